@@ -1,0 +1,3 @@
+from docval.cli import main
+
+main()

@@ -1,0 +1,360 @@
+"""The plain data that flows through docval: collect -> run -> judge -> report.
+
+Paths are POSIX strings, relative to the project's root where they lie inside it. Lines count
+from 1. Messages, reasons and ids hold no line numbers, so they survive edits elsewhere in a file.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["error", "note"]
+Level = Literal["error", "note", "off"]
+Status = Literal["passed", "partial", "skipped", "failed", "flaky"]
+Kind = Literal["docstring", "page", "gallery"]
+
+
+class UsageError(Exception):
+    """Wrong usage or settings. Front ends show the message, with no traceback, and exit 2."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    code: str
+    severity: Severity
+    path: str
+    line: int
+    #: What is wrong, in one line.
+    message: str
+    #: A diff, a traceback or a table of numbers.
+    detail: str = ""
+    #: The statement at fault.
+    source: str = ""
+    #: A one-line remedy.
+    hint: str | None = None
+    #: A recognised cause. Findings that share one are shown as a group.
+    cause: str | None = None
+    #: Equal for two findings that fail in the same way, wherever their lines have moved.
+    fingerprint: str = ""
+    #: The block in the built site, as `page.html#anchor`.
+    url: str | None = None
+
+
+# Collect
+
+
+@dataclass(frozen=True, slots=True)
+class ModuleSource:
+    """A module whose docstrings are wanted."""
+
+    name: str
+    #: The absolute path of its file.
+    file: str
+    #: The folder that `sys.path` needs for the import; None where the module is installed.
+    import_root: str | None = None
+    #: Found by `-m`, not under a path.
+    walked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """What the docs show under a statement: an output, an error or a warning."""
+
+    #: Without indentation, comment marks or a final newline. `<BLANKLINE>` is kept.
+    text: str
+    #: The first and last line of the text; of the marker, where the text is empty.
+    line: int
+    end_line: int
+    form: Literal["prompt", "testoutput", "comment", "trailing-comment"] = "prompt"
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    #: Code without prompts. It need not compile: a syntax error is observed like any other error.
+    source: str
+    path: str
+    line: int
+    claim: Claim | None = None
+    #: The option flags in force, the dialect's and the project's defaults included.
+    flags: frozenset[str] = frozenset()
+    #: Why the docs switch this statement off.
+    skip: str | None = None
+    #: Conditions that the worker tests, as in `REQUIRES(...)`: `cuda`, `module:scipy`.
+    requires: tuple[str, ...] = ()
+    #: The expression of a `:skipif:` option.
+    skipif: str | None = None
+    #: Seconds, from `TIMEOUT(...)`. It replaces the example's limit while in force.
+    timeout: float | None = None
+    #: Finding codes that `IGNORE(...)` or `NOTE(...)` change here.
+    levels: tuple[tuple[str, Level], ...] = ()
+    #: `single` echoes every expression's value, as the console does; `last` echoes that of a
+    #: final expression; `exec` echoes nothing.
+    mode: Literal["single", "last", "exec"] = "single"
+    #: A failed `setup` abandons the example.
+    role: Literal["code", "setup", "cleanup"] = "code"
+    #: Statements that the reader sees in one block share this number.
+    block: int = 0
+    #: Expressions whose backward graph is drawn after this statement.
+    graphs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """Statements that share a namespace. The unit of scheduling, caching and reporting."""
+
+    id: str
+    kind: Kind
+    path: str
+    line: int
+    statements: tuple[Statement, ...] = ()
+    #: Every public name that shares the docstring.
+    names: tuple[str, ...] = ()
+    #: The module whose globals the example sees.
+    module: ModuleSource | None = None
+    #: Faults found while reading, such as a malformed prompt or a failed import.
+    findings: tuple[Finding, ...] = ()
+    #: Why none of it runs.
+    skip: str | None = None
+    #: False where the text is only in a binary: `path` is then "docstring of X", and lines count
+    #: from the docstring's start.
+    located: bool = True
+
+
+# Run
+
+
+@dataclass(frozen=True, slots=True)
+class Printed:
+    """The values of one tensor, array or number as the docs print them, in row-major order."""
+
+    shape: tuple[int, ...]
+    values: tuple[bool | int | float | complex, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """After a statement is observed, overwrite what it showed with what the docs print.
+
+    `arrays` pairs, depth first, with the tensors and arrays in the value that was echoed, printed
+    by name or assigned; None leaves one alone. A name that shows a Python number is rebound.
+    """
+
+    index: int
+    arrays: tuple[Printed | None, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """How to run an example once."""
+
+    #: For torch, NumPy and `random`, before the first statement.
+    seed: int
+    #: Use a worker that has run nothing yet.
+    fresh: bool = False
+    #: Fill uninitialised memory with NaN, the largest integer, or alternating booleans.
+    poison: bool = False
+    bindings: tuple[Binding, ...] = ()
+    #: Run the autograd and name checks, and draw graphs. Experiments leave them out.
+    checks: bool = True
+    #: Run statements that the docs switch off with `SKIP`.
+    unskip: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Raised:
+    #: As a traceback spells it: `ValueError`, `torch.linalg.LinAlgError`.
+    type: str
+    #: What a traceback shows after the type and its colon, notes included.
+    message: str
+    #: Without docval's own frames.
+    traceback: str = ""
+    #: The statement itself does not compile.
+    syntax: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Warned:
+    category: str
+    message: str
+    deprecation: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """What one statement did."""
+
+    #: Standard output as a console shows it, echoed values included.
+    output: str = ""
+    #: The same without echoed values.
+    printed: str = ""
+    stderr: str = ""
+    #: The repr of the last value echoed.
+    echo: str | None = None
+    #: The repr of the assigned value, for an assignment with a claim that printed nothing.
+    assigned: str | None = None
+    raised: Raised | None = None
+    warnings: tuple[Warned, ...] = ()
+    #: Why it did not run, or did not finish: a directive, a missing device, an earlier failure.
+    skipped: str | None = None
+    #: It moved the state of torch's, NumPy's or `random`'s global generator.
+    drew: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Interruption:
+    """The end of a worker in mid-example."""
+
+    code: Literal["timeout", "crash", "memory", "output-limit"]
+    #: The statement that was running; None while the module was imported or `setup` ran.
+    index: int | None
+    message: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class GradientCheck:
+    """The verdict on one `autograd.Function` or custom op."""
+
+    name: str
+    path: str
+    line: int
+    verdict: Literal["right", "wrong", "surrogate", "unchecked"]
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    """A backward graph in Graphviz's DOT, or why there is none."""
+
+    index: int
+    expression: str
+    dot: str | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """What one run of an example did."""
+
+    #: One for each statement reached, in order.
+    observations: tuple[Observation, ...] = ()
+    #: Whether the worker had run nothing before.
+    fresh: bool = False
+    interruption: Interruption | None = None
+    #: From the autograd and name checks, and from a failed import or `setup` setting.
+    findings: tuple[Finding, ...] = ()
+    gradients: tuple[GradientCheck, ...] = ()
+    graphs: tuple[Graph, ...] = ()
+    seconds: float = 0.0
+
+
+Runner = Callable[[Plan], Trace]
+
+
+# Judge and report
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The verdict on one statement."""
+
+    path: str
+    line: int
+    #: `ran` held no claim; `value` and `structure` say how its claim was verified.
+    state: Literal["ran", "value", "structure", "skipped", "failed"]
+    reason: str | None = None
+    #: For a stale claim whose output does not vary: what the docs should show, unescaped.
+    replacement: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Claims:
+    """How many claims were compared, whether or not they held."""
+
+    documented: int = 0
+    by_value: int = 0
+    by_structure: int = 0
+    #: How many were not, by reason.
+    unchecked: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def checked(self) -> int:
+        return self.by_value + self.by_structure
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.checked / self.documented if self.documented else 100.0
+
+    @classmethod
+    def total(cls, parts: Iterable[Claims]) -> Claims:
+        documented = by_value = by_structure = 0
+        unchecked: Counter[str] = Counter()
+        for part in parts:
+            documented += part.documented
+            by_value += part.by_value
+            by_structure += part.by_structure
+            unchecked.update(part.unchecked)
+        return cls(documented, by_value, by_structure, dict(unchecked.most_common()))
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    id: str
+    path: str
+    line: int
+    status: Status
+    kind: Kind = "docstring"
+    names: tuple[str, ...] = ()
+    #: Why it was skipped, in whole or in part.
+    reason: str | None = None
+    claims: Claims = field(default_factory=Claims)
+    findings: tuple[Finding, ...] = ()
+    #: One for each statement of the example.
+    outcomes: tuple[Outcome, ...] = ()
+    gradients: tuple[GradientCheck, ...] = ()
+    graphs: tuple[Graph, ...] = ()
+    seconds: float = 0.0
+    cached: bool = False
+    #: It failed just as the known-failures file records, so it does not fail the run.
+    known: bool = False
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    def fails_run(self, strict: bool = False) -> bool:
+        return not self.known and (self.status == "failed" or (strict and self.status == "flaky"))
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    docval: str = ""
+    python: str = ""
+    torch: str | None = None
+    device: str = "cpu"
+
+
+@dataclass(frozen=True, slots=True)
+class Shard:
+    """Part `index` of `count`, from 1. Shards of one run have the same `plan` digest."""
+
+    index: int
+    count: int
+    plan: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    examples: tuple[Result, ...]
+    environment: Environment = field(default_factory=Environment)
+    #: Ids in the known-failures file whose recorded failure is gone.
+    mended: tuple[str, ...] = ()
+    shard: Shard | None = None
+    seconds: float = 0.0
+
+    @property
+    def claims(self) -> Claims:
+        return Claims.total(result.claims for result in self.examples)

@@ -1,0 +1,1 @@
+"""One module for each format in which results are shown or stored."""
