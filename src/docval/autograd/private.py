@@ -1,0 +1,253 @@
+"""Every private name of torch that the checks use. `has` tells whether this torch has it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import operator
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import torch.utils._python_dispatch
+
+#: Feature and the names under `torch` that it needs.
+FEATURES = {
+    "apply": ("autograd.function._SingleLevelFunction", "autograd.Function._backward_cls"),
+    "transforms": (
+        "autograd.function.custom_function_call",
+        "_C._functorch.get_unwrapped",
+        "_C._functorch.is_batchedtensor",
+        "_C._functorch.is_gradtrackingtensor",
+        "_C._functorch.is_functorch_wrapped_tensor",
+        "_C._functorch.maybe_get_bdim",
+    ),
+    "passes": ("_C._current_graph_task_id",),
+    "dual": ("_make_dual",),
+    "hiding": ("_C.DisableTorchFunction", "_C._DisableTorchDispatch", "_C._DisableFuncTorch"),
+    "profiler": ("_C._autograd._profiler_enabled",),
+    "raw": ("_C._autograd.SavedTensor.register_hooks", "_C._FunctionBase._raw_saved_tensors"),
+    "dispatch": ("utils._python_dispatch.TorchDispatchMode",),
+    "frames": (
+        "_C._dynamo.eval_frame.set_code_exec_strategy",
+        "_C._dynamo.eval_frame._FrameExecStrategy",
+        "_C._dynamo.eval_frame._FrameAction",
+    ),
+}
+
+RAW_PREFIX = "_raw_saved_"
+RAW_OF_FUNCTION = "_raw_saved_tensors"
+
+_torch: Any = torch
+
+
+@functools.cache
+def has(feature: str) -> bool:
+    try:
+        operator.attrgetter(*FEATURES[feature])(torch)
+    except AttributeError:
+        return False
+    return True
+
+
+def _module_hooks() -> int:
+    tables = vars(torch.nn.modules.module)
+    kinds = ("forward", "forward_pre", "backward", "backward_pre")
+    kinds += tuple(f"{kind}_registration" for kind in ("buffer", "module", "parameter"))
+    return sum(len(tables[f"_global_{kind}_hooks"]) for kind in kinds)
+
+
+def _optimizer_hooks() -> int:
+    module = sys.modules["torch.optim.optimizer"]
+    return len(module._global_optimizer_pre_hooks) + len(module._global_optimizer_post_hooks)
+
+
+def _default_device() -> str:
+    # The public getter imports a module, and may create a tensor on the device.
+    context = getattr(_torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
+    return "cpu" if context is None else str(context.device)
+
+
+def _has_default_hooks() -> bool:
+    return _torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+
+
+SETTINGS: dict[str, Callable[[], object]] = {
+    "default device": _default_device,
+    "print options": lambda: dict(vars(_torch._tensor_str.PRINT_OPTS)),
+    "default saved-tensor hooks": _has_default_hooks,
+    "ban on saved-tensor hooks": (
+        lambda: _torch._C._autograd._saved_tensors_hooks_get_disabled_error_message()
+    ),
+    "global module hooks": _module_hooks,
+    "global optimizer hooks": _optimizer_hooks,
+    "torch function modes": lambda: _torch._C._len_torch_function_stack(),
+    "torch dispatch modes": lambda: _torch._C._len_torch_dispatch_stack(),
+    "forward AD level": lambda: _torch.autograd.forward_ad._current_level,
+    "multithreaded backward": lambda: _torch._C._is_multithreading_enabled(),
+    "profiler": lambda: _torch._C._autograd._profiler_enabled(),
+    "validation of distributions": lambda: _torch.distributions.Distribution._validate_args,
+}
+
+
+def compiler_stance() -> object:
+    return sys.modules["torch._dynamo.eval_frame"]._stance.stance
+
+
+# Functions
+
+
+def function_base() -> Any:
+    """The class through which every spelling of `Function.apply` passes."""
+    return _torch.autograd.function._SingleLevelFunction
+
+
+def node_class(function: Any) -> Any:
+    return function._backward_cls
+
+
+def transform_entry() -> tuple[Any, str]:
+    """The module and name of what `Function.apply` calls under a `torch.func` transform."""
+    return _torch.autograd.function, "custom_function_call"
+
+
+def unwrap(tensor: torch.Tensor) -> tuple[torch.Tensor, int]:
+    """One sample of a tensor inside `torch.func` transforms, and how many differentiate it."""
+    if not has("transforms"):
+        return tensor, 0
+    functorch, batch_dims, order = _torch._C._functorch, [], 0
+    while functorch.is_functorch_wrapped_tensor(tensor):
+        if functorch.is_batchedtensor(tensor):
+            batch_dims.append(functorch.maybe_get_bdim(tensor))
+        elif functorch.is_gradtrackingtensor(tensor):
+            order += tensor.requires_grad
+        tensor = functorch.get_unwrapped(tensor)
+    for dim in reversed(batch_dims):
+        tensor = tensor.select(dim, 0)
+    return tensor, order
+
+
+def backward_pass() -> int:
+    """The serial number of the backward pass that is running; -1 outside one."""
+    return int(_torch._C._current_graph_task_id()) if has("passes") else -1
+
+
+def make_dual(primal: torch.Tensor, tangent: torch.Tensor, level: int) -> Any:
+    # The public function first compiles TorchScript decompositions, which takes seconds.
+    if has("dual"):
+        return _torch._make_dual(primal, tangent, level=level)
+    return _torch.autograd.forward_ad.make_dual(primal, tangent, level=level)
+
+
+def version(tensor: torch.Tensor) -> int | None:
+    """How often the tensor was edited in place."""
+    return None if tensor.is_inference() else getattr(tensor, "_version", None)
+
+
+# Custom ops
+
+
+def _closure(function: Any) -> dict[str, Any]:
+    code, cells = getattr(function, "__code__", None), getattr(function, "__closure__", None)
+    if code is None or cells is None:
+        return {}
+    return {name: cell.cell_contents for name, cell in zip(code.co_freevars, cells, strict=True)}
+
+
+class CustomOp:
+    """The op behind a Function that `torch.library` generated."""
+
+    def __init__(self, op: Any, registration: Any) -> None:
+        self.op = op
+        self._registration = registration
+
+    @classmethod
+    def behind(cls, function: Any) -> CustomOp | None:
+        if not function.__name__.startswith("GeneratedBackwardFor_"):
+            return None
+        names = _closure(function.forward)
+        names = _closure(names.get("orig_forward")) or names
+        return cls(names["op"], names["info"]) if {"op", "info"} <= set(names) else None
+
+    @property
+    def name(self) -> str:
+        return str(self.op.name())
+
+    @property
+    def backward(self) -> Any:
+        return getattr(self._registration, "_backward_fn", None)
+
+    @property
+    def parameters(self) -> list[str]:
+        return [argument.name for argument in self.op._schema.arguments]
+
+    def arguments(self, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The op's arguments, from those of the generated Function."""
+        if hasattr(args[-1], "input_spec"):  # Lists of tensors arrive flattened.
+            args = _torch.utils._pytree.tree_unflatten(list(args[:-1]), args[-1].input_spec)
+        return tuple(args[:-1]), dict(args[-1].keyword_only_args)
+
+
+# Saved tensors
+
+
+def raw_class() -> Any:
+    return _torch._C._autograd.SavedTensor
+
+
+def raw_tensors_of_function(node: Any) -> tuple[Any, ...]:
+    return tuple(_torch._C._FunctionBase._raw_saved_tensors.__get__(node))
+
+
+# Staying out of sight
+
+
+def dispatch_mode() -> Any:
+    """A base for dispatch modes that leave `torch.compile` and `torch.cond` as they are."""
+
+    class Mode(_torch.utils._python_dispatch.TorchDispatchMode):  # type: ignore[misc]
+        supports_higher_order_operators = True
+
+        @classmethod
+        def ignore_compile_internals(cls) -> bool:
+            return True
+
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            return False  # Or the first op imports the compiler. `never_compile` does the job.
+
+    return Mode
+
+
+@contextlib.contextmanager
+def hidden() -> Iterator[None]:
+    """Ops inside are not seen by the example's modes, subclasses and transforms."""
+    if not has("hiding"):
+        yield
+        return
+    c = _torch._C
+    with c.DisableTorchFunction(), c._DisableTorchDispatch(), c._DisableFuncTorch():
+        yield
+
+
+def is_recording() -> bool:
+    """Whether a profiler, tracer or CUDA graph would show an op of ours to the example."""
+    if (has("profiler") and _torch._C._autograd._profiler_enabled()) or _torch.jit.is_tracing():
+        return True
+    cuda = _torch.cuda
+    return bool(
+        cuda.is_initialized() and (cuda.is_current_stream_capturing() or cuda.get_sync_debug_mode())
+    )
+
+
+def never_compile(function: Any, callees: bool) -> None:
+    """Keep `torch.compile` from tracing a function, and perhaps what it calls."""
+    if has("frames") and isinstance(function, types.FunctionType):
+        frames = _torch._C._dynamo.eval_frame
+        action = frames._FrameAction
+        strategy = frames._FrameExecStrategy(
+            action.SKIP, action.SKIP if callees else action.DEFAULT
+        )
+        frames.set_code_exec_strategy(function.__code__, strategy)
