@@ -1,0 +1,115 @@
+"""Finds by experiment which outputs vary, and judges those by their structure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from docval.judge.replay import replay
+from docval.judge.runs import Bench, Run
+from docval.judge.statements import ASSIGNED, Verdict
+from docval.judge.variation import differ, structure_difference
+
+_TRUTHS = frozenset(
+    spelling.format(truth) for truth in (True, False) for spelling in ("{}", "tensor({})", "np.{}_")
+)
+#: For a claimed truth that held at once: how many more seeds, if a run takes less than this.
+_TRUTH_SEEDS, _TRUTH_SECONDS = 6, 0.05
+
+
+def varies(bench: Bench, index: int, runs: Sequence[Run]) -> bool:
+    shown = runs[0].verdicts[index].shown
+    return any(differ(bench.samples(index, runs, name)) for name in shown)
+
+
+def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = False) -> Verdict:
+    """The verdict of the first run, revised by what the others show to vary."""
+    verdict, rules = runs[0].verdicts[index], bench.rules[index]
+    if verdict.want is None or not varies(bench, index, runs):
+        return verdict
+    verdict = replace(verdict, varies=True)
+    if not rules.by_meaning:
+        return verdict
+    held = any(run.verdicts[index].state == "value" for run in runs)
+    messages = []
+    for name in verdict.shown:
+        samples = bench.samples(index, runs, name)
+        for want in rules.readings_of(verdict.want or ""):
+            message = structure_difference(want, samples, rules.compare_readings, wary)
+            if message is None or held:
+                shown = {name: verdict.shown[name]} | verdict.shown
+                notes = (ASSIGNED,) if name == "assigned" else verdict.notes
+                return replace(verdict, state="structure", code="", shown=shown, notes=notes)
+            messages.append(message)
+    return replace(verdict, message=messages[0])
+
+
+def _claims_truth(verdict: Verdict) -> bool:
+    return (verdict.want or "").partition("#")[0].strip() in _TRUTHS
+
+
+def _noted(verdict: Verdict, index: int, runs: Sequence[Run]) -> Verdict:
+    if verdict.state != "structure" or not _claims_truth(verdict):
+        return verdict
+    held = sum(run.verdicts[index].state == "value" for run in runs)
+    note = ("seed-dependent", f"this holds on some seeds only: {held} of the {len(runs)} tried")
+    return replace(verdict, notes=(*verdict.notes, note))
+
+
+def doubt_truths(bench: Bench, run: Run) -> Run:
+    """A `True` after an unseeded draw may have held by luck, which is worth a note."""
+    doubted = [
+        index
+        for index, verdict in enumerate(run.verdicts)
+        if verdict.state == "value" and _claims_truth(verdict) and run.drew(index)
+    ]
+    cheap = run.trace.seconds < _TRUTH_SECONDS and bench.example.kind != "gallery"
+    if not (doubted and cheap and bench.rules[0].by_meaning):
+        return run
+    seeds = zip(range(_TRUTH_SEEDS), bench.other_seeds(), strict=False)
+    runs = [run, *(bench.run(seed) for _, seed in seeds)]
+    revised = {i: _noted(by_structure(bench, i, runs), i, runs) for i in doubted}
+    if all(verdict.state == "value" for verdict in revised.values()) or not _repeats(
+        bench, run, doubted
+    ):
+        return run
+    return run.revised(revised)
+
+
+def _repeats(bench: Bench, run: Run, indices: Sequence[int]) -> bool:
+    """A control under the same seed. Without it, a library's counter would look random."""
+    if bench.settings.isolate or bench.example.kind == "gallery":
+        return True
+    control = bench.run()
+    return not any(varies(bench, index, [run, control]) for index in indices)
+
+
+def across_seeds(bench: Bench, run: Run, fresh: bool, known: Sequence[Run] = ()) -> Run | None:
+    """Judge a run again in the light of other seeds. None where a shared worker cannot tell.
+
+    `known` are other runs under the same seed, whose differences count as chance too.
+    """
+    pending = [index for index in run.mismatches if run.drew(index)]
+    if not pending:
+        return run
+    runs = [run, *known]
+    for count, seed in enumerate(bench.other_seeds(), 1):
+        runs.append(bench.run(seed, fresh=fresh))
+        # One other run may be explanation enough, but it cannot tell a residual from a draw.
+        if count >= 2 or not bench.affordable(1):
+            pending = [i for i in pending if not _explained(bench, i, runs)]
+        if not pending:
+            break
+    if len(runs) == 1 + len(known):
+        return run
+    compared = [i for i, verdict in enumerate(run.verdicts) if verdict.shown and run.drew(i)]
+    revised = {i: _noted(by_structure(bench, i, runs), i, runs) for i in compared}
+    varied = [index for index, verdict in revised.items() if verdict.varies]
+    if varied and not fresh and not _repeats(bench, run, varied):
+        return None
+    return replay(bench, run.revised(revised), fresh)
+
+
+def _explained(bench: Bench, index: int, runs: Sequence[Run]) -> bool:
+    verdict = by_structure(bench, index, runs, wary=True)
+    return verdict.state != "failed" or (verdict.varies and not bench.rules[index].by_meaning)

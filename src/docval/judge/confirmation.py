@@ -1,0 +1,153 @@
+"""Decides which runs an example needs before its verdict can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from docval.judge.chance import across_seeds, by_structure, doubt_truths, varies
+from docval.judge.runs import Bench, Run
+
+#: Errors that no seed mends.
+_CERTAIN = frozenset(
+    {
+        "NameError",
+        "ImportError",
+        "ModuleNotFoundError",
+        "AttributeError",
+        "TypeError",
+        "SyntaxError",
+        "IndentationError",
+    }
+)
+_ERROR_SEEDS = 8
+#: Fresh runs under one seed, where a source of chance that ignores the seed is suspected.
+_REPEATS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Conclusion:
+    run: Run
+    #: Why it is flaky: it failed in `run`, and passed in another fresh worker.
+    flaky: str | None = None
+
+
+def conclude(bench: Bench) -> Conclusion:
+    first = bench.run(checks=True)
+    if not first.failed:
+        return Conclusion(doubt_truths(bench, first))
+    if bench.example.kind == "gallery":
+        return _gallery(bench, first)
+    if first.trace.fresh and first.trace.interruption:
+        return Conclusion(first)
+
+    # Most mismatches are unseeded draws, which need no fresh worker.
+    seeded = None
+    if not first.broke and all(first.drew(index) for index in first.mismatches):
+        seeded = across_seeds(bench, first, fresh=False)
+        if (
+            seeded
+            and not seeded.failed
+            and (not bench.settings.isolate or _steady(bench, first, seeded))
+        ):
+            return Conclusion(doubt_truths(bench, seeded))
+
+    second = bench.run(fresh=True, checks=True)
+    if not second.trace.fresh:
+        # The runner has no fresh workers, so a second run sees what the first left behind.
+        return Conclusion(_uninitialised(bench, seeded or first)[0])
+    if second.trace.interruption:
+        return Conclusion(second)
+    if not second.failed:
+        witness = first if first.trace.fresh else bench.run(fresh=True, checks=True)
+        if not witness.failed:
+            return Conclusion(second)
+        return _examine(bench, witness, [second])
+    return _examine(bench, second, [first] if first.trace.fresh else [])
+
+
+def _steady(bench: Bench, first: Run, seeded: Run) -> bool:
+    """Under `--isolate`, the control that a shared worker has had already."""
+    control = bench.run()
+    varied = [index for index, verdict in enumerate(seeded.verdicts) if verdict.varies]
+    return not any(varies(bench, index, [first, control]) for index in varied)
+
+
+def _gallery(bench: Bench, run: Run) -> Conclusion:
+    """A script is slow and has effects, so it runs again only for what may be chance."""
+    if run.trace.interruption:
+        return Conclusion(run)
+    revised = run
+    if any(bench.may_be_uninitialised(index) for index in run.mismatches):
+        revised, _ = _uninitialised(bench, run)
+    others = []
+    if any(bench.may_have_entropy(index) for index in revised.mismatches):
+        others = [bench.run()]
+        revised = revised.revised(
+            {i: by_structure(bench, i, [run, *others]) for i in revised.mismatches}
+        )
+    return Conclusion(across_seeds(bench, revised, fresh=True, known=others) or revised)
+
+
+def _uninitialised(bench: Bench, run: Run) -> tuple[Run, Run | None]:
+    """Judge by structure what shows the poison. Also gives the poisoned run."""
+    if not run.mismatches:
+        return run, None
+    poisoned = bench.run(fresh=True, poison=True)
+    revised = {}
+    for index in run.mismatches:
+        ours, theirs = run.verdicts[index].got, poisoned.verdicts[index].got
+        marked = any(
+            theirs.count(mark) > ours.count(mark)
+            for mark in ("nan", "2147483647", "9223372036854775807")
+        )
+        if marked or (poisoned.trace.fresh and bench.may_be_uninitialised(index)):
+            revised[index] = by_structure(bench, index, [run, poisoned])
+    return run.revised(revised), poisoned
+
+
+def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
+    """`run` failed in a fresh worker. `others` are fresh too, and had the same seed."""
+    revised, poisoned = _uninitialised(bench, run)
+    doubted = [index for index in revised.mismatches if not revised.verdicts[index].varies]
+    witnesses = [*others, poisoned] if poisoned else others
+    unsteady = any(varies(bench, index, [run, *witnesses]) for index in doubted)
+    if unsteady or any(
+        map(bench.may_have_entropy, doubted + [i for i in run.failures if i not in run.mismatches])
+    ):
+        for _ in range(bench.affordable(_REPEATS, 1)):
+            if any(not other.failed for other in others):
+                break
+            others = [*others, bench.run(fresh=True, checks=True)]
+        witnesses = [*others, poisoned] if poisoned else others
+
+    lucky = [i for i in doubted if any(other.verdicts[i].state != "failed" for other in others)]
+    loosened = {i: by_structure(bench, i, [run, *witnesses]) for i in doubted if i not in lucky}
+    revised = revised.revised(loosened | {i: replace(run.verdicts[i], varies=True) for i in lucky})
+    if not lucky:
+        known = witnesses if any(verdict.varies for verdict in revised.verdicts) else []
+        revised = across_seeds(bench, revised, fresh=True, known=known) or revised
+
+    def passed(other: Run) -> bool:
+        return not other.broke and not set(other.mismatches) & set(revised.mismatches)
+
+    if revised.failed and any(map(passed, others)):
+        return Conclusion(revised, "it passed in another run")
+    if _mended_by_a_seed(bench, revised):
+        return Conclusion(revised, "it fails on some seeds only")
+    return Conclusion(revised)
+
+
+def _mended_by_a_seed(bench: Bench, run: Run) -> bool:
+    """Whether errors after a draw are all that is wrong, and another seed avoids them."""
+    if not run.failures or run.mismatches or any(f.severity == "error" for f in run.findings):
+        return False
+    index = run.failures[0]
+    raised = index < len(run.trace.observations) and run.trace.observations[index].raised
+    if not run.drew(index) or (raised and raised.type in _CERTAIN):
+        return False
+    for _, seed in zip(range(bench.affordable(_ERROR_SEEDS)), bench.other_seeds(), strict=False):
+        if not bench.run(seed).broke:
+            other = bench.run(seed, fresh=True, checks=True)
+            settled = other.broke or across_seeds(bench, other, fresh=True)
+            return isinstance(settled, Run) and not settled.failed
+    return False

@@ -1,0 +1,57 @@
+"""Gives findings their level and fingerprint."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from docval.config import CHECKS, Settings
+from docval.dialects import DIALECTS
+from docval.judge.tokens import without_accidents
+from docval.model import Example, Finding, Statement
+
+#: The other checks give a note only where they found no fault, so `error` must not raise it.
+_NOTES_BY_DEFAULT = frozenset({"ctx-tensor", "global-state"})
+_FOLDERS = re.compile(r"(?<![\w.])(?:/[\w.+@-]++)++/?")
+_MEASURES = re.compile(r"\d[\d.]*+(?:e[+-]?\d+)?")
+
+
+def statement_at(example: Example, finding: Finding) -> Statement | None:
+    """The last statement that starts at or above a finding."""
+    above = [s for s in example.statements if s.path == finding.path and s.line <= finding.line]
+    return max(above, key=lambda statement: statement.line, default=None)
+
+
+def levelled(
+    findings: Iterable[Finding], example: Example, settings: Settings
+) -> tuple[Finding, ...]:
+    """Apply `checks`, `IGNORE(...)` and `NOTE(...)`. A peer would not fail docval's own checks."""
+    result = []
+    for finding in findings:
+        if finding.code in CHECKS:
+            statement = statement_at(example, finding) or next(reversed(example.statements), None)
+            levels = {**settings.checks, **dict(statement.levels if statement else ())}
+            by_peer = DIALECTS[settings.dialect].comparison != "meaning"
+            level = levels.get(finding.code, "note" if by_peer else None)
+            if level == "off":
+                continue
+            if level == "note":
+                finding = replace(finding, severity="note")
+            elif level == "error" and finding.code in _NOTES_BY_DEFAULT:
+                finding = replace(finding, severity="error")
+        result.append(finding)
+    return tuple(result)
+
+
+def fingerprint(code: str, source: str, *facts: str) -> str:
+    """Blind to layout, addresses and folders, which differ between checkouts and runs."""
+    parts = [code, source, *(_FOLDERS.sub("/", without_accidents(fact)) for fact in facts)]
+    text = "\0".join("".join(part.split()) for part in parts)
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+def without_measures(message: str) -> str:
+    """The seconds, bytes and gradients in a message differ between machines."""
+    return _MEASURES.sub("0", message)

@@ -1,0 +1,161 @@
+"""Recognises common causes of failure. A project's `hints` setting extends the table."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import PurePath
+
+from docval.config import Settings
+from docval.model import Example, Finding
+
+_IMPORTS = {
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "plt": "import matplotlib.pyplot as plt",
+    "nn": "from torch import nn",
+    "F": "import torch.nn.functional as F",
+    "optim": "from torch import optim",
+    "dist": "import torch.distributed as dist",
+    "Tensor": "from torch import Tensor",
+    "tensor": "from torch import tensor",
+    "torch": "import torch",
+    "numpy": "import numpy",
+    "scipy": "import scipy",
+}
+
+#: A pattern for `code: message`, the cause and the remedy. `\1` stands for the pattern's group.
+_PATTERNS = (
+    (
+        r"No module named '(\w+)",
+        r"missing package \1",
+        r"Install \1, or mark the example `# docval: +REQUIRES(module:\1)`.",
+    ),
+    (
+        r"^\w+: (?:ModuleNotFoundError|ImportError): (?!cannot import name)",
+        "missing package",
+        "Install the package, or mark the example `# docval: +REQUIRES(module:NAME)`.",
+    ),
+    (
+        r"backward through the graph a second time",
+        "second backward",
+        "Run the forward pass again, or give the first backward `retain_graph=True`.",
+    ),
+    (
+        r"register_hooks on a saved tensor after it has been freed",
+        "saved tensor already freed",
+        "Register the hooks before backward, which frees what the graph saved.",
+    ),
+    (
+        r"needed for gradient computation has been modified",
+        "in-place edit of a saved tensor",
+        "Backward needs the old values: use the out-of-place operation, or edit a `.clone()`.",
+    ),
+    (
+        r"leaf Variable that requires grad is being used in an in-place",
+        "in-place edit of a leaf",
+        "Make the edit under `torch.no_grad()`.",
+    ),
+    (
+        r"does not require grad and does not have a grad_fn",
+        "backward without a graph",
+        "Give an input `requires_grad=True`, and compute the result outside `torch.no_grad()`.",
+    ),
+    (
+        r"grad can be implicitly created only for scalar outputs",
+        "backward of a non-scalar",
+        "Reduce the result first, as in `y.sum().backward()`, or pass a gradient.",
+    ),
+    (
+        r"^memory:|out of memory|can't allocate memory|MemoryError",
+        "out of memory",
+        "Use less, raise `--memory`, or mark the example `# docval: +REQUIRES(memory:SIZE)`.",
+    ),
+    (
+        r"^timeout:",
+        "timeout",
+        "If it needs longer, mark it `# docval: +TIMEOUT(seconds)` or raise `--timeout`.",
+    ),
+    (
+        r"^output-limit:",
+        "too much output",
+        "Print less, or raise the `max-output` setting.",
+    ),
+    (
+        r"EOF when reading a line|reading from stdin",
+        "waits for input",
+        "Examples have no keyboard: assign the value in place of `input()`.",
+    ),
+    (
+        r"URLError|ConnectionError|gaierror|Network is unreachable|name resolution",
+        "no network",
+        "Run with `--offline` to skip what needs another machine.",
+    ),
+    (
+        r"process group has not been initialized|environment variable \w+ expected, but not set",
+        "no process group",
+        "Start a process group in `setup`, or mark the example `# docval: +REQUIRES(env:RANK)`.",
+    ),
+)
+_UNDEFINED = re.compile(r"NameError: name '(\w+)' is not defined")
+_MISSING_FILE = re.compile(
+    r"(?:No such file or directory: |FileNotFoundError: (?!\[))"
+    r"['\"]?([^'\"\n]+?)(?:['\"]| not found|$)",
+    re.M,
+)
+_RAW_SAVED = re.compile(r"\b_raw_saved_\w")
+
+
+def _undefined(name: str) -> tuple[str, str]:
+    if name in _IMPORTS or name in sys.stdlib_module_names:
+        line = _IMPORTS.get(name, f"import {name}")
+        return (
+            f"missing import of {name}",
+            f"Add `{line}` to the example, or to the `setup` setting.",
+        )
+    return "undefined name", f"Define or import `{name}` in the example, or in the `setup` setting."
+
+
+def _exists_under_root(name: str, settings: Settings) -> bool:
+    return not PurePath(name).is_absolute() and os.path.exists(settings.root / name)
+
+
+def _recognise(
+    finding: Finding, text: str, example: Example, settings: Settings
+) -> tuple[str, str] | None:
+    if finding.code == "crash" and any(_RAW_SAVED.search(s.source) for s in example.statements):
+        return (
+            "use after free",
+            "A raw saved tensor was probably used after its graph was freed: keep the output "
+            "alive, and register hooks before backward.",
+        )
+    if undefined := _UNDEFINED.search(text):
+        return _undefined(undefined[1])
+    missing = _MISSING_FILE.search(text)
+    if missing and settings.cwd != "root" and _exists_under_root(missing[1], settings):
+        return (
+            "file under the project's root",
+            f'{missing[1]} exists under the root: set `cwd = "root"` to run examples there.',
+        )
+    for pattern, cause, hint in _PATTERNS:
+        if match := re.search(pattern, text):
+            return match.expand(cause), match.expand(hint)
+    return None
+
+
+def with_hint(finding: Finding, happened: str, example: Example, settings: Settings) -> Finding:
+    """`happened` is the whole text of the error or output, which the message may shorten."""
+    text = f"{finding.code}: {happened}"
+    for pattern, hint in settings.hints:
+        if (
+            re.search(pattern, text)
+            or re.search(pattern, happened)
+            or re.search(pattern, finding.message)
+        ):
+            return replace(finding, hint=hint, cause=pattern)
+    if finding.hint or finding.code == "output":
+        return finding
+    cause, remedy = _recognise(finding, text, example, settings) or (finding.cause, None)
+    return replace(finding, cause=cause, hint=remedy)

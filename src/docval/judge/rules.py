@@ -1,0 +1,100 @@
+"""The comparison in force for one statement: its dialect, flags and module."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from docval.config import PeerOptions
+from docval.dialects import Dialect
+from docval.judge import difference, peers
+from docval.judge.claims import without_remarks
+from docval.judge.factors import aligned
+from docval.judge.meaning import Comparison, Tolerance, compare
+from docval.judge.reading import RELATIVE, Reading, read
+from docval.judge.tokens import CUT
+
+
+def _terminated(text: str) -> str:
+    return text if not text or text.endswith("\n") else text + "\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    dialect: Dialect
+    flags: frozenset[str] = frozenset()
+    peer: PeerOptions = field(default_factory=PeerOptions)
+    #: The docstring's module, which the docs may show where the example prints `__main__`.
+    module: str | None = None
+    #: The statement shows vectors of a factorisation, whose signs are arbitrary.
+    factors: bool = False
+
+    @property
+    def by_meaning(self) -> bool:
+        return self.dialect.comparison == "meaning"
+
+    @property
+    def tolerance(self) -> Tolerance:
+        digits = 1 if "NUMBER" in self.flags else 0.5
+        if "FLOAT_CMP" in self.flags:
+            return Tolerance(max(RELATIVE, self.peer.rtol), self.peer.atol, digits)
+        return Tolerance(digits=digits)
+
+    def documented(self, want: str, unordered: bool = False) -> Reading:
+        want = peers.without_prefixes(peers.with_blank_lines(want, self.flags), self.flags)
+        return read(want, "ELLIPSIS" in self.flags, unordered)
+
+    def printed(self, got: str, want: str = "", unordered: bool = False) -> Reading:
+        if self.module and "__main__" not in want:
+            got = got.replace("__main__.", f"{self.module}.")
+        return read(peers.without_prefixes(got, self.flags), False, unordered)
+
+    def readings_of(self, want: str) -> list[Reading]:
+        """The claim as it stands, then without what may be its author's remarks."""
+        bare = without_remarks(want)
+        return [self.documented(text) for text in ([want] if bare == want else [want, bare])]
+
+    def compare_readings(self, want: Reading, got: Reading) -> Comparison:
+        comparison = compare(want, got, self.tolerance)
+        if not comparison.holds and self.factors:
+            second = compare(want, aligned(want, got), self.tolerance)
+            return second if second.holds else comparison
+        return comparison
+
+    def compare(self, want: str, got: str) -> Comparison:
+        if not self.by_meaning:
+            peer = peers.COMPARISONS[self.dialect.comparison]
+            return Comparison(peer(_terminated(want), _terminated(got), self.flags, self.peer))
+        if self._same_text(want, got):
+            return Comparison(True)
+        printed = self.printed(got, want)
+        for documented in self.readings_of(want):
+            if (comparison := self.compare_readings(documented, printed)).holds:
+                return comparison
+        if "{" in want and CUT not in want:
+            unordered = self.documented(want, True), self.printed(got, want, True)
+            if (second := compare(*unordered, self.tolerance)).holds:
+                return second
+        if self.flags & {"FLOAT_CMP", "FIX"} and peers.doctestplus(
+            _terminated(want), _terminated(got), self.flags | {"DONT_ACCEPT_TRUE_FOR_1"}, self.peer
+        ):
+            return Comparison(True)
+        return comparison
+
+    def _same_text(self, want: str, got: str) -> bool:
+        want, got = peers.with_blank_lines(want, self.flags).strip(), got.strip()
+        if peers.same_text(want, got, self.flags):
+            return True
+        # The docs may wrap a line anywhere, in a quoted string too.
+        lines = (" ".join(filter(None, map(str.strip, text.split("\n")))) for text in (want, got))
+        if "\n" in want and peers.same_text(next(lines), next(lines), self.flags):
+            return True
+        return "NORMALIZE_REPR" in self.flags and peers.same_text(
+            peers.unquoted(want), peers.unquoted(got), self.flags
+        )
+
+    def describe(self, want: str, got: str) -> str:
+        """What differs between two outputs that do not match."""
+        documented, printed = self.readings_of(want)[-1], self.printed(got, want)
+        comparison = compare(documented, printed, self.tolerance)
+        message = difference.describe(documented, printed, comparison)
+        return f"spelled differently: {message}" if comparison.holds else message

@@ -1,0 +1,170 @@
+"""Runs one example as often as experiments ask, and judges each run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from docval.config import Settings
+from docval.dialects import DIALECTS
+from docval.judge.factors import showing_factors
+from docval.judge.findings import levelled
+from docval.judge.reading import Reading
+from docval.judge.rules import Rules
+from docval.judge.statements import Verdict, judge
+from docval.model import Binding, Example, Finding, Observation, Plan, Runner, Trace
+
+#: Unusual, so that docs which rely on a seed that they do not set cannot match by accident.
+SEED = 1_906_377_541
+_MOST_SEEDS, _MOST_GALLERY_SEEDS, _FEWEST_SEEDS = 32, 8, 3
+#: What the seeds beyond the fewest may cost.
+_SECONDS = 2.0
+_SEEDING = re.compile(r"seed(?:_everything|_all)?\(\s*[^\s)]")
+_OTHER_ENTROPY = re.compile(
+    r"\b(?:default_rng|RandomState|Generator|Random|SystemRandom|seed\(\s*\)|urandom|secrets|uuid\d?"
+    r"|time|timeit|datetime|perf_counter|benchmark|profiler?|tempfile|getpid|id\(|hash\()"
+)
+_UNINITIALISED = re.compile(r"empty|Tensor\(|resize|ndarray\(|skip_init|Storage\(")
+
+
+def first_seed(settings: Settings) -> int:
+    return SEED if settings.seed is None else settings.seed
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    trace: Trace
+    #: One for each statement.
+    verdicts: tuple[Verdict, ...]
+    #: Those of the trace, at the levels in force.
+    findings: tuple[Finding, ...]
+
+    @property
+    def mismatches(self) -> list[int]:
+        return [index for index, verdict in enumerate(self.verdicts) if verdict.mismatched]
+
+    @property
+    def failures(self) -> list[int]:
+        return [index for index, verdict in enumerate(self.verdicts) if verdict.state == "failed"]
+
+    @property
+    def broke(self) -> bool:
+        """It failed in a way that is no mismatch of two texts."""
+        return (
+            self.trace.interruption is not None
+            or any(finding.severity == "error" for finding in self.findings)
+            or self.failures != self.mismatches
+        )
+
+    @property
+    def failed(self) -> bool:
+        return self.broke or bool(self.mismatches)
+
+    def drew(self, index: int) -> bool:
+        return any(seen.drew for seen in self.trace.observations[: index + 1])
+
+    def revised(self, verdicts: dict[int, Verdict]) -> Run:
+        return replace(
+            self, verdicts=tuple(verdicts.get(i, v) for i, v in enumerate(self.verdicts))
+        )
+
+
+class Bench:
+    def __init__(self, example: Example, settings: Settings, runner: Runner, unskip: bool) -> None:
+        self.example, self.settings = example, settings
+        self._runner, self._unskip = runner, unskip
+        self.dialect = DIALECTS[settings.dialect]
+        self.seed = first_seed(settings)
+        self.seconds = 0.0
+        self._quickest = float("inf")
+        module = example.module.name if example.module else None
+        factors = showing_factors(example.statements)
+        self.rules = [
+            Rules(self.dialect, statement.flags, settings.peer, module, index in factors)
+            for index, statement in enumerate(example.statements)
+        ]
+
+    def run(
+        self,
+        seed: int | None = None,
+        *,
+        fresh: bool = False,
+        checks: bool = False,
+        poison: bool = False,
+        bindings: Sequence[Binding] = (),
+    ) -> Run:
+        fresh = fresh or self.settings.isolate or self.example.kind == "gallery"
+        seed = self.seed if seed is None else seed
+        trace = self._runner(Plan(seed, fresh, poison, tuple(bindings), checks, self._unskip))
+        self.seconds += trace.seconds
+        self._quickest = min(self._quickest, trace.seconds)
+        return Run(
+            trace,
+            tuple(self._verdicts(trace)),
+            levelled(trace.findings, self.example, self.settings),
+        )
+
+    def _verdicts(self, trace: Trace) -> Iterator[Verdict]:
+        earlier: list[Observation] = []
+        stop = trace.interruption
+        for index, statement in enumerate(self.example.statements):
+            if stop and stop.index == index:
+                yield Verdict("failed", stop.code, stop.message, "the statement did not finish")
+            elif index >= len(trace.observations):
+                yield Verdict("skipped", reason=statement.skip or "not reached")
+            else:
+                seen = trace.observations[index]
+                verdict = judge(self.rules[index], statement, seen, earlier)
+                if verdict.state not in ("failed", "skipped"):
+                    verdict = self._deprecation(index, seen) or verdict
+                yield verdict
+                if statement.claim or statement.role != "code":
+                    earlier = []
+                elif seen.output:
+                    earlier.append(seen)
+
+    def _deprecation(self, index: int, seen: Observation) -> Verdict | None:
+        statement = self.example.statements[index]
+        if self.settings.deprecations != "error" or "IGNORE_WARNINGS" in statement.flags:
+            return None
+        claim = statement.claim.text if statement.claim else ""
+        for warned in seen.warnings:
+            category = warned.category.rpartition(".")[2]
+            if warned.deprecation and f"{category}:" not in claim:
+                message = " ".join(f"{category}: {warned.message}".split())
+                return Verdict("failed", "deprecation", message, "the statement is deprecated")
+        return None
+
+    def affordable(self, most: int, fewest: int = 0) -> int:
+        """How many more runs an experiment may take."""
+        return max(fewest, min(most, int(_SECONDS / max(self._quickest, 1e-6))))
+
+    def other_seeds(self) -> Iterator[int]:
+        """As many as are affordable; none where the user chose the seed."""
+        if self.settings.seed is not None:
+            return
+        gallery = self.example.kind == "gallery"
+        seeded = self._mentions(_SEEDING, len(self.example.statements))
+        most = (1 if seeded else _MOST_GALLERY_SEEDS) if gallery else _MOST_SEEDS
+        count = 0
+        while count < self.affordable(most, 1 if seeded else _FEWEST_SEEDS):
+            count += 1
+            yield SEED + count
+
+    def _mentions(self, pattern: re.Pattern[str], index: int) -> bool:
+        return any(pattern.search(s.source) for s in self.example.statements[: index + 1])
+
+    def may_have_entropy(self, index: int) -> bool:
+        """The code up to a statement names a source of chance that no seed controls."""
+        return self._mentions(_OTHER_ENTROPY, index)
+
+    def may_be_uninitialised(self, index: int) -> bool:
+        return self._mentions(_UNINITIALISED, index)
+
+    def samples(self, index: int, runs: Sequence[Run], name: str | None = None) -> list[Reading]:
+        """What a statement showed in each run that got as far; the first run must have."""
+        first = runs[0].verdicts[index]
+        name = name or next(iter(first.shown))
+        texts = (run.verdicts[index].shown.get(name) for run in runs)
+        return [self.rules[index].printed(t, first.want or "") for t in texts if t is not None]

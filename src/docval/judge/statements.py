@@ -1,0 +1,245 @@
+"""Judges one statement against what it did in one run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from docval.judge import claims
+from docval.judge.difference import excerpt
+from docval.judge.rules import Rules
+from docval.judge.tokens import CUT
+from docval.judge.variation import without_values
+from docval.model import Observation, Raised, Statement, Warned
+
+_IGNORING = frozenset({"IGNORE_OUTPUT", "IGNORE_OUTPUT_3", "IGNORE_WANT"})
+#: How many earlier statements' unclaimed output a claim may include.
+_EARLIER = 32
+#: How many lines a documented warning may be wrapped over.
+_WARNING_LINES = 20
+_ORIGIN = re.compile(r"\s*\(Triggered internally at .*", re.DOTALL)
+_ADVICE = re.compile(r"\sHint: |\nException raised from ")
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    state: Literal["ran", "value", "structure", "skipped", "failed"]
+    #: Of the finding, where it failed.
+    code: str = ""
+    #: What is wrong; empty where the difference of `want` and `got` says it.
+    message: str = ""
+    #: Why it was skipped, or its claim not compared.
+    reason: str | None = None
+    #: The text that was compared; None where none was.
+    want: str | None = None
+    #: Each text that the claim may stand for, by a name that is the same in every run. The
+    #: first is the one that a console shows.
+    shown: dict[str, str] = field(default_factory=dict)
+    #: The code and message of each note.
+    notes: tuple[tuple[str, str], ...] = ()
+    #: What a mended claim keeps above the new text; None where rewriting would hide a fault.
+    kept: str | None = None
+    #: Experiments found that the output differs between runs.
+    varies: bool = False
+
+    @property
+    def got(self) -> str:
+        return next(iter(self.shown.values()), "")
+
+    @property
+    def mismatched(self) -> bool:
+        return self.state == "failed" and bool(self.shown)
+
+
+def spelled(raised: Raised) -> str:
+    return f"{raised.type}: {raised.message}" if raised.message else raised.type
+
+
+def _warning(warned: Warned) -> str:
+    return f"{claims.class_name(warned.category)}: {_ORIGIN.sub('', warned.message)}"
+
+
+def _outputs(rules: Rules, seen: Observation, earlier: Sequence[Observation]) -> dict[str, str]:
+    """What a claim may stand for. xdoctest's users show a value or prints, or several at once."""
+    shown = {"output": seen.output}
+    if "SHOW_WARNINGS" in rules.flags:
+        lines = (
+            f"{w.category}: {w.message}" if not rules.by_meaning else _warning(w)
+            for w in seen.warnings
+        )
+        return {"output": seen.output + "".join(f"{line}\n" for line in lines)}
+    if rules.dialect.silence_is_claim:
+        return shown
+    if rules.by_meaning and seen.assigned is not None and not seen.output:
+        shown = {"assigned": seen.assigned}
+    if seen.printed != seen.output:
+        if seen.printed or not rules.by_meaning:
+            shown["printed"] = seen.printed
+        if seen.printed and seen.echo is not None:
+            shown["echo"] = seen.echo
+    elif not rules.by_meaning and not seen.output:
+        shown["echo"] = "None"
+    if rules.by_meaning and seen.stderr:
+        shown |= {
+            "stderr first": seen.stderr + seen.output,
+            "stderr last": seen.output + seen.stderr,
+        }
+    printed, output = seen.printed, seen.output
+    for count, before in enumerate([o for o in reversed(earlier) if o.output][:_EARLIER]):
+        printed, output = before.printed + printed, before.output + output
+        if before.printed and (seen.printed or not seen.output or not rules.by_meaning):
+            shown[f"printed {count}"] = printed
+        if rules.by_meaning and output != printed:
+            shown[f"output {count}"] = output
+    return shown
+
+
+def _compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output") -> Verdict:
+    verdict = Verdict("failed", code, want=want, shown=shown, kept="")
+    for name, got in shown.items():
+        if (comparison := rules.compare(want, got)).holds:
+            notes = []
+            if comparison.omitted:
+                notes.append(("grad-fn", f"the docs leave out grad_fn={comparison.omitted}"))
+            if name == "assigned":
+                notes.append(ASSIGNED)
+            if name == "echo" and rules.by_meaning:
+                notes.append(("omitted-output", "the docs leave out what the statement prints"))
+            return Verdict("value", want=want, shown={name: got} | shown, notes=tuple(notes))
+    if rules.by_meaning and claims.may_vary(want):
+        loose = without_values(rules.printed(verdict.got, want))
+        if rules.compare_readings(rules.readings_of(want)[-1], loose).holds:
+            return Verdict("structure", reason="the docs say that it may vary")
+        return replace(verdict, kept=None)
+    return verdict
+
+
+ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
+
+
+def _error(rules: Rules, error: claims.DocumentedError, raised: Raised) -> Verdict:
+    got = spelled(raised)
+    same_type = claims.class_name(error.type) == claims.class_name(raised.type)
+    if rules.by_meaning and (CUT in error.type or not error.type):
+        same_type = not error.type or rules.compare(error.type, raised.type).holds
+        same_type = same_type or rules.compare(error.text, got).holds
+        if same_type and not error.message:
+            return Verdict("value", want=error.text)
+    if rules.flags & _IGNORING - {"IGNORE_WANT"}:
+        return Verdict("ran", reason="output ignored by a directive")
+    if same_type and "IGNORE_EXCEPTION_DETAIL" in rules.flags:
+        return Verdict("value", want=error.type)
+    if not rules.by_meaning:
+        verdict = _compared(rules, error.text, {"error": got}, "error")
+    elif same_type and not error.message:
+        return Verdict("value", want=error.type)
+    else:
+        shown = {"error": f"{error.type}: {raised.message}"}
+        if advice := _ADVICE.search(raised.message):
+            shown["without advice"] = f"{error.type}: {raised.message[: advice.start()]}"
+        verdict = _compared(rules, error.text, shown, "error")
+    if same_type or (verdict.state != "failed" and not rules.by_meaning):
+        return replace(verdict, kept=error.before + error.header)
+    message = f"documented {excerpt(error.type)}, got {excerpt(got, width=160)}"
+    return Verdict("failed", "error", message, want=error.text)
+
+
+def _without_warnings(rules: Rules, want: str, seen: Observation) -> tuple[str, str | None]:
+    """The claim without the warnings that were given, and the first one that was not."""
+    lines, rest = want.split("\n"), []
+    given = list(dict.fromkeys(map(_warning, seen.warnings)))
+    index = 0
+    while index < len(lines):
+        match = claims.WARNING_LINE.fullmatch(lines[index].strip())
+        index += 1
+        if not match:
+            rest.append(lines[index - 1])
+            continue
+        for end in range(index, min(index + _WARNING_LINES, len(lines)) + 1):
+            text = _ORIGIN.sub("", "\n".join([match["text"], *lines[index:end]]))
+            if any(rules.compare(text, warning).holds for warning in given):
+                # Python shows the line that warned, indented, under a warning with a place.
+                echoed = match["place"] and end < len(lines) and lines[end].startswith("  ")
+                index = end + bool(echoed)
+                break
+        else:
+            return want, match["text"]
+    return "\n".join(rest), None
+
+
+def _missing_warning(rules: Rules, missing: str, seen: Observation) -> Verdict:
+    if not seen.warnings:
+        message = f"documented {excerpt(missing, width=120)}, but no warning was given"
+        return Verdict("failed", "warning", message, want=missing)
+    given = {str(count): _warning(warned) for count, warned in enumerate(seen.warnings[:_EARLIER])}
+    return Verdict("failed", "warning", want=missing, shown=given)
+
+
+def _raised(rules: Rules, want: str | None, seen: Observation, raised: Raised) -> Verdict:
+    error = None
+    if want is not None:
+        anywhere = rules.dialect.comparison == "xdoctest"
+        error = (
+            claims.error_of(want, raised.type)
+            if rules.by_meaning
+            else claims.traceback_of(want, anywhere)
+        )
+    if raised.syntax and not (error and claims.class_name(error.type) == raised.type):
+        error = None
+    if error is None:
+        code = "syntax" if raised.syntax else "error"
+        return Verdict(
+            "failed", code, excerpt(spelled(raised), width=200), "the statement raised an error"
+        )
+    verdict = _error(rules, error, raised)
+    if verdict.state != "failed" and rules.by_meaning and error.before.strip():
+        before, missing = _without_warnings(rules, error.before, seen)
+        if missing:
+            return _missing_warning(rules, missing, seen)
+        if (printed := _compared(rules, before, {"output": seen.output})).state == "failed":
+            return replace(printed, kept=None)
+    return verdict
+
+
+def judge(
+    rules: Rules, statement: Statement, seen: Observation, earlier: Sequence[Observation] = ()
+) -> Verdict:
+    """`earlier` are the observations since the last claim."""
+    if seen.skipped is not None:
+        return Verdict("skipped", reason=seen.skipped)
+    want = statement.claim.text if statement.claim else None
+    if seen.raised:
+        return _raised(rules, want, seen, seen.raised)
+    ignored = bool(rules.flags & _IGNORING)
+    if want is None:
+        if not rules.dialect.silence_is_claim or ignored:
+            return Verdict("ran")
+        verdict = _compared(rules, "", _outputs(rules, seen, ()))
+        return verdict if verdict.state == "failed" else Verdict("ran")
+
+    verdict = _compared(rules, want, _outputs(rules, seen, earlier))
+    error = claims.error_of(want) if rules.by_meaning else claims.traceback_of(want, True)
+    # A statement that prints the error which it caught documents an output.
+    if verdict.state == "failed" and error and (error.type or "Traceback") not in seen.printed:
+        message = f"documented {excerpt(error.type or 'an error')}, but nothing was raised"
+        return Verdict("failed", "error", message, want=want)
+    if ignored:
+        return Verdict("ran", reason="output ignored by a directive")
+    if verdict.state == "value" and want.strip() == CUT and "ELLIPSIS" in rules.flags:
+        return Verdict("ran", reason="the docs cut the whole output")
+    if verdict.state != "failed" or "Warning: " not in want:
+        return verdict
+    if "SHOW_WARNINGS" in rules.flags:
+        return replace(verdict, code="warning")
+    if not rules.by_meaning or "Warning: " in seen.output:
+        return verdict
+    rest, missing = _without_warnings(rules, want, seen)
+    if missing:
+        return _missing_warning(rules, missing, seen)
+    if rest == want:
+        return verdict
+    if not rest.strip():
+        return Verdict("value", want=want)
+    return replace(_compared(rules, rest, _outputs(rules, seen, earlier)), kept=None)
