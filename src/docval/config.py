@@ -153,7 +153,9 @@ def _code(value: object) -> str:
     try:
         compile(code, "<setting>", "exec")
     except SyntaxError as error:
-        raise ValueError(f"expected Python code ({error.msg}, in its line {error.lineno})") from None
+        raise ValueError(
+            f"expected Python code ({error.msg}, in its line {error.lineno})"
+        ) from None
     return code
 
 
@@ -180,7 +182,9 @@ def _number(kind: type[float], low: float, high: float, expected: str) -> Callab
 def _choice(*choices: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         if value not in choices:
-            raise ValueError(f"expected one of {', '.join(choices)}. {suggest(str(value), choices)}")
+            raise ValueError(
+                f"expected one of {', '.join(choices)}. {suggest(str(value), choices)}"
+            )
         return str(value)
 
     return parse
@@ -206,7 +210,9 @@ def _hints(value: object) -> tuple[tuple[str, str], ...]:
     ):
         raise ValueError("expected a list of tables, each with a `pattern` and a `hint`")
     try:
-        return tuple((re.compile(_text(row["pattern"])).pattern, _text(row["hint"])) for row in value)
+        return tuple(
+            (re.compile(_text(row["pattern"])).pattern, _text(row["hint"])) for row in value
+        )
     except re.error as error:
         raise ValueError(f"{error.pattern!r} is no regular expression: {error}") from None
 

@@ -358,3 +358,7 @@ class Report:
     @property
     def claims(self) -> Claims:
         return Claims.total(result.claims for result in self.examples)
+
+    def falls_short(self, percent: float | None) -> bool:
+        """Whether too few claims were checked. One shard says nothing about the whole."""
+        return percent is not None and not self.shard and self.claims.percent < percent

@@ -18,6 +18,14 @@ def to_plain(value: object) -> Any:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
+def to_compact(value: object) -> Any:
+    """As `to_plain`, without the fields that hold their default."""
+    if isinstance(value, frozenset):
+        return sorted(value)
+    fields = getattr(value, "__dataclass_fields__", {})
+    return {name: item for name, item in to_plain(value).items() if item != fields[name].default}
+
+
 def from_plain(kind: type[T], data: object, where: str = "") -> T:
     """Build a `kind`. Unknown keys are ignored; a ValueError names a wrong or missing field."""
     return cast(T, _build(kind, data, where))

@@ -1,0 +1,213 @@
+"""The one engine behind the Sphinx extension, the pytest plugin and the command."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.metadata
+import platform
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from docval import __version__, known_failures
+from docval.config import Settings
+from docval.model import Environment, Example, Plan, Report, Result, Shard, Trace
+from docval.report import json_file
+from docval.run import machine, scheduling, shards
+from docval.run.cache import Cache
+from docval.run.messages import Driver, Inputs, Preload, RunJob
+
+if TYPE_CHECKING:
+    from docval.run.pool import Pool
+
+#: With fewer examples to run, last time's slow imports may not be needed again.
+_WORTH_PRELOADING = 20
+
+
+class Session:
+    """Owns the server and its workers, which start only when something has to run."""
+
+    def __init__(self, settings: Settings, warn: Callable[[str], None] = print) -> None:
+        self.settings = settings
+        self.cache = Cache(settings)
+        self._warn = warn
+        self._known = known_failures.load(settings)
+        self._started = time.monotonic()
+        self._jobs = settings.jobs or machine.cores()
+        self._gate = scheduling.Gate(settings.memory or machine.total_memory() // 2)
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._save()
+        if pool := vars(self).pop("_pool", None):
+            pool.close()
+        self.cache.close()
+
+    def warm(self, modules: Sequence[str] = ()) -> None:
+        """Start the server in the background, and have it import these."""
+        self._pool.want(map(Preload, modules))
+        self._pool.warm()
+
+    def collect(self, paths: Sequence[Path], modules: Sequence[str]) -> list[Example]:
+        from docval.collect import discover, gallery, pages
+
+        sources = discover.discover(paths, self.settings)
+        walked = [source for name in modules for source in discover.walk(name, self.settings)]
+        wanted = list({source.file: source for source in (*sources.modules, *walked)}.values())
+        docstrings = self.cache.collection(wanted) if wanted else []
+        if docstrings is None:
+            self._pool.want(scheduling.preloads_for_modules(wanted))
+            self._pool.warm()
+        examples = list(sources.refused)
+        examples += [e for file in sources.pages for e in pages.read_page(file, self.settings)]
+        examples += [gallery.read_script(file, self.settings) for file in sources.scripts]
+        if docstrings is None:
+            docstrings, inputs = self._pool.collect(wanted)
+            self.cache.add_collection(wanted, docstrings, inputs)
+        return sorted([*examples, *docstrings], key=lambda e: (e.path, e.line, e.id))
+
+    def cached(self, example: Example) -> Result | None:
+        result = self.cache.result(example)
+        return result and self._known.apply(result)
+
+    def verify(self, example: Example) -> Result:
+        """Check one example. Several threads may do so at once."""
+        if result := self.cached(example):
+            return result
+        self._pool.want(scheduling.preloads_for_examples([example], self.settings))
+        return self._run(example)
+
+    def check(
+        self,
+        examples: Sequence[Example],
+        on_result: Callable[[Result], None] | None = None,
+        drivers: Mapping[str, Driver] | None = None,
+    ) -> Report:
+        """Check this shard's examples on all cores. One with a driver runs even if it is cached."""
+        examples, shard = shards.select(examples, self.settings)
+        results = {}
+        with contextlib.closing(self._results(examples, drivers or {})) as stream:
+            for result in stream:
+                results[result.id] = result
+                if on_result:
+                    on_result(result)
+        self._save()
+        return self.report((results[example.id] for example in examples), shard)
+
+    def report(self, results: Iterable[Result], shard: Shard | None = None) -> Report:
+        examples = tuple(results)
+        pool = vars(self).get("_pool")
+        device = (pool and pool.device) or "cpu"
+        if device == "cpu" and any(result.cached for result in examples):
+            device = self.cache.history.device
+        environment = Environment(__version__, platform.python_version(), _torch_version(), device)
+        mended = self._known.mended(examples)
+        return Report(examples, environment, mended, shard, time.monotonic() - self._started)
+
+    @functools.cached_property
+    def _pool(self) -> Pool:
+        from docval.run.pool import Pool
+
+        return Pool(self.settings)
+
+    def _save(self) -> None:
+        pool = vars(self).get("_pool")
+        self.cache.save(list(pool.slow_imports) if pool else (), pool and pool.device)
+
+    def _results(
+        self, examples: Sequence[Example], drivers: Mapping[str, Driver]
+    ) -> Generator[Result, None, None]:
+        pending = []
+        for example in examples:
+            if example.id not in drivers and (result := self.cached(example)):
+                yield result
+            else:
+                pending.append(example)
+        if not pending:
+            return
+        timed = {name: run.seconds for name, run in self.cache.history.runs.items()}
+        pending = scheduling.longest_first(
+            pending, shards.recorded_durations(self.settings) | timed
+        )
+        if self.settings.scheduler:
+            from docval.run import cluster
+
+            # A driver writes into the local docs folder.
+            remote = [example for example in pending if example.id not in drivers]
+            pending = [example for example in pending if example.id in drivers]
+            for example, result in cluster.verify_all(remote, self.settings, self._warn):
+                self.cache.add_result(example, result, Inputs(untraceable="it ran on a cluster"))
+                yield self._known.apply(result)
+        if pending:
+            yield from self._run_all(pending, drivers)
+
+    def _run_all(self, examples: list[Example], drivers: Mapping[str, Driver]) -> Iterator[Result]:
+        pool = self._pool
+        pool.want(scheduling.preloads_for_examples(examples, self.settings))
+        pool.want(Preload(name) for driver in drivers.values() for name in driver.preload)
+        if len(examples) >= _WORTH_PRELOADING:
+            pool.want(map(Preload, self.cache.history.slow_imports))
+        threads = machine.cores() // min(self._jobs, len(examples))
+        with ThreadPoolExecutor(self._jobs) as executor:
+            try:
+                futures = [
+                    executor.submit(self._run, e, drivers.get(e.id), threads) for e in examples
+                ]
+                for future in as_completed(futures):
+                    yield future.result()
+            except BaseException:  # Ctrl-C, mostly. The threads return once their workers are gone.
+                executor.shutdown(wait=False, cancel_futures=True)
+                pool.close()
+                raise
+
+    def _run(self, example: Example, driver: Driver | None = None, threads: int = 1) -> Result:
+        from docval.judge.verify import verify
+
+        pool, demand, inputs = self._pool, scheduling.demand_of(example), Inputs()
+        threads = machine.thread_count(threads if example.kind == "gallery" else 1)
+
+        def run(plan: Plan) -> Trace:
+            nonlocal driver, inputs
+            trace, seen = pool.run(RunJob(example, plan, driver, threads), demand.memory)
+            driver, inputs = None, inputs | seen
+            return trace
+
+        with self._gate.holding(demand):
+            result = verify(example, self.settings, run)
+        self.cache.add_result(example, result, inputs)
+        return self._known.apply(result)
+
+
+@functools.cache
+def _torch_version() -> str | None:
+    try:
+        return importlib.metadata.version("torch")
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def write_reports(report: Report, settings: Settings) -> None:
+    from docval.report import annotations
+
+    if settings.json:
+        json_file.write(report, settings.root / settings.json)
+    if settings.junit:
+        from docval.report import junit
+
+        junit.write(report, settings.root / settings.junit, settings.strict)
+    annotations.emit(report, settings)
+
+
+def exit_status(report: Report, settings: Settings) -> int:
+    if not report.examples and not report.shard:
+        return 5
+    failed = any(result.fails_run(settings.strict) for result in report.examples)
+    return int(failed or report.falls_short(settings.fail_under))

@@ -1,0 +1,107 @@
+"""Findings and the summary as plain text, which every front end shows."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from docval.config import Settings
+from docval.model import Finding, Report
+
+_MOST_SOURCE_LINES = 8
+_MOST_DETAIL_LINES = 40
+_MOST_LINE_LENGTH = 400
+_MOST_REASONS = 8
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that an example's output cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _clip(text: str, most: int) -> list[str]:
+    lines = printable(text).strip("\n").split("\n") if text.strip() else []
+    if len(lines) > most:
+        half = most // 2
+        lines[half:-half] = [f"[{len(lines) - 2 * half:,} more lines]"]
+    return [line[:_MOST_LINE_LENGTH] + " [cut]" * (len(line) > _MOST_LINE_LENGTH) for line in lines]
+
+
+def describe(finding: Finding) -> str:
+    """The message, then the statement, the diff and the hint, indented."""
+    source = _clip(finding.source, _MOST_SOURCE_LINES)
+    body = [f"{'...' if number else '>>>'} {line}" for number, line in enumerate(source)]
+    body += _clip(finding.detail, _MOST_DETAIL_LINES)
+    if finding.hint:
+        body.append(f"hint: {printable(finding.hint)}")
+    message = "\n".join(_clip(finding.message, _MOST_DETAIL_LINES))
+    return f"{message}\n{textwrap.indent(chr(10).join(body), '    ')}".rstrip()
+
+
+def summary_lines(report: Report, settings: Settings) -> list[str]:
+    if not report.examples:
+        return ["No example falls to this shard." if report.shard else "No example found."]
+    return [
+        *_mended(report, settings),
+        *_gradients(report),
+        *_claims(report, settings),
+        _tally(report),
+    ]
+
+
+def _reasons(reasons: Mapping[str, int]) -> list[str]:
+    ranked = Counter(reasons).most_common()
+    if len(ranked) > _MOST_REASONS:
+        rest = ranked[_MOST_REASONS - 1 :]
+        ranked[_MOST_REASONS - 1 :] = [(f"for {len(rest)} other reasons", sum(n for _, n in rest))]
+    return [f"  {number:>5,}  {printable(' '.join(text.split()))[:200]}" for text, number in ranked]
+
+
+def _mended(report: Report, settings: Settings) -> Iterable[str]:
+    if report.mended:
+        yield f"Mended, and still in {settings.known_failures} (`docval baseline` drops them):"
+        yield from (f"  {printable(name)}" for name in report.mended)
+
+
+def _gradients(report: Report) -> Iterable[str]:
+    checks = [check for result in report.examples for check in result.gradients]
+    if checks:
+        verdicts = Counter(check.verdict for check in checks)
+        yield "Gradients: " + ", ".join(f"{n:,} {verdict}" for verdict, n in verdicts.most_common())
+        yield from _reasons(Counter(c.reason or "" for c in checks if c.verdict == "unchecked"))
+
+
+def _claims(report: Report, settings: Settings) -> Iterable[str]:
+    claims = report.claims
+    percent = f"{int(claims.percent * 10) / 10:g}%"  # Rounded down: 100% means all.
+    yield (
+        f"Claims: {claims.documented:,} documented, {claims.by_value:,} checked by value, "
+        f"{claims.by_structure:,} by structure, {claims.documented - claims.checked:,} not checked"
+        + f" ({percent} checked)"
+        * bool(claims.documented)
+    )
+    yield from _reasons(claims.unchecked)
+    if report.falls_short(settings.fail_under):
+        yield f"Too few claims were checked: {percent}, and fail-under is {settings.fail_under:g}%."
+    # A skipped statement without a claim is missing from the figures above.
+    skips = Counter(r.reason or "" for r in report.examples if r.status in ("partial", "skipped"))
+    if skips := Counter({text: n for text, n in skips.items() if text not in claims.unchecked}):
+        yield "Also skipped, in examples:"
+        yield from _reasons(skips)
+
+
+def _tally(report: Report) -> str:
+    statuses = Counter("known to fail" if r.known else r.status for r in report.examples)
+    order = ("failed", "flaky", "known to fail", "passed", "partial", "skipped")
+    parts = ", ".join(f"{statuses[status]:,} {status}" for status in order if statuses[status])
+    cached = sum(result.cached for result in report.examples)
+    shard = f"Shard {report.shard.index}/{report.shard.count}, " if report.shard else ""
+    examples = count(len(report.examples), "example")
+    return f"{shard}{examples}: {parts}{f' ({cached:,} cached)' * bool(cached)} in {report.seconds:.1f} s"

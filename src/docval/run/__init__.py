@@ -1,0 +1,1 @@
+"""Runs examples: a clean server forks workers, which report plain observations."""

@@ -1,0 +1,90 @@
+"""Captures output at the file descriptors, so that C code and child processes are heard too."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import io
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, TextIO
+
+STREAMS = ("stdout", "stderr")
+_libc = ctypes.CDLL(None)
+
+
+class Limit(BaseException):
+    """The example went over a limit. No `except Exception` stops this."""
+
+    def __init__(self, code: Literal["timeout", "output-limit"]) -> None:
+        self.code = code
+
+
+class Capture:
+    """Collects what is written to the two files in `folder`."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+        self._files = [os.open(folder / name, flags, 0o600) for name in STREAMS]
+        self._offsets = [0, 0]
+        self._room = limit
+        self._buffered = [sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__]
+        self.stdout: TextIO = sys.stdout
+
+    @contextlib.contextmanager
+    def active(self, only_sys_stdout: bool) -> Iterator[None]:
+        """With `only_sys_stdout`, other writes to descriptor 1 count as standard error."""
+        self._flush()
+        streams = sys.stdin, sys.stdout, sys.stderr
+        saved = os.dup(1), os.dup(2)
+        out, err = self._files
+        os.dup2(err if only_sys_stdout else out, 1)
+        os.dup2(err, 2)
+        sys.stdin = io.StringIO()
+        sys.stdout = self.stdout = _unbuffered(out if only_sys_stdout else 1)
+        sys.stderr = _unbuffered(2)
+        try:
+            yield
+        finally:
+            self._flush()
+            sys.stdin, sys.stdout, sys.stderr = streams
+            if only_sys_stdout:  # A library may have kept it, and its descriptor is about to go.
+                with contextlib.suppress(ValueError):
+                    self.stdout.close()
+            os.dup2(saved[0], 1)
+            os.dup2(saved[1], 2)
+            for descriptor in (*saved, *self._files):
+                os.close(descriptor)
+
+    def take(self) -> tuple[str, str]:
+        """Standard output and standard error since the last call."""
+        self._flush()
+        return self._read(0), self._read(1)
+
+    def charge(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise Limit("output-limit")
+
+    def _read(self, stream: int) -> str:
+        size = os.fstat(self._files[stream]).st_size - self._offsets[stream]
+        if size <= 0:
+            return ""
+        self.charge(size)
+        data = os.pread(self._files[stream], size, self._offsets[stream])
+        self._offsets[stream] += len(data)
+        return data.decode(errors="backslashreplace")
+
+    def _flush(self) -> None:
+        for stream in self._buffered:
+            with contextlib.suppress(ValueError, OSError):
+                if stream:
+                    stream.flush()
+        _libc.fflush(None)
+
+
+def _unbuffered(descriptor: int) -> TextIO:
+    raw = io.FileIO(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)

@@ -1,0 +1,64 @@
+"""What this machine offers, learnt without importing torch."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+
+
+def cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@functools.cache
+def total_memory() -> int:
+    """The machine's memory, or the container's where that is less."""
+    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    for file in _CGROUP_LIMITS:
+        with contextlib.suppress(OSError, ValueError):
+            sizes.append(int(Path(file).read_text()))
+    return min(sizes)
+
+
+def accelerators() -> list[str]:
+    """The accelerators that the kernel shows, by model where it tells."""
+    found = []
+    for file in sorted(Path("/proc/driver/nvidia/gpus").glob("*/information")):
+        with contextlib.suppress(OSError):
+            found += re.findall(r"^Model:\s*(.*)", file.read_text(), re.MULTILINE)
+    for pattern in ("nvidia[0-9]*", "kfd", "dxg", "dri/renderD*"):
+        found += [pattern for _ in Path("/dev").glob(pattern)]
+    if sys.platform == "darwin" and platform.machine() == "arm64":
+        found.append("mps")
+    return found
+
+
+def devices() -> str:
+    """Changes whenever the devices that an example can use do."""
+    visible = [f"{name}={os.environ[name]}" for name in _DEVICE_VARIABLES if name in os.environ]
+    return " ".join([sys.platform, platform.machine(), *accelerators(), *visible])
+
+
+def show_size(size: int) -> str:
+    if size % 1000 == 0:
+        units = [("GB", 10**9), ("MB", 10**6), ("kB", 10**3)]
+    else:
+        units = [("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)]
+    name, unit = next(((name, unit) for name, unit in units if size >= unit), ("bytes", 1))
+    return f"{size / unit:.4g} {name}"
+
+
+def thread_count(share: int) -> int:
+    """torch's threads for one worker: what the user asked for, or its share of the cores."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(asked) if asked.isdigit() else share)

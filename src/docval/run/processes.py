@@ -1,0 +1,232 @@
+"""A front end's handles on a server and its workers."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import re
+import select
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import psutil
+
+from docval.config import Settings
+from docval.model import Interruption, UsageError
+from docval.run.capture import STREAMS
+from docval.run.machine import show_size, total_memory
+from docval.run.messages import Preload, Welcome
+
+_POLL_SECONDS = 0.05
+_LOW_MEMORY = 256 * 2**20
+_DEFAULT_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",  # The workers already fill the cores.
+    "MPLBACKEND": "agg",
+    "PYTHONHASHSEED": "0",  # The same verdicts in every run and every worker.
+    "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # Else asking for CUDA makes it unusable after a fork.
+}
+
+
+class Stopped(Exception):
+    """The worker was ended, or ended itself."""
+
+    def __init__(self, interruption: Interruption) -> None:
+        self.interruption = interruption
+
+
+class Server:
+    """Not thread-safe."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._numbers = itertools.count()
+        self.scratch = Path(tempfile.mkdtemp(prefix="docval-")).resolve()
+        # One temporary folder for all, with a short name, since sockets' paths are limited.
+        temporary = self.scratch / "t"
+        temporary.mkdir()
+        environment = _DEFAULT_ENVIRONMENT | os.environ | {"TMPDIR": str(temporary)}
+        if settings.cache:  # `torch.compile` takes a minute without it.
+            compiled = settings.root / ".docval_cache" / "torchinductor"
+            environment.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled))
+        ours, theirs = socket.socketpair()
+        reader, self._lifeline = os.pipe()
+        descriptors = (reader, theirs.fileno())
+        with theirs, (self.scratch / "log").open("wb") as log:
+            self._keeper = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "docval.run.keeper",
+                    *map(str, descriptors),
+                    self.scratch,
+                ],
+                cwd=temporary,
+                env=_with_absolute_python_path(environment),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=descriptors,
+                start_new_session=True,  # Ctrl-C reaches the front end alone.
+            )
+        os.close(reader)
+        self._control = Connection(ours.detach())
+        self._control.send(settings)
+        self._responsive = True
+
+    def preload(self, module: Preload, seconds: float, memory: int) -> bool:
+        """Whether the import went well. If not, start no more workers from this server."""
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(EOFError, OSError, psutil.Error):
+            self._control.send(("preload", module))
+            while not self._control.poll(4 * _POLL_SECONDS):
+                server = psutil.Process(self._keeper.pid).children()[0]
+                if time.monotonic() > deadline or server.memory_info().rss > memory:
+                    server.kill()
+            return bool(self._control.recv())
+        self._responsive = False
+        return False
+
+    def start_worker(self, preloads: tuple[Preload, ...]) -> Worker:
+        folder = self.scratch / str(next(self._numbers))
+        ours, theirs = socket.socketpair()
+        try:
+            folder.mkdir()
+            with theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
+                self._control.send(("start", None))
+                socket.send_fds(channel, [b"."], [theirs.fileno()])
+            pid = self._control.recv()
+        except (EOFError, OSError):
+            ours.close()
+            self._responsive = False
+            raise ChildProcessError from None
+        worker = Worker(self, pid, Connection(ours.detach()), folder)
+        worker.send(Welcome(self._settings, str(folder), preloads))
+        return worker
+
+    def failure(self) -> UsageError:
+        with contextlib.suppress(OSError):
+            lines = (self.scratch / "log").read_text(errors="replace").strip().splitlines()
+            return UsageError(
+                f"docval's server does not start: {lines[-1] if lines else 'it died'}"
+            )
+        return UsageError("docval's server does not start: its scratch folder is gone")
+
+    def release(self, pid: int, wait: bool) -> int | None:
+        """Reap a worker. With `wait`, give its exit code."""
+        with contextlib.suppress(EOFError, OSError):
+            if self._responsive:
+                self._control.send(("wait" if wait else "forget", pid))
+                return int(self._control.recv()) if wait else None
+        return None
+
+    def close(self) -> None:
+        """End every process below the server, and remove their files."""
+        with contextlib.suppress(OSError):
+            os.write(self._lifeline, b".")  # A fork of this process may hold the pipe open.
+        os.close(self._lifeline)
+        self._keeper.wait()
+        self._responsive = False
+
+
+def _with_absolute_python_path(environment: dict[str, str]) -> dict[str, str]:
+    if folders := environment.get("PYTHONPATH"):
+        absolute = map(os.path.abspath, folders.split(os.pathsep))
+        return environment | {"PYTHONPATH": os.pathsep.join(absolute)}
+    return environment
+
+
+class Worker:
+    def __init__(self, server: Server, pid: int, connection: Connection, folder: Path) -> None:
+        self.server = server
+        self.pid = pid
+        self.jobs = 0
+        self.folder = folder
+        self._connection = connection
+        self._poll = select.poll()
+        self._poll.register(connection.fileno(), select.POLLIN)
+        self._inspections = 0
+        self._next_inspection = time.monotonic() + _POLL_SECONDS
+        self._family: list[psutil.Process] = []
+
+    def send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # `receive` tells how it died.
+            self._connection.send(message)
+
+    def receive(self, deadline: float, memory: int, output: int) -> object:
+        """The next event. Raises `Stopped` when the worker dies or goes over a limit."""
+        while True:
+            if self._poll.poll(1000 * _POLL_SECONDS):
+                try:
+                    event = self._connection.recv()
+                except Exception:  # The end of the stream, or bytes that an example wrote to it.
+                    raise Stopped(Interruption("crash", None, "")) from None
+                self._inspect(memory, output, idle=False)
+                return event
+            if time.monotonic() > deadline:
+                with contextlib.suppress(OSError):
+                    os.kill(self.pid, signal.SIGUSR2)  # It writes where it is.
+                time.sleep(_POLL_SECONDS)
+                raise Stopped(Interruption("timeout", None, ""))
+            self._inspect(memory, output, idle=True)
+
+    def resident(self) -> int:
+        with contextlib.suppress(psutil.Error):
+            return int(psutil.Process(self.pid).memory_info().rss)
+        return 0
+
+    def _inspect(self, memory: int, output: int, idle: bool) -> None:
+        if time.monotonic() < self._next_inspection:
+            return
+        self._next_inspection = time.monotonic() + _POLL_SECONDS
+        self._inspections += 1
+        used = self.resident()
+        with contextlib.suppress(psutil.Error):
+            if self._inspections % 10 == 0:  # Listing processes is slow.
+                process = psutil.Process(self.pid)
+                # A child of the example may keep the connection open after the worker's death.
+                if idle and process.status() == psutil.STATUS_ZOMBIE and not self._poll.poll(0):
+                    raise Stopped(Interruption("crash", None, ""))
+                self._family = process.children(recursive=True)
+            used += sum(child.memory_full_info().uss for child in self._family)
+        if used > memory:
+            raise Stopped(
+                Interruption("memory", None, f"used more than {show_size(memory)} of memory")
+            )
+        if used > total_memory() / 8 and psutil.virtual_memory().available < _LOW_MEMORY:
+            raise Stopped(Interruption("memory", None, "used up the machine's free memory"))
+        with contextlib.suppress(OSError):
+            if sum((self.folder / name).stat().st_size for name in STREAMS) > output:
+                raise Stopped(Interruption("output-limit", None, ""))
+
+    def kill(self, with_descendants: bool) -> None:
+        with contextlib.suppress(psutil.Error):
+            for child in (
+                psutil.Process(self.pid).children(recursive=True) if with_descendants else ()
+            ):
+                child.kill()
+        kills: list[Callable[[int, int], None]] = [os.killpg, os.kill]
+        for kill in kills:
+            with contextlib.suppress(OSError):
+                kill(self.pid, signal.SIGKILL)
+        self._connection.close()
+
+    def last_words(self) -> str:
+        """The end of its standard error and the stack that it dumped, without our own frames."""
+        parts = []
+        for name in ("stderr", "fault"):
+            with contextlib.suppress(OSError), (self.folder / name).open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - (2000 if name == "stderr" else 20000)))
+                parts.append(file.read().decode(errors="replace").strip())
+        text = "\n".join(filter(None, parts))
+        text = re.sub(r'\n *File "(<frozen |[^"]*/docval/run/).*', "", text)
+        text = re.sub(r"\n+Extension modules: .*", "", text)
+        return re.sub(r'File "<(.*)>", line', r'File "\1", line', text)

@@ -1,0 +1,85 @@
+"""The clean server: imports libraries, runs no example, and starts workers."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from docval.config import Settings
+from docval.run import worker
+from docval.run.importing import when_imported
+from docval.run.leftovers import library_settings
+from docval.run.messages import Preload
+
+
+def serve(descriptor: int) -> None:
+    """Answer `("preload", module)`, `("start", None)`, `("wait", pid)` and `("forget", pid)`."""
+    os.set_inheritable(descriptor, False)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # `nohup` and `&` ignore some.
+        signal.signal(number, signal.default_int_handler if number == 2 else signal.SIG_DFL)
+    control = Connection(descriptor)
+    settings: Settings = control.recv()
+    worker.prepare_process(settings)
+    forgotten: set[int] = set()
+    # A worker forked after a multi-threaded op hangs in its own first one.
+    with when_imported("torch", _prepare_torch), contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request, argument = control.recv()
+            if request == "preload":
+                control.send(_preload(argument, settings))
+            elif request == "start":
+                control.send(_start(control, settings))
+            elif request == "wait":
+                control.send(os.waitstatus_to_exitcode(os.waitpid(argument, 0)[1]))
+            else:
+                forgotten.add(argument)
+            forgotten = {pid for pid in forgotten if os.waitpid(pid, os.WNOHANG)[0] == 0}
+
+
+def _prepare_torch() -> None:
+    worker.use_threads(1)
+    import docval.autograd.observers  # noqa: F401  (Every worker needs it.)
+
+
+def _preload(module: Preload, settings: Settings) -> bool:
+    """Whether this process is still fit to fork."""
+    before = library_settings()
+    try:
+        worker.preload(module, settings)
+    except BaseException:
+        return False
+    after = library_settings()
+    changed = any(after[name] != value for name, value in before.items() if name != "logging")
+    runtime = sys.modules.get("docval.autograd.runtime")
+    unsafe = threading.active_count() > 1 or (runtime and runtime.holds_resources())
+    return not unsafe and (module.is_project or not changed)
+
+
+def _start(control: Connection, settings: Settings) -> int:
+    with socket.socket(fileno=os.dup(control.fileno())) as channel:
+        descriptor = socket.recv_fds(channel, 1, 1)[1][0]
+    for stream in (sys.stdout, sys.stderr):  # Or the first example would seem to print it.
+        stream.flush()
+    gc.freeze()  # A collection in the worker would copy every page.
+    if pid := os.fork():
+        os.close(descriptor)
+        return pid
+    try:
+        os.setsid()
+        control.close()
+        if settings.start_method == "spawn":
+            os.set_inheritable(descriptor, True)
+            os.execv(sys.executable, [sys.executable, "-P", "-m", worker.__name__, str(descriptor)])
+        worker.serve(Connection(descriptor), spawned=False)
+    except BaseException as error:
+        print(f"docval's worker failed: {error!r}", file=sys.__stderr__, flush=True)
+        if os.environ.get("DOCVAL_DEBUG"):
+            sys.__excepthook__(type(error), error, error.__traceback__)
+    finally:
+        os._exit(1)
