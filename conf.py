@@ -1,0 +1,39 @@
+"""Sphinx settings for docval's manual. The pages are in `docs/`, the gallery's in `examples/`."""
+
+import sys
+from pathlib import Path
+
+from docval import __version__
+
+sys.path.insert(0, str(Path(__file__).parent / "docs" / "sample"))
+
+project = "docval"
+release = __version__
+
+extensions = [
+    "docval",
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.napoleon",
+    "sphinx_copybutton",
+    "sphinx_gallery.gen_gallery",
+]
+exclude_patterns = ["_build"]
+myst_heading_anchors = 3
+autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False
+
+# Paths are relative to docs/.
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    "within_subsection_order": "FileNameSortKey",
+    "remove_config_comments": True,
+    "download_all_examples": False,
+    "write_computation_times": False,  # Its page loads scripts from other hosts.
+}
+
+html_theme = "furo"
+html_title = "docval"
+html_show_copyright = False
+copybutton_exclude = ".linenos, .gp, .go, .gt, .gr"

@@ -1,0 +1,145 @@
+"""The mark under a code block: its verdict in one line, and what went wrong in place."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import PurePosixPath
+
+from docval.model import Environment, Finding, GradientCheck, Outcome, Result
+
+#: Each tone has its own sign, so that none is told by colour alone.
+SIGNS = {"verified": "✓", "ran": "•", "skipped": "○", "flaky": "△", "failed": "✗"}
+_GRADIENTS = {
+    "right": "gradient checked",
+    "surrogate": "surrogate gradient",
+    "unchecked": "gradient not checked",
+    "wrong": "wrong gradient",
+}
+_MOST_CHARACTERS = 6000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The part of one example's result that belongs to a block."""
+
+    result: Result
+    outcomes: tuple[Outcome, ...]
+    findings: tuple[Finding, ...]
+    gradients: tuple[GradientCheck, ...]
+
+
+def text(value: str) -> str:
+    """Escape users' text. A lone surrogate would stop the page from being saved."""
+    return escape(value.encode(errors="backslashreplace").decode())
+
+
+def verdict(tone: str, words: str) -> str:
+    sign = f'<span class="docval-sign" aria-hidden="true">{SIGNS[tone]}</span>'
+    return f'<span class="docval-verdict docval-{tone}">{sign}{text(words)}</span>'
+
+
+def describe_environment(environment: Environment) -> str:
+    if environment.torch is None:
+        return f"Python {environment.python}"
+    return f"torch {environment.torch}, {environment.device}"
+
+
+def render(evidence: Sequence[Evidence], environment: Environment, report_url: str | None) -> str:
+    tone, words = _summarise(evidence)
+    where = text(describe_environment(environment))
+    if report_url is None:
+        setting = f'<span class="docval-environment">{where}</span>'
+    else:
+        link = f'href="{text(report_url)}" title="The report on all examples"'
+        setting = f'<a class="docval-environment" {link}>{where}</a>'
+    findings = list(dict.fromkeys(finding for each in evidence for finding in each.findings))
+    body = "".join(_finding(finding) for finding in findings if finding.severity == "error")
+    if notes := [_finding(finding) for finding in findings if finding.severity == "note"]:
+        label = f"{len(notes)} notes" if len(notes) > 1 else "1 note"
+        body += (
+            f'<details class="docval-notes"><summary>{label}</summary>{"".join(notes)}</details>'
+        )
+    return (
+        f'<div class="docval-mark" data-docval="{tone}">'
+        f'<div class="docval-line">{verdict(tone, words)} {setting}</div>{body}</div>\n'
+    )
+
+
+def _summarise(evidence: Sequence[Evidence]) -> tuple[str, str]:
+    failing = [
+        each.result
+        for each in evidence
+        if any(finding.severity == "error" for finding in each.findings)
+        or any(outcome.state == "failed" for outcome in each.outcomes)
+    ]
+    if failed := [result for result in failing if result.status == "failed"]:
+        return "failed", "Known failure" if all(each.known for each in failed) else "Failed"
+    if any(result.status == "flaky" for result in failing):
+        return "flaky", "Flaky: it passed in one run and failed in another"
+
+    states = Counter(outcome.state for each in evidence for outcome in each.outcomes)
+    reasons = "; ".join(dict.fromkeys(_reasons(evidence)))
+    ways = " and ".join(f"by {way}" for way in ("value", "structure") if states[way])
+    if not ways and not states["ran"]:
+        return "skipped", f"Skipped: {reasons or 'it did not run'}"
+    parts = [f"Verified {ways}" if ways else "Ran, with no output to check"]
+    gradients = [check for each in evidence for check in each.gradients]
+    parts += dict.fromkeys(map(_gradient, gradients))
+    if reasons:
+        parts.append(f"partly skipped: {reasons}")
+        return "skipped", " · ".join(parts if ways else ["Ran", *parts[1:]])
+    if not ways and gradients:
+        parts[0] = "Ran"
+    verified = ways or any(check.verdict == "right" for check in gradients)
+    return "verified" if verified else "ran", " · ".join(parts)
+
+
+def _reasons(evidence: Sequence[Evidence]) -> Iterator[str]:
+    for each in evidence:
+        fallback = each.result.reason or "an earlier part of the example failed"
+        if not each.outcomes:
+            yield fallback
+        yield from (one.reason or fallback for one in each.outcomes if one.state == "skipped")
+
+
+def _gradient(check: GradientCheck) -> str:
+    words = _GRADIENTS[check.verdict]
+    return f"{words} ({check.reason})" if check.verdict == "unchecked" and check.reason else words
+
+
+def short_path(path: str) -> str:
+    """Keeps the folders of the build machine out of a published page."""
+    if not path.startswith("/"):
+        return path
+    _, found, inside = path.rpartition("-packages/")
+    return inside if found else PurePosixPath(path).name
+
+
+def _finding(finding: Finding) -> str:
+    place = f"{short_path(finding.path)}:{finding.line}"
+    parts = [
+        f'<div class="docval-message">{text(finding.message)}</div>',
+        f'<div class="docval-place">{text(place)} [{text(finding.code)}]</div>',
+    ]
+    if finding.source or finding.detail:
+        source = f'<span class="docval-source">{text(_cut(finding.source))}</span>'
+        lines = [source] if finding.source else []
+        is_diff = finding.code in ("output", "error", "warning")
+        lines += [_line(line, is_diff) for line in _cut(finding.detail).splitlines()]
+        parts.append('<pre class="docval-detail" tabindex="0">{}</pre>'.format("\n".join(lines)))
+    if finding.hint:
+        parts.append(f'<div class="docval-hint">Hint: {text(finding.hint)}</div>')
+    return f'<div class="docval-finding">{"".join(parts)}</div>'
+
+
+def _cut(value: str) -> str:
+    value = value.rstrip("\n")
+    return value if len(value) <= _MOST_CHARACTERS else f"{value[:_MOST_CHARACTERS]}\n[cut here]"
+
+
+def _line(line: str, is_diff: bool) -> str:
+    kind = {"-": "documented", "+": "got"}.get(line[:1]) if is_diff else None
+    return f'<span class="docval-{kind}">{text(line)}</span>' if kind else text(line)

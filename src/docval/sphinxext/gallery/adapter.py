@@ -1,0 +1,208 @@
+"""Every use of sphinx-gallery's private names. `tests/sphinxext/test_private.py` pins them."""
+
+from __future__ import annotations
+
+import codeop
+import contextlib
+import json
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+from sphinx_gallery import backreferences, gen_rst, py_source_parser, scrapers, utils
+
+from docval.sphinxext.gallery.recording import Recording
+
+if TYPE_CHECKING:
+    from sphinx.application import Sphinx
+
+Conf = dict[str, Any]
+#: The arguments of `generate_file_rst`: file name, target folder, source folder, settings.
+PageMaker = Callable[[str, Path, Path, Conf], Any]
+
+
+@contextlib.contextmanager
+def _replaced(**functions: object) -> Iterator[None]:
+    originals = {name: getattr(gen_rst, name) for name in functions}
+    vars(gen_rst).update(functions)
+    try:
+        yield
+    finally:
+        vars(gen_rst).update(originals)
+
+
+def parse(script: Path) -> tuple[dict[str, Any], list[Any]]:
+    """A script's own settings and its blocks. Raises whatever would end the build."""
+    file_conf, blocks = py_source_parser.split_code_and_text_blocks(script)
+    gen_rst.extract_intro_and_title(script.name, blocks[0].content)
+    for block in blocks:
+        py_source_parser.remove_ignore_blocks(block.content)
+    return file_conf, blocks
+
+
+# In the Sphinx process
+
+
+def find_scripts(conf: Conf) -> Iterator[tuple[Path, Path]]:
+    """Each Python example, with the folder of its page."""
+    from sphinx_gallery.gen_gallery import get_subsections
+
+    root = Path(conf["src_dir"])
+    sources, targets = (
+        conf[key] if isinstance(conf[key], list) else [conf[key]]
+        for key in ("examples_dirs", "gallery_dirs")
+    )
+    for source, target in zip(sources, targets, strict=False):
+        if not (root / source).is_dir():
+            continue  # sphinx-gallery says so.
+        has_header = gen_rst._get_gallery_header(root / source, conf, raise_error=False) is not None
+        for section in ["", *get_subsections(root, root / source, conf, has_header)]:
+            folder = root / source / section
+            for name in sorted(utils._collect_gallery_files([folder], conf)):
+                if name.endswith(".py"):
+                    yield Path(os.path.normpath(folder / name)), root / target / section
+
+
+def is_expected_to_fail(script: Path, conf: Conf) -> bool:
+    paths = conf["expected_failing_examples"]
+    return script.resolve() in {Path(conf["src_dir"], path).resolve() for path in paths}
+
+
+def take_over(app: Sphinx, around: Callable[[Callable[[], None]], None]) -> None:
+    """Have `around` call the step that generates the galleries, and drop the one that judges them.
+
+    The latter raises, which would hide docval's exit status behind a traceback.
+    """
+    from sphinx_gallery.gen_gallery import generate_gallery_rst, summarize_failing_examples
+
+    for listeners in list(app.events.listeners.values()):
+        for listener in list(listeners):
+            if listener.handler in (generate_gallery_rst, summarize_failing_examples):
+                app.disconnect(listener.id)
+    # Just ahead of the default priority, since other extensions read the generated pages.
+    app.connect("builder-inited", lambda _: around(lambda: generate_gallery_rst(app)), priority=499)
+
+
+def making_pages_with(maker: Callable[..., Any]) -> contextlib.AbstractContextManager[None]:
+    """`maker` gets sphinx-gallery's own `PageMaker`, then that function's arguments."""
+    original = gen_rst.generate_file_rst
+    return _replaced(generate_file_rst=lambda *arguments: maker(original, *arguments))
+
+
+def playing(recording: Recording) -> contextlib.AbstractContextManager[None]:
+    """While this holds, sphinx-gallery takes a script's results from the recording."""
+
+    def execute_script(blocks: list[Any], variables: dict[str, Any], *_: Any) -> Any:
+        variables.update(example_globals={}, memory_delta=recording.megabytes)
+        for _number in range(recording.figures):
+            next(variables["image_path_iterator"])
+        if recording.error is not None:
+            variables["formatted_exception"] = recording.error
+        else:
+            variables["passing"] = True
+            checksum = utils.get_md5sum(variables["target_file"], mode="t")
+            Path(variables["target_file"] + ".md5").write_text(checksum)
+        missing = [""] * (len(blocks) - len(recording.outputs))
+        return [*recording.outputs, *missing], recording.seconds
+
+    return _replaced(
+        execute_script=execute_script,
+        identify_names=lambda *_: json.loads(recording.names or "{}"),
+        clean_modules=lambda *_: None,
+    )
+
+
+# In a worker
+
+
+class Stage:
+    """sphinx-gallery's side of one run: resetters, scrapers and the reST of each output."""
+
+    def __init__(self, script: Path, target: Path, conf: Conf, namespace: dict[str, Any]) -> None:
+        self._script, self._conf, self._namespace = script, conf, namespace
+        self._file_conf, self.blocks, self._tree = py_source_parser.split_code_and_text_blocks(
+            script, return_node=True
+        )
+        template = target / "images" / f"sphx_glr_{script.stem}_{{0:03}}.png"
+        self._variables: dict[str, Any] = {
+            "image_path_iterator": scrapers.ImagePathIterator(template),
+            "src_file": str(script),
+            "target_file": str(target / script.name),
+            "example_globals": namespace,
+            "fake_main": SimpleNamespace(),
+            "memory_delta": [],
+        }
+        self._call_memory, _ = gen_rst._get_call_memory_and_base(conf)
+        self._baseline = self._peak = 0.0
+
+    @property
+    def figures(self) -> int:
+        return len(self._variables["image_path_iterator"])
+
+    @property
+    def megabytes(self) -> float:
+        return self._peak - self._baseline
+
+    def begin(self) -> None:
+        logging.getLogger("sphinx").addHandler(logging.NullHandler())
+        logging.getLogger("sphinx").propagate = False
+        gen_rst._get_callables(self._conf, "image_scrapers")  # Some set themselves up on import.
+        self._reset("before")
+        (reset_argv,) = gen_rst._get_callables(self._conf, "reset_argv")
+        sys.argv = [str(self._script), *reset_argv(self._conf, self._variables)]
+        self._baseline = self._peak = self._call_memory(lambda: None)[0]
+
+    def measure(self, run: Callable[[], None]) -> None:
+        pending = [run]  # memory_profiler may call its function more than once.
+        used, _ = self._call_memory(lambda: pending.pop()() if pending else None)
+        self._peak = max(self._peak, used)
+
+    def show(self, block: Any, text: str, value: list[object]) -> tuple[str, str | None]:
+        """The reST for a block that printed `text` and ended in `value`, if that list has one.
+
+        Also gives the traceback of a scraper that failed.
+        """
+
+        def replay(*_: Any, **__: Any) -> tuple[bool, float]:
+            sys.stdout.write(text)
+            return bool(value), 0.0
+
+        self._variables["execute_script"] = True
+        if value:
+            self._namespace["___"] = value[0]
+        with _replaced(_exec_and_get_memory=replay):
+            rst = gen_rst.execute_code_block(
+                codeop.Compile(),
+                block,
+                self._namespace,
+                self._variables,
+                self._conf,
+                self._file_conf,
+            )
+        self._namespace.pop("___", None)
+        return rst, self._variables.pop("formatted_exception", None)
+
+    def end(self) -> str:
+        """Gives the names that the script used, as JSON."""
+        blocks, _ = gen_rst._clean_script_blocks(self._conf, py_source_parser, self.blocks, [])
+        names = backreferences.identify_names(
+            blocks,
+            backreferences._make_ref_regex(self._conf["default_role"]),
+            self._namespace if self._conf["inspect_global_variables"] else None,
+            self._tree,
+        )
+        self._reset("after")
+        return json.dumps(names)
+
+    def _reset(self, when: str) -> None:
+        if self._conf["reset_modules_order"] in (when, "both"):
+            scrapers.clean_modules(self._conf, self._script.name, when)
+
+
+def traceback_rst(traceback: str) -> str:
+    code = gen_rst.codestr2rst(traceback, lang="pytb")
+    return f"\n.. rst-class:: sphx-glr-script-out\n\n{code}\n\n\n\n"

@@ -1,0 +1,123 @@
+"""The scripts of a project's galleries, and what a worker needs to run one."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cloudpickle
+import sphinx_gallery
+
+from docval.collect.discover import is_excluded
+from docval.collect.gallery import read_script
+from docval.config import Settings
+from docval.model import Example, Finding, UsageError
+from docval.sphinxext.gallery import adapter
+from docval.sphinxext.gallery.adapter import Conf
+
+#: The keys of `sphinx_gallery_conf` on which a recording depends.
+_RECORDED = (
+    "capture_repr",
+    "compress_images",
+    "compress_images_args",
+    "default_role",
+    "ignore_repr_types",
+    "image_scrapers",
+    "image_srcset",
+    "inspect_global_variables",
+    "matplotlib_animations",
+    "reset_argv",
+    "reset_modules",
+    "reset_modules_order",
+    "show_memory",
+    "thumbnail_size",
+)
+
+
+@dataclass(frozen=True)
+class Script:
+    file: Path
+    #: The folder of its page.
+    target: Path
+    #: None where sphinx-gallery cannot make a page of it.
+    docname: str | None
+    example: Example
+    #: That of its recordings.
+    key: str = ""
+    #: It has `# sphinx_gallery_parallel = False`.
+    runs_alone: bool = False
+    expected_to_fail: bool = False
+    #: The `exclude` setting names it: it runs for its page, and gets no verdict.
+    excluded: bool = False
+
+    def images(self) -> list[Path]:
+        """The files that scrapers have made for it."""
+        pattern = re.compile(rf"sphx_glr_{re.escape(self.file.stem)}_\d{{3,}}(_\d+_\d+x)?\..+")
+        files = (self.target / "images").glob("sphx_glr_*")
+        return [file for file in files if pattern.fullmatch(file.name) and file.is_file()]
+
+
+def find(conf: Conf, settings: Settings) -> list[Script]:
+    shaping = _describe([sphinx_gallery.__version__, *(conf[key] for key in _RECORDED)])
+    found = adapter.find_scripts(conf)
+    return [_read(file, target, conf, settings, shaping) for file, target in found]
+
+
+def _read(file: Path, target: Path, conf: Conf, settings: Settings, shaping: str) -> Script:
+    example = read_script(file, settings)
+    if any(finding.code == "unreadable" for finding in example.findings):
+        return Script(file, target, None, example)
+    try:
+        file_conf, _ = adapter.parse(file)
+    except Exception as error:
+        message = f"sphinx-gallery cannot make a page of this script: {error}"
+        finding = Finding("unreadable", "error", example.path, 1, " ".join(message.split()))
+        return Script(file, target, None, replace(example, statements=(), findings=(finding,)))
+
+    if not conf["plot_gallery"]:
+        example = replace(example, skip="the gallery's plot_gallery is off")
+    elif not re.search(conf["filename_pattern"], str(file)):
+        example = replace(example, skip="the gallery's filename_pattern leaves it out")
+    docname = Path(os.path.relpath(target / file.stem, conf["src_dir"])).as_posix()
+    return Script(
+        file,
+        target,
+        docname,
+        example,
+        key=hashlib.sha256(f"{shaping}{docname}".encode() + file.read_bytes()).hexdigest(),
+        runs_alone=file_conf.get("parallel") is False,
+        expected_to_fail=adapter.is_expected_to_fail(file, conf),
+        excluded=is_excluded(file, settings),
+    )
+
+
+def _describe(value: object) -> str:
+    """Spell a setting the same way in every process and checkout."""
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_describe, value))}]"
+    if not callable(value):
+        return repr(value)
+    try:
+        return inspect.getsource(value if inspect.isroutine(value) else type(value))
+    except (OSError, TypeError):
+        return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+
+
+def pickle_conf(conf: Conf) -> bytes:
+    """cloudpickle carries the scrapers and resetters that `conf.py` itself defines."""
+    portable = {**conf, "abort_on_example_error": False}
+    for key, value in conf.items():
+        try:
+            cloudpickle.dumps(value)
+        except Exception as error:
+            if key in _RECORDED:
+                raise UsageError(
+                    f"sphinx_gallery_conf[{key!r}] cannot be sent to a worker: {error}. "
+                    "Move it to a module, and give its dotted name as a string."
+                ) from None
+            del portable[key]
+    return bytes(cloudpickle.dumps(portable))
