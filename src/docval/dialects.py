@@ -5,6 +5,36 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+#: Every on/off flag, by the tool that defined it. Directives with arguments are not flags.
+FLAGS_BY_TOOL = {
+    "doctest": (
+        "DONT_ACCEPT_TRUE_FOR_1",
+        "DONT_ACCEPT_BLANKLINE",
+        "NORMALIZE_WHITESPACE",
+        "ELLIPSIS",
+        "SKIP",
+        "IGNORE_EXCEPTION_DETAIL",
+        "REPORT_UDIFF",
+        "REPORT_CDIFF",
+        "REPORT_NDIFF",
+        "REPORT_ONLY_FIRST_FAILURE",
+        "FAIL_FAST",
+    ),
+    "pytest": ("NUMBER", "ALLOW_UNICODE", "ALLOW_BYTES"),
+    "doctestplus": (
+        "FLOAT_CMP",
+        "FIX",
+        "IGNORE_OUTPUT",
+        "IGNORE_OUTPUT_3",
+        "IGNORE_WARNINGS",
+        "SHOW_WARNINGS",
+        "REMOTE_DATA",
+    ),
+    "xdoctest": ("NORMALIZE_REPR", "IGNORE_WHITESPACE", "IGNORE_WANT", "ASYNC"),
+    "docval": ("RUN", "SURROGATE_GRAD", "NO_SYNC"),
+}
+FLAGS = frozenset(flag for flags in FLAGS_BY_TOOL.values() for flag in flags)
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -18,6 +48,12 @@ class Dialect:
     module_globals: bool
     #: The example ends at its first undocumented error.
     stops_at_error: bool
+    #: `markup` reads the examples that a reader sees; `sphinx` only directives and doctest blocks;
+    #: `text` every prompt, in comments too, and no prompt-less directive.
+    reads: Literal["markup", "sphinx", "text"]
+    #: Under `doctest` each `>>>` starts a statement and each directive covers one. The others let
+    #: `>>>` continue a statement, and `docval` lets an output with open brackets hold blank lines.
+    grammar: Literal["docval", "doctest", "xdoctest"]
 
 
 DIALECTS = {
@@ -27,6 +63,8 @@ DIALECTS = {
         silence_is_claim=False,
         module_globals=True,
         stops_at_error=False,
+        reads="markup",
+        grammar="docval",
     ),
     "doctest": Dialect(
         flags=frozenset(),
@@ -34,6 +72,8 @@ DIALECTS = {
         silence_is_claim=True,
         module_globals=True,
         stops_at_error=False,
+        reads="text",
+        grammar="doctest",
     ),
     "sphinx": Dialect(
         flags=frozenset({"ELLIPSIS", "IGNORE_EXCEPTION_DETAIL", "DONT_ACCEPT_TRUE_FOR_1"}),
@@ -41,6 +81,8 @@ DIALECTS = {
         silence_is_claim=True,
         module_globals=False,
         stops_at_error=False,
+        reads="sphinx",
+        grammar="doctest",
     ),
     "doctestplus": Dialect(
         flags=frozenset({"ELLIPSIS", "NORMALIZE_WHITESPACE", "FIX"}),
@@ -48,6 +90,8 @@ DIALECTS = {
         silence_is_claim=True,
         module_globals=True,
         stops_at_error=False,
+        reads="text",
+        grammar="doctest",
     ),
     "xdoctest": Dialect(
         flags=frozenset({"ELLIPSIS", "NORMALIZE_WHITESPACE", "NORMALIZE_REPR", "REPORT_UDIFF"}),
@@ -55,5 +99,7 @@ DIALECTS = {
         silence_is_claim=False,
         module_globals=True,
         stops_at_error=True,
+        reads="text",
+        grammar="xdoctest",
     ),
 }

@@ -1,0 +1,238 @@
+"""Finds the pages, gallery scripts and modules under paths and in installed packages."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from docval.collect import directives
+from docval.collect.ignored import ignored_paths
+from docval.collect.source import Unreadable, read_bytes, read_source
+from docval.config import Settings
+from docval.model import Example, ModuleSource, UsageError
+
+PAGE_SUFFIXES = (".rst", ".rest", ".md", ".markdown", ".myst")
+
+_NEVER_IMPORTED = ("__main__.py", "setup.py", "conf.py")
+_FOREIGN_FOLDERS = ("__pycache__", "_build", "node_modules", "site-packages")
+#: Files that mark their folder as an environment, or as the output of Sphinx or sphinx-gallery.
+_FOREIGN_MARKS = ("pyvenv.cfg", "conda-meta", ".buildinfo")
+
+
+@dataclass(frozen=True)
+class Sources:
+    pages: tuple[Path, ...] = ()
+    scripts: tuple[Path, ...] = ()
+    modules: tuple[ModuleSource, ...] = ()
+    #: A failed example for each file or folder that cannot be read.
+    refused: tuple[Example, ...] = ()
+
+
+def discover(paths: Sequence[Path], settings: Settings) -> Sources:
+    directives.defaults(settings)
+    pages, scripts, modules = [], [], []
+    refused: list[Example] = []
+    seen: set[str] = set()
+    for file in (file for path in paths for file in _files(path, settings, refused)):
+        if (real := os.path.realpath(file)) in seen:
+            continue
+        seen.add(real)
+        if file.suffix != ".py":
+            pages.append(file)
+        elif is_gallery_script(file, settings):
+            scripts.append(file)
+        elif file.name not in _NEVER_IMPORTED:
+            try:
+                if holds_prompt(file):
+                    modules.append(module_source(file, settings))
+            except Unreadable as error:
+                refused.append(error.example(settings.relative(file), "docstring"))
+    modules = [module for module in modules if not _is_excluded_module(module.name, settings)]
+    return Sources(tuple(pages), tuple(scripts), tuple(modules), tuple(refused))
+
+
+def holds_prompt(file: Path) -> bool:
+    """Whether a module's source holds `>>>`. Raises Unreadable where Python cannot read it."""
+    data = read_bytes(file)
+    if b">>>" not in data and b">\0>\0>" not in data:
+        return False
+    encoding = read_source(file).encoding
+    if encoding.startswith(("utf-16", "utf-32")):
+        raise Unreadable(f"Python cannot import a file in {encoding}; save it as UTF-8")
+    return True
+
+
+def _files(path: Path, settings: Settings, refused: list[Example]) -> Iterator[Path]:
+    top = Path(os.path.abspath(path))
+    if not os.path.lexists(top):
+        raise UsageError(f"{path}: no such file or folder")
+    if top.suffix == ".ipynb":
+        raise UsageError(f"{path}: docval does not read notebooks; convert it to MyST or a script")
+    if not top.is_dir():
+        if not is_excluded(top, settings):
+            yield top
+        return
+
+    def refuse(error: OSError) -> None:
+        name = settings.relative(error.filename)
+        refused.append(Unreadable(error.strerror or str(error)).example(name, "page"))
+
+    ignored = ignored_paths(top)
+    for name, folders, files in os.walk(top, onerror=refuse):
+        folder = Path(name)
+        generated = "sg_execution_times.rst" in files and any(f.endswith(".md5") for f in files)
+        if folder != top and (generated or any(mark in files + folders for mark in _FOREIGN_MARKS)):
+            folders.clear()
+            continue
+        folders[:] = sorted(
+            child
+            for child in folders
+            if not _is_foreign(folder / child) and folder / child not in ignored
+        )
+        for child in sorted(files):
+            file = folder / child
+            wanted = file.suffix == ".py" or is_page(file, settings)
+            if (
+                wanted
+                and child[0] != "."
+                and file not in ignored
+                and not is_excluded(file, settings)
+            ):
+                yield file
+
+
+def _is_foreign(folder: Path) -> bool:
+    copied_by_setuptools = folder.parent.name == "build" and folder.name.startswith(
+        ("lib", "bdist")
+    )
+    return folder.name[0] == "." or folder.name in _FOREIGN_FOLDERS or copied_by_setuptools
+
+
+def is_page(file: Path, settings: Settings) -> bool:
+    """Whether a file found in a folder is read as a page."""
+    return file.suffix.lower() in PAGE_SUFFIXES or any(map(file.match, settings.peer.globs))
+
+
+def is_excluded(file: Path, settings: Settings) -> bool:
+    """Whether `exclude` names a file or a folder above it, by path or by bare name."""
+    return bool(settings.exclude) and _matches(file, settings.exclude, settings, anywhere=True)
+
+
+def _matches(file: Path, globs: Sequence[str], settings: Settings, anywhere: bool) -> bool:
+    parts = settings.relative(file).split("/")
+    candidates = ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
+    for glob in globs:
+        pattern = settings.relative(glob)
+        if anywhere and "/" not in glob.rstrip("/") and any(fnmatch(p, pattern) for p in parts):
+            return True
+        patterns = {pattern, pattern.replace("**/", "")}
+        if pattern == "." or any(c == p or fnmatch(c, p) for c in candidates for p in patterns):
+            return True
+    return False
+
+
+def _is_excluded_module(name: str, settings: Settings) -> bool:
+    return any(fnmatch(name, glob) or fnmatch(name, f"{glob}.*") for glob in settings.exclude)
+
+
+def is_gallery_script(file: Path, settings: Settings) -> bool:
+    if file.suffix != ".py" or file.name in ("__init__.py", "conftest.py", *_NEVER_IMPORTED):
+        return False
+    if settings.gallery and _matches(file, settings.gallery, settings, anywhere=False):
+        return True
+    # A `plot_utils.py` in a package is one of its modules.
+    return file.name.startswith("plot_") and not (file.parent / "__init__.py").exists()
+
+
+def module_source(file: Path, settings: Settings) -> ModuleSource:
+    """Name a file as `import` would."""
+    file = Path(os.path.abspath(settings.root / file))
+    root = file.parent
+    while (root / "__init__.py").is_file() and root.parent != root and "." not in root.name:
+        root = root.parent
+    # Folders without `__init__.py` are namespace packages below a known import root or a package.
+    known = [Path(os.path.abspath(settings.root / entry)) for entry in settings.python_path]
+    if root != file.parent:
+        known.append(settings.root / "src")
+    for folder in (root, *root.parents):
+        if folder in known or folder.name == "site-packages":
+            root = folder
+            break
+        if folder == settings.root or not folder.name.isidentifier():
+            break
+        if (folder.parent / "__init__.py").is_file() and folder.parent != settings.root:
+            outer = module_source(folder.parent / "__init__.py", settings)
+            root = Path(outer.import_root or folder)
+            break
+    parts = [*file.parent.relative_to(root).parts, file.stem.replace(".", "_")]
+    name = ".".join(parts[:-1] if file.stem == "__init__" and len(parts) > 1 else parts)
+    return ModuleSource(name, str(file), str(root))
+
+
+def walk(name: str, settings: Settings) -> list[ModuleSource]:
+    """A module and, for a package, all modules below it. Nothing is imported."""
+    directives.defaults(settings)
+    local = [str(settings.root / entry) for entry in (*settings.python_path, ".", "src")]
+    top, *rest = name.split(".")
+    if not all(part.isidentifier() for part in (top, *rest)):
+        raise UsageError(f"-m {name}: this is no module name; give a file or folder without -m")
+    spec, import_root = _find_top(top, local)
+    for part in rest:
+        folders = list(spec.submodule_search_locations or []) if spec else []
+        spec = importlib.machinery.PathFinder.find_spec(part, folders)
+    if spec is None:
+        raise UsageError(f"-m {name}: there is no such module in this environment")
+    file = spec.origin or ""
+    if file == "frozen":
+        file = getattr(spec.loader_state, "filename", None) or file
+    found = [(name, file)] if file else []
+    for folder in spec.submodule_search_locations or ():
+        found += _submodules(name, folder)
+    return [
+        ModuleSource(module, file, import_root, walked=True)
+        for module, file in dict(reversed(found)).items()
+        if not _is_excluded_module(module, settings) and not is_excluded(Path(file), settings)
+    ][::-1]
+
+
+def _find_top(
+    name: str, local: list[str]
+) -> tuple[importlib.machinery.ModuleSpec | None, str | None]:
+    """The project's own package, else the installed one, else a local namespace package."""
+    namespace: tuple[importlib.machinery.ModuleSpec | None, str | None] = None, None
+    for folder in local:
+        spec = importlib.machinery.PathFinder.find_spec(name, [folder])
+        if spec and spec.origin:
+            return spec, folder
+        if spec and not namespace[0]:
+            spec.submodule_search_locations = [os.path.join(folder, name)]
+            namespace = spec, folder
+    for finder in sys.meta_path:
+        # pytest's hook would mark the module for rewriting.
+        if not type(finder).__module__.startswith("_pytest"):
+            if spec := finder.find_spec(name, None):
+                return spec, None
+    return namespace
+
+
+def _submodules(package: str, folder: str) -> Iterator[tuple[str, str]]:
+    suffixes = (".py", *importlib.machinery.EXTENSION_SUFFIXES)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        return
+    for entry in entries:
+        stem, dot, suffix = entry.name.partition(".")
+        if not stem.isidentifier() or stem in ("__init__", "__pycache__", "conftest"):
+            continue
+        if not dot and entry.is_dir(follow_symlinks=False):
+            if os.path.isfile(init := os.path.join(entry.path, "__init__.py")):
+                yield f"{package}.{stem}", init
+            yield from _submodules(f"{package}.{stem}", entry.path)
+        elif dot + suffix in suffixes and entry.name not in _NEVER_IMPORTED:
+            yield f"{package}.{stem}", entry.path

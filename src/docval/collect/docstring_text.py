@@ -1,0 +1,87 @@
+"""Reads the examples in the text of one docstring."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatch
+
+from docval.collect import rst
+from docval.collect.assemble import apply_gates, assemble
+from docval.collect.blocks import Block, Directive, Problem, message
+from docval.collect.catalogue import Entry
+from docval.collect.markup import Context
+from docval.collect.source import Line, dedent, expand_tabs
+from docval.config import Settings
+from docval.model import Example
+
+_SECTION = re.compile(r"(?:Examples?|Doctest) *::? *")
+
+
+def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
+    """One example; under xdoctest's Google style, one for each section."""
+    texts = entry.doc.replace("\r\n", "\n").split("\n")
+    place = entry.place
+    path = settings.relative(place.file) if place else f"docstring of {entry.id}"
+    numbers = place.numbers if place else range(1, len(texts) + 1)
+    first, *rest = expand_tabs([Line(*pair) for pair in zip(texts, numbers, strict=True)])
+    # The first line follows the quotes, so its indentation says nothing.
+    margin = min((line.indent for line in rest if not line.blank), default=0)
+    lines = [Line(first.text.lstrip(), first.number)]
+    lines += (Line(line.text[margin:], line.number) for line in rest)
+    context = Context(settings, path)
+    gates = list(_magic_variables(entry, path, lines[0].number))
+    examples: list[Example] = []
+    for part in _parts(lines, settings):
+        name = f"{entry.id}:{len(examples)}" if examples else entry.id
+        blocks = apply_gates([*gates, *rst.read(part, context)])
+        if example := assemble(name, "docstring", path, blocks, settings):
+            located = place is not None
+            examples.append(
+                replace(example, names=entry.names, module=entry.source, located=located)
+            )
+    return examples
+
+
+def _parts(lines: list[Line], settings: Settings) -> list[list[Line]]:
+    style = settings.peer.style
+    if settings.dialect != "xdoctest" or style == "freeform":
+        return [lines]
+    sections: list[list[Line]] = []
+    inside = False
+    for line in lines:
+        if _SECTION.fullmatch(line.text):
+            sections.append([])
+            inside = True
+        elif inside and (line.blank or line.indent):
+            sections[-1].append(line)
+        else:
+            inside = False
+    if style == "auto" and not sections:
+        return [lines]
+    return [dedent(section) for section in sections]
+
+
+def _magic_variables(entry: Entry, path: str, line: int) -> Iterator[Block]:
+    """Apply doctest-plus's `__doctest_skip__` and `__doctest_requires__`."""
+    namespace = getattr(entry.module, "__dict__", {})
+
+    def matches(patterns: object) -> bool:
+        if not isinstance(patterns, list | tuple | set | frozenset):
+            patterns = [patterns]
+        return any(fnmatch(entry.qualname or ".", str(pattern)) for pattern in patterns)
+
+    if matches(namespace.get("__doctest_skip__", ())):
+        skip = Directive("SKIP", True, ("listed in __doctest_skip__",))
+        yield Block("gate", path, line, directives=(skip,))
+    requires = namespace.get("__doctest_requires__", {})
+    if not isinstance(requires, Mapping):
+        text = "`__doctest_requires__` must be a dict of name patterns and lists of packages"
+        yield message(path, Problem("directive", line, text))
+        return
+    for patterns, packages in requires.items():
+        if matches(patterns):
+            listed = packages if isinstance(packages, list | tuple | set) else [packages]
+            wanted = tuple(f"package:{package}" for package in listed)
+            yield Block("gate", path, line, directives=(Directive("REQUIRES", True, wanted),))

@@ -1,0 +1,82 @@
+"""Finds where Python statements end, also in code that does not compile."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from dataclasses import dataclass
+
+_TOKEN = re.compile(r"""\#|\"\"\"|'''|["'()\[\]{}]""")
+_STRING_END = {
+    quote: re.compile(rf"(?:[^\\{quote[0]}]|\\.|(?!{quote}){quote[0]})*+{quote}")
+    for quote in ('"""', "'''", '"', "'")
+}
+_CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
+_COMPOUND = re.compile(r"\s*(?:@|(?:if|for|while|try|with|def|class|async)\b)")
+
+
+@dataclass(frozen=True, slots=True)
+class Lexed:
+    """A line of code, and what it leaves open."""
+
+    #: Without its comment or trailing space.
+    code: str = ""
+    comment: str = ""
+    depth: int = 0
+    quote: str = ""
+
+    @property
+    def open(self) -> bool:
+        return self.depth > 0 or bool(self.quote) or self.code.endswith("\\")
+
+
+START = Lexed()
+
+
+def lex(text: str, before: Lexed = START) -> Lexed:
+    depth, quote, position = max(before.depth, 0), before.quote, 0
+    while True:
+        if quote:
+            end = _STRING_END[quote].match(text, position)
+            if not end:
+                goes_on = len(quote) == 3 or text.rstrip().endswith("\\")
+                return Lexed(text.rstrip(), "", depth, quote if goes_on else "")
+            quote, position = "", end.end()
+        token = _TOKEN.search(text, position)
+        if not token:
+            return Lexed(text.rstrip(), "", depth)
+        position = token.end()
+        if token[0] == "#":
+            return Lexed(text[: token.start()].rstrip(), text[token.start() :].rstrip(), depth)
+        if token[0] in "([{":
+            depth += 1
+        elif token[0] in ")]}":
+            depth -= 1
+        else:
+            quote = token[0]
+
+
+def opens_suite(first: Lexed, last: Lexed) -> bool:
+    """Whether the logical line from `first` to `last` begins a compound statement."""
+    return last.code.endswith(":") or bool(_COMPOUND.match(first.code))
+
+
+def continues_suite(code: str) -> bool:
+    """Whether a line of code belongs to the compound statement above it."""
+    return code[:1].isspace() or bool(_CLAUSE.match(code))
+
+
+def parses(source: str) -> bool:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            ast.parse(source)
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return False
+    return True
+
+
+def bracket_balance(text: str) -> int:
+    """How many brackets a line of output leaves open."""
+    return sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))

@@ -1,0 +1,145 @@
+"""Finds the string literals of a module that hold prompts, with the true line of each line.
+
+A regular expression does this about ten times faster than `ast`, and copes with syntax errors.
+"""
+
+from __future__ import annotations
+
+import codecs
+import functools
+import os
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+from docval.collect.prompts import starts_statement
+from docval.collect.source import Line, Unreadable, read_bytes, read_source
+
+_TOKEN = re.compile(
+    r"""\#[^\n]*+
+    |\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"
+    |'''(?:[^'\\]++|\\.|'(?!''))*+'''
+    |"(?:[^"\\\n]++|\\.)*+"
+    |'(?:[^'\\\n]++|\\.)*+'
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE = re.compile(r"\\(?:N\{[^}\n]*\}|x\w\w|u\w{4}|U\w{8}|[0-7]{1,3}|[ -~\n])|\n")
+_ADJACENT = re.compile(r"[\s+\\]*[rRuUfF]{0,2}")
+_DEFINITION = re.compile(r"^[ \t]*(?:async +)?(?:def|class) +(\w+)", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Literal:
+    """A string, or several that are written side by side."""
+
+    file: str
+    #: The lines of its value, each with the line of the file where its text begins.
+    lines: tuple[Line, ...]
+    #: The last function or class defined above it, and the code just before it.
+    definition: str
+    lead: str
+
+    @functools.cached_property
+    def key(self) -> tuple[str, ...]:
+        return tuple(text for line in self.lines if (text := squeeze(line.text)))
+
+    @functools.cached_property
+    def numbers(self) -> tuple[int, ...]:
+        """The line of each item of `key`."""
+        return tuple(line.number for line in self.lines if not line.blank)
+
+
+def squeeze(text: str) -> str:
+    """A line as it is compared: indentation and tabs differ between source and `__doc__`."""
+    return " ".join(text.split())
+
+
+def literals_of(file: str) -> tuple[Literal, ...]:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return ()
+    return _read(file, status.st_mtime_ns, status.st_size) if file.endswith(".py") else ()
+
+
+@functools.cache
+def _read(file: str, *version: int) -> tuple[Literal, ...]:
+    try:
+        if b">>>" not in read_bytes(Path(file)):
+            return ()
+        text = read_source(Path(file)).text
+    except Unreadable:
+        return ()
+    runs: list[list[re.Match[str]]] = []
+    for token in _TOKEN.finditer(text):
+        if token[0][0] == "#":
+            continue
+        if runs and _continues(runs[-1][-1], token):
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+    found = []
+    position, number, definition = 0, 1, ""
+    for run in runs:
+        if not any(">>>" in token[0] for token in run):
+            continue
+        start = run[0].start()
+        definition = (definition, *_DEFINITION.findall(text, position, start))[-1]
+        number += text.count("\n", position, start)
+        position = start
+        lines = _decode(run, number)
+        if any(starts_statement(line.text.replace("\t", " ")) for line in lines):
+            found.append(Literal(file, lines, definition, text[max(start - 120, 0) : start]))
+    return tuple(found)
+
+
+def _continues(before: re.Match[str], token: re.Match[str]) -> bool:
+    short = not before[0].endswith(('"""', "'''")) and not token[0].startswith(('"""', "'''"))
+    return short and bool(_ADJACENT.fullmatch(token.string, before.end(), token.start()))
+
+
+def _decode(run: list[re.Match[str]], number: int) -> tuple[Line, ...]:
+    lines = [Line("", number)]
+
+    def write(text: str) -> None:
+        if text:
+            lines[-1] = Line(lines[-1].text + text, number if lines[-1].blank else lines[-1].number)
+
+    source, end = run[0].string, run[0].start()
+    for token in run:
+        number += source.count("\n", end, token.start())
+        end = token.end()
+        width = 3 if token[0].startswith(('"""', "'''")) else 1
+        body = token[0][width:-width]
+        prefix = re.search(
+            r"(?<!\w)[a-zA-Z]{0,2}$", source[max(token.start() - 3, 0) : token.start()]
+        )
+        if "\\" not in body or (prefix and "r" in prefix[0].lower()):
+            first, *others = body.split("\n")
+            write(first)
+            lines += (Line(text, n) for n, text in enumerate(others, number + 1))
+            number += len(others)
+            continue
+        position = 0
+        for escape in _ESCAPE.finditer(body):
+            write(body[position : escape.start()])
+            position = escape.end()
+            number += escape[0].endswith("\n")
+            if (value := _unescape(escape[0])) == "\n":
+                lines.append(Line("", number))
+            else:
+                write(value)
+        write(body[position:])
+    return tuple(lines)
+
+
+@functools.cache
+def _unescape(escape: str) -> str:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return codecs.decode(escape, "unicode_escape")
+        except UnicodeError:
+            return escape

@@ -1,0 +1,146 @@
+"""Reads code without prompts into top-level statements and their `# Out:` claims."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Container, Iterator
+from dataclasses import replace
+from typing import Literal
+
+from docval.collect.blocks import Piece, Problem
+from docval.collect.lexer import START, Lexed, bracket_balance, continues_suite, lex
+from docval.collect.source import Line
+from docval.model import Claim
+
+_OUT = re.compile(r"(?:^|\s)#\s*Out:[ \t]?(.*)")
+_NOT_OUTPUT = re.compile(r"#\s*(?:Out:|%%|#{19}|(?:docval|x?doctest):|sphinx_gallery_)")
+_DEFINITION = re.compile(r"\s*(?:async\s+)?def\b")
+
+
+def read_code(lines: list[Line], prose: Container[int] = (), claims: bool = True) -> list[Piece]:
+    """`prose` has the numbers of comment lines that are text for the reader and nothing more."""
+    lexed = _lex_all(lines)
+    spans = dict(_statements(lexed))
+    pieces: list[Piece] = []
+    owner: int | None = None
+    index = 0
+    while index < len(lines):
+        line, end = lines[index], spans.get(index)
+        if end is not None:
+            owner = len(pieces)
+            pieces.append(_statement(lines, lexed, index, end, claims))
+        elif line.number in prose:
+            owner = None
+            if not _OUT.search(line.text):
+                pieces.append(Piece("", line.number, (Line(lexed[index].comment, line.number),)))
+        elif claims and _OUT.match(lexed[index].comment):
+            claim, end = _claim(lines, lexed, index)
+            if owner is None:
+                problem = Problem("directive", line.number, "`# Out:` has no statement above it")
+                pieces.append(Piece("", line.number, problems=(problem,)))
+            else:
+                pieces[owner] = replace(pieces[owner], claim=_join(pieces[owner].claim, claim))
+        elif lexed[index].comment:
+            pieces.append(Piece("", line.number, (Line(lexed[index].comment, line.number),)))
+        index = index + 1 if end is None else end
+    return pieces
+
+
+def _lex_all(lines: list[Line]) -> list[Lexed]:
+    lexed: list[Lexed] = []
+    for line in lines:
+        lexed.append(lex(line.text, lexed[-1] if lexed else START))
+    if not lexed or not lexed[-1].open:
+        return lexed
+    # A bracket is never closed. From there on, an unindented line starts afresh.
+    opened = max((i + 1 for i, state in enumerate(lexed) if not state.open), default=0)
+    del lexed[opened + 1 :]
+    for line in lines[opened + 1 :]:
+        if re.match(r"[\w@]|# ?%%", line.text) and not lexed[-1].quote:
+            lexed[-1] = replace(lexed[-1], depth=0)
+        lexed.append(lex(line.text, lexed[-1]))
+    return lexed
+
+
+def _statements(lexed: list[Lexed]) -> Iterator[tuple[int, int]]:
+    """The index of each top-level statement's first line, and the one after its last."""
+    start, end, decorated = None, 0, False
+    for index, state in enumerate(lexed):
+        if index and lexed[index - 1].open:
+            end = index + 1
+        elif state.code.strip():
+            if start is None:
+                start = index
+            elif not decorated and not continues_suite(state.code.lstrip("\f")):
+                yield start, end
+                start = index
+            end, decorated = index + 1, state.code.startswith("@")
+    if start is not None:
+        yield start, end
+
+
+def _statement(lines: list[Line], lexed: list[Lexed], start: int, end: int, claims: bool) -> Piece:
+    comments: list[Line] = []
+    problems: list[Problem] = []
+    claim = None
+    function_indent: int | None = None
+    for index in range(start, end):
+        state, number = lexed[index], lines[index].number
+        if state.code.strip() and not (index > start and lexed[index - 1].open):
+            indent = len(state.code) - len(state.code.lstrip())
+            if function_indent is None or indent <= function_indent:
+                function_indent = indent if _DEFINITION.match(state.code) else None
+        if not state.comment:
+            continue
+        comments.append(Line(state.comment, number))
+        if not claims or not _OUT.search(state.comment):
+            continue
+        if function_indent is None:
+            claim = _join(claim, _claim(lines, lexed, index)[0])
+        else:
+            text = "`# Out:` inside a function is not checked; put it under the call"
+            problems.append(Problem("directive", number, text, "note"))
+    texts = [
+        line.text if len(state.quote) == 3 else line.text.rstrip()
+        for line, state in zip(lines[start:end], lexed[start:end], strict=True)
+    ]
+    return Piece("\n".join(texts), lines[start].number, tuple(comments), claim, tuple(problems))
+
+
+def _claim(lines: list[Line], lexed: list[Lexed], index: int) -> tuple[Claim, int]:
+    """The claim whose marker is on the line at `index`, and the index after it."""
+    marker = _OUT.search(lexed[index].comment)
+    assert marker
+    first = re.sub(r"\s+#\s*(?:docval|x?doctest|noqa|type)\b.*", "", marker[1])
+    trailing = bool(lexed[index].code.strip())
+    end = index + 1
+    while end < len(lines) and _is_output(lexed[end]):
+        end += 1
+    # A comment that leads straight into code describes that code.
+    leads_into_code = end < len(lines) and bool(lexed[end].code.strip())
+    if first.strip() and (trailing or leads_into_code):
+        limit, end, depth = end, index + 1, bracket_balance(first)
+        while end < limit and (depth > 0 or lexed[end].comment.startswith("#  ")):
+            depth += bracket_balance(lexed[end].comment)
+            end += 1
+    below = [Line(lexed[i].comment[1:], lines[i].number) for i in range(index + 1, end)]
+    while below and below[-1].blank:
+        below.pop()
+    rest = [line.text.removeprefix(" ") for line in below]
+    form: Literal["comment", "trailing-comment"] = "trailing-comment" if trailing else "comment"
+    last = below[-1].number if below else lines[index].number
+    if first.strip() or not below:
+        return Claim("\n".join([first.strip(), *rest]), lines[index].number, last, form), end
+    return Claim(textwrap.dedent("\n".join(rest)), below[0].number, last, "comment"), end
+
+
+def _is_output(state: Lexed) -> bool:
+    return bool(state.comment) and not state.code.strip() and not _NOT_OUTPUT.match(state.comment)
+
+
+def _join(earlier: Claim | None, later: Claim) -> Claim:
+    """Several comments in one statement show its output in parts."""
+    if earlier is None:
+        return later
+    return replace(earlier, text=f"{earlier.text}\n{later.text}", end_line=later.end_line)
