@@ -25,6 +25,7 @@ FEATURES = {
         "_C._functorch.maybe_get_bdim",
     ),
     "passes": ("_C._current_graph_task_id",),
+    "node": ("_C._current_autograd_node",),
     "dual": ("_make_dual",),
     "hiding": ("_C.DisableTorchFunction", "_C._DisableTorchDispatch", "_C._DisableFuncTorch"),
     "profiler": ("_C._autograd._profiler_enabled",),
@@ -39,6 +40,11 @@ FEATURES = {
 
 RAW_PREFIX = "_raw_saved_"
 RAW_OF_FUNCTION = "_raw_saved_tensors"
+RAW_PROPERTIES = ("data", "unpack_hook")
+#: The methods of a Function's node that the engine calls.
+BACKWARD_ENTRIES = ("apply", "apply_boxed")
+#: What torch itself keeps on a `ctx`.
+CTX_ATTRIBUTES = ("_pt_metadata",)
 
 _torch: Any = torch
 
@@ -52,16 +58,16 @@ def has(feature: str) -> bool:
     return True
 
 
-def _module_hooks() -> int:
+def _module_hooks() -> list[Any]:
     tables = vars(torch.nn.modules.module)
     kinds = ("forward", "forward_pre", "backward", "backward_pre")
     kinds += tuple(f"{kind}_registration" for kind in ("buffer", "module", "parameter"))
-    return sum(len(tables[f"_global_{kind}_hooks"]) for kind in kinds)
+    return [tables[f"_global_{kind}_hooks"] for kind in kinds]
 
 
-def _optimizer_hooks() -> int:
+def _optimizer_hooks() -> list[Any]:
     module = sys.modules["torch.optim.optimizer"]
-    return len(module._global_optimizer_pre_hooks) + len(module._global_optimizer_post_hooks)
+    return [module._global_optimizer_pre_hooks, module._global_optimizer_post_hooks]
 
 
 def _default_device() -> str:
@@ -81,14 +87,71 @@ SETTINGS: dict[str, Callable[[], object]] = {
     "ban on saved-tensor hooks": (
         lambda: _torch._C._autograd._saved_tensors_hooks_get_disabled_error_message()
     ),
-    "global module hooks": _module_hooks,
-    "global optimizer hooks": _optimizer_hooks,
+    "global module hooks": lambda: sum(map(len, _module_hooks())),
+    "global optimizer hooks": lambda: sum(map(len, _optimizer_hooks())),
     "torch function modes": lambda: _torch._C._len_torch_function_stack(),
     "torch dispatch modes": lambda: _torch._C._len_torch_dispatch_stack(),
     "forward AD level": lambda: _torch.autograd.forward_ad._current_level,
     "multithreaded backward": lambda: _torch._C._is_multithreading_enabled(),
     "profiler": lambda: _torch._C._autograd._profiler_enabled(),
     "validation of distributions": lambda: _torch.distributions.Distribution._validate_args,
+}
+
+
+def _put_default_hooks(present: object) -> None:
+    while not present and _has_default_hooks():
+        _torch._C._autograd._pop_saved_tensors_default_hooks()
+
+
+def _put_ban(message: object) -> None:
+    if message is None:
+        _torch._C._autograd._saved_tensors_hooks_enable()
+    else:
+        _torch._C._autograd._saved_tensors_hooks_disable(message)
+
+
+def _trim_hooks(tables: Callable[[], list[Any]]) -> Callable[[Any], None]:
+    def trim(count: int) -> None:
+        # Handles are numbered in order, so the newest hooks have the highest keys.
+        hooks = [(key, table) for table in tables() for key in table]
+        for key, table in sorted(hooks, key=operator.itemgetter(0))[count:]:
+            del table[key]
+
+    return trim
+
+
+def _put_function_modes(depth: int) -> None:
+    while _torch._C._len_torch_function_stack() > depth:
+        _torch._C._pop_torch_function_stack()
+    if not depth:
+        _torch._GLOBAL_DEVICE_CONTEXT.device_context = None
+
+
+def _put_dispatch_modes(depth: int) -> None:
+    for mode in reversed(_torch.utils._python_dispatch._get_current_dispatch_mode_stack()[depth:]):
+        mode.__exit__(None, None, None)
+
+
+def _put_dual_level(level: int) -> None:
+    while _torch.autograd.forward_ad._current_level > level:
+        _torch.autograd.forward_ad.exit_dual_level()
+
+
+#: How to put each of `SETTINGS` back, where that can be done.
+SETTERS: dict[str, Callable[[Any], object]] = {
+    "default device": lambda name: _torch.set_default_device(None if name == "cpu" else name),
+    "print options": lambda options: vars(_torch._tensor_str.PRINT_OPTS).update(options),
+    "default saved-tensor hooks": _put_default_hooks,
+    "ban on saved-tensor hooks": _put_ban,
+    "global module hooks": _trim_hooks(_module_hooks),
+    "global optimizer hooks": _trim_hooks(_optimizer_hooks),
+    "torch function modes": _put_function_modes,
+    "torch dispatch modes": _put_dispatch_modes,
+    "forward AD level": _put_dual_level,
+    "multithreaded backward": lambda on: _torch._C._set_multithreading_enabled(on),
+    "validation of distributions": torch.distributions.Distribution.set_default_validate_args,
+    # The public setter imports the compiler.
+    "deterministic algorithms": lambda on: _torch._C._set_deterministic_algorithms(on),
 }
 
 
@@ -132,6 +195,11 @@ def unwrap(tensor: torch.Tensor) -> tuple[torch.Tensor, int]:
 def backward_pass() -> int:
     """The serial number of the backward pass that is running; -1 outside one."""
     return int(_torch._C._current_graph_task_id()) if has("passes") else -1
+
+
+def running_node_name() -> str:
+    node = _torch._C._current_autograd_node() if has("node") else None
+    return "" if node is None else str(node.name())
 
 
 def make_dual(primal: torch.Tensor, tangent: torch.Tensor, level: int) -> Any:
@@ -199,6 +267,22 @@ def raw_class() -> Any:
 
 def raw_tensors_of_function(node: Any) -> tuple[Any, ...]:
     return tuple(_torch._C._FunctionBase._raw_saved_tensors.__get__(node))
+
+
+def was_freed(node: Any, name: str) -> bool:
+    """Tells a released tensor from a saved None. Only for one that has no hooks to run."""
+    try:
+        getattr(node, f"_saved_{name}", None)
+    except RuntimeError:
+        return True
+    return False
+
+
+def gradient_shape(node: Any, position: int) -> list[int] | None:
+    try:
+        return list(node._input_metadata[position].shape)
+    except (AttributeError, IndexError, RuntimeError, TypeError):
+        return None
 
 
 # Staying out of sight

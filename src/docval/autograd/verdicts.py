@@ -1,0 +1,215 @@
+"""Decides whether a derivative is right, from probes at and around the example's inputs."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from docval.autograd.probes import Comparison, Probe, Problem, Undecided, magnitude, noise, real
+
+#: How far each point lies from the example's. The near ones step off kinks and ties. The far
+#: ones show slips that round inputs hide, such as `3 * x` for `3 * x**2` at 1.
+_NEAR, _FAR = 1e-4, 0.12
+_DISTANCES = (_NEAR, _FAR, _FAR, _NEAR, _FAR)
+_LARGE = 100_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On the derivative for one input."""
+
+    state: Literal["right", "wrong", "flat", "identity", "symmetric", "mixed", "unclear"]
+    index: int = 0
+    #: The point of a comparison that failed.
+    point: Sequence[Tensor] = ()
+    #: Analytic over numeric, where it was the same in all comparisons.
+    ratio: float | None = None
+
+
+@dataclass
+class _Tally:
+    seen: list[tuple[Sequence[Tensor], Comparison]] = field(default_factory=list)
+
+    def count(self, state: str) -> int:
+        return sum(comparison.state == state for _, comparison in self.seen)
+
+    @property
+    def flat(self) -> bool:
+        return any(comparison.flat for _, comparison in self.seen)
+
+    def settled(self, agreements: int) -> bool:
+        return self.count("differs") >= 2 or self.count("agrees") == len(self.seen) >= agreements
+
+
+def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) -> list[Verdict]:
+    """A verdict for each input in `judged`. Raises what the function raises at every point."""
+    verdicts = []
+    for index, tally in _survey(problem, generator, judged).items():
+        verdict = _plain_verdict(index, tally)
+        if verdict.state != "right" and problem.kind != "double backward":
+            verdict = _excused(problem, generator, verdict, tally)
+        verdicts.append(verdict)
+    # Where a step is passed straight through, as in a learned quantiser, the gradients of the
+    # other inputs follow that pretence too. A constant factor is a slip all the same.
+    if any(verdict.state == "flat" for verdict in verdicts):
+        return [
+            replace(v, state="mixed") if v.state == "wrong" and v.ratio is None else v
+            for v in verdicts
+        ]
+    return verdicts
+
+
+def _survey(
+    problem: Problem, generator: torch.Generator, judged: Sequence[int]
+) -> dict[int, _Tally]:
+    tallies = {index: _Tally() for index in judged}
+    agreements = 2 if sum(x.numel() for x in problem.inputs) > _LARGE else 3
+    failure: Exception | None = None
+    # A forward that validates its input may accept only the example's own.
+    for distance in (*_DISTANCES, 0, 0):
+        pending = {
+            index: tally
+            for index, tally in tallies.items()
+            if not tally.settled(agreements)
+            and (distance or tally.count("agrees") + tally.count("differs") < 2)
+        }
+        if not pending:
+            break
+        point = [
+            _jittered(x, distance, generator) if index in judged else x
+            for index, x in enumerate(problem.inputs)
+        ]
+        try:
+            probe = Probe(problem, point, generator)
+            comparisons = {index: probe.compare(index) for index in pending}
+            agreed = all(comparison.state == "agrees" for comparison in comparisons.values())
+            repeats = agreed or probe.repeats()
+        except Exception as error:
+            failure = error
+            continue
+        if not repeats:
+            raise Undecided("two calls with the same inputs and seed give different outputs")
+        for index, comparison in comparisons.items():
+            tallies[index].seen.append((point, comparison))
+    if failure and not any(tally.seen for tally in tallies.values()):
+        raise failure
+    return tallies
+
+
+def _jittered(x: Tensor, distance: float, generator: torch.Generator) -> Tensor:
+    """A point near `x` that keeps the signs and the unit range that a domain may ask for."""
+    if not distance:
+        return x
+    shift = noise(x, generator).mul_(distance)
+    sizes = x.abs()
+    within_unit = not x.is_complex() and float(sizes.max()) <= 1
+    point = torch.addcmul(x, x, shift.abs().neg_() if within_unit else shift)
+    if sizes.all():
+        return point
+    if not x.is_complex() and float(x.min()) >= 0 and float(x.max()) > 0:
+        shift = shift.abs()
+    return torch.where(sizes == 0, shift * (max(distance, 0.01) / distance * magnitude(x)), point)
+
+
+def _plain_verdict(index: int, tally: _Tally) -> Verdict:
+    failed = [(point, c.ratio) for point, c in tally.seen if c.state == "differs"]
+    if len(failed) >= 2:
+        (point, first), (_, second) = failed[:2]
+        constant = first is not None and second is not None
+        same = constant and math.isclose(first or 0, second or 0, rel_tol=2e-3)
+        return Verdict("wrong", index, point, first if same else None)
+    agreed = tally.count("agrees") > 2 * len(failed) and not tally.flat
+    return Verdict("right" if agreed else "unclear", index)
+
+
+def _excused(
+    problem: Problem, generator: torch.Generator, verdict: Verdict, tally: _Tally
+) -> Verdict:
+    index = verdict.index
+    if tally.flat and _is_stepped(problem, generator, index):
+        return replace(verdict, state="flat")
+    if _is_identity(problem, generator):
+        return replace(verdict, state="identity")
+    if verdict.state == "wrong" and _means_symmetric(problem, generator, index):
+
+        def symmetrised(point: Sequence[Tensor]) -> list[Tensor]:
+            return problem.function(_with(point, index, (point[index] + point[index].mH) / 2))
+
+        with contextlib.suppress(Exception):
+            tally = _survey(replace(problem, function=symmetrised), generator, [index])[index]
+            if _plain_verdict(index, tally).state == "right":
+                return replace(verdict, state="symmetric")
+    return verdict
+
+
+def _with(point: Sequence[Tensor], index: int, value: Tensor) -> list[Tensor]:
+    return [value if i == index else x for i, x in enumerate(point)]
+
+
+def _elsewhere(x: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
+    """Points of both signs and of several sizes, where a clamp or a ReLU would show."""
+    unit = noise(x, generator)
+    sizes = [10 * magnitude(x) + 10, magnitude(x), min(magnitude(x), 1) / 20]
+    for size in sizes:
+        yield unit * size
+        if x.numel() < 100:
+            yield unit * -size
+
+
+def _outputs(problem: Problem, point: Sequence[Tensor]) -> list[Tensor]:
+    outputs = problem.function(point)
+    return [real(y.detach()) for y in outputs if y.is_floating_point() or y.is_complex()]
+
+
+def _is_stepped(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether the forward is flat in this input everywhere, and not just around the example's."""
+    step = problem.precision.steps[0]
+    for x in _elsewhere(problem.inputs[index], generator):
+        with contextlib.suppress(Exception):
+            nudge = noise(x, generator).mul_(x)
+            down, centre, up = (
+                torch.cat(_outputs(problem, _with(problem.inputs, index, x + side * nudge)))
+                for side in (-step, 0, step)
+            )
+            if ((up != centre) & (down != centre) & centre.isfinite()).any():
+                return False
+    return True
+
+
+def _is_identity(problem: Problem, generator: torch.Generator) -> bool:
+    """Whether every output is one of the inputs, wherever they lie."""
+    answers = 0
+    for point in zip(*(_elsewhere(x, generator) for x in problem.inputs), strict=False):
+        with contextlib.suppress(Exception):
+            for y in _outputs(problem, point):
+                if not any(torch.equal(y, real(x).to(y.dtype)) for x in point):
+                    return False
+            answers += 1
+    return answers > 0
+
+
+def _means_symmetric(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether the input is a symmetric matrix by intent, and not just `ones` or `eye`."""
+    x = problem.inputs[index]
+    if x.dim() < 2 or not 1 < x.shape[-1] == x.shape[-2] or not torch.allclose(x, x.mH, atol=1e-6):
+        return False
+    corner = x[..., :1, :1]
+    diagonal = torch.diag_embed(corner[..., 0].expand(x.shape[:-1]))
+    if not torch.equal(x, corner.expand_as(x)) and not torch.equal(x, diagonal):
+        return True
+    with contextlib.suppress(Exception):  # As `cholesky` and `eigh` do, it reads one triangle.
+        before = torch.cat(_outputs(problem, problem.inputs))
+        change = noise(x, generator) * magnitude(x) / 100
+        return any(
+            torch.equal(
+                before, torch.cat(_outputs(problem, _with(problem.inputs, index, x + half)))
+            )
+            for half in (change.triu(1), change.tril(-1))
+        )
+    return False
