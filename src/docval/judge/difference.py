@@ -18,7 +18,7 @@ _TYPES = {"string": "str", "[": "list", "(": "tuple", "{": "dict"}
 def excerpt(text: str, offset: int = 0, width: int = _WIDTH) -> str:
     """The text around an offset, on one line."""
     start = 0 if offset < width * 2 // 3 else offset - width // 3
-    words = " ".join(text[start : start + 8 * width].split())
+    words = " ".join(filter(None, map(str.strip, text[start : start + 8 * width].splitlines())))
     more = len(words) > width or start + 8 * width < len(text)
     return ("... " if start else "") + words[:width] + (" ..." if more else "") or "nothing"
 
@@ -46,13 +46,13 @@ def _label(reading: Reading, index: int) -> str:
 def _in_array(want: Reading, got: Reading, ours: Array, theirs: Array, at: tuple[int, int]) -> str:
     label = _label(got, theirs.start - 2 * bool(theirs.call))
     of = f" of {label}" if label else ""
+    if ours.call == theirs.call == "Size":
+        sizes = (
+            side.text[side.tokens[a.start].offset : side.tokens[a.end - 1].offset + 1]
+            for side, a in ((want, ours), (got, theirs))
+        )
+        return _pair(f"size{of}", *map(excerpt, sizes))
     if ours.shape is not None and theirs.shape is not None and ours.shape != theirs.shape:
-        if theirs.call == "Size":
-            sizes = (
-                [side.tokens[i].text for i in a.elements]
-                for side, a in ((want, ours), (got, theirs))
-            )
-            return _pair(f"size{of}", *(excerpt(f"[{', '.join(size)}]") for size in sizes))
         shapes = (excerpt(str(list(shape))) for shape in (ours.shape, theirs.shape))
         return _pair(f"shape{of}", *shapes)
     if ours.kind and theirs.kind and ours.kind != theirs.kind:

@@ -78,7 +78,7 @@ def trait_difference(want: Token, got: Token, dtype: str = "") -> tuple[str, str
     for name in ("dtype", "device", "grad_fn", "requires_grad"):
         implied = _IMPLIED.get(name, dtype)
         if name == "requires_grad" and "grad_fn" in actual and name in shown:
-            implied = "True"
+            implied = f"grad_fn={actual['grad_fn']}"
         ours, theirs = shown.get(name), actual.get(name, implied)
         if ours is None:
             if name in actual and name != "grad_fn" and CUT not in shown:

@@ -73,6 +73,8 @@ def _fold(scanned: Iterable[Token]) -> list[Token]:
             continue
         if token.kind == "cut" and top.mark != "[":
             top.traits.append(Token("trait", "", traits=((CUT, ""),)))
+            if top.call and _is(tokens, -1, ","):
+                tokens.pop()
         elif token.text == ",":
             top.commas += 1
         elif token.kind == "mark" and token.text in open_count:

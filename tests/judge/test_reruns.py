@@ -1,0 +1,176 @@
+import itertools
+import random
+from dataclasses import replace
+
+import pytest
+from judging import SETTINGS, Script, echoed, example, found, raised, statement
+
+from docval.judge.verify import verify
+from docval.model import Interruption, Observation, Trace
+
+MODES = pytest.mark.parametrize("isolate", [False, True])
+
+
+def outcome(want, show, *, drew=False, kind="page", source="f()", trace=None, **options):
+    """`show` gives the statement's output, or its observation, for a plan."""
+
+    def observe(plan):
+        seen = show(plan)
+        return [replace(seen if isinstance(seen, Observation) else echoed(seen), drew=drew)]
+
+    runner = Script(observe, **(trace or {}))
+    subject = example(statement(source, want), kind=kind)
+    return verify(subject, replace(SETTINGS, **options), runner), runner.plans
+
+
+def drawn(want, show, **options):
+    return outcome(want, lambda plan: show(random.Random(plan.seed)), drew=True, **options)
+
+
+def test_a_passing_example_runs_once():
+    result, plans = outcome("1", lambda plan: "1", drew=True)
+    assert (result.status, [plan.fresh for plan in plans]) == ("passed", [False])
+
+
+def test_a_failure_of_a_shared_worker_alone_is_not_reported():
+    result, _ = outcome("1", lambda plan: "1" if plan.fresh else "2")
+    assert (result.status, result.findings) == ("passed", ())
+
+
+@MODES
+def test_a_stale_output_gets_its_replacement(isolate):
+    result, _ = outcome("1", lambda plan: "2", isolate=isolate)
+    assert (result.status, result.outcomes[0].replacement) == ("failed", "2")
+
+
+@MODES
+@pytest.mark.parametrize("failure", ["2", raised("OSError", "busy")])
+def test_both_verdicts_in_fresh_workers_are_flaky(failure, isolate):
+    turns = itertools.cycle([failure, "1"])
+    result, _ = outcome("1", lambda plan: next(turns), isolate=isolate)
+    assert (result.status, result.outcomes[0].replacement) == ("flaky", None)
+    assert result.errors
+
+
+def test_a_timeout_in_a_fresh_worker_is_not_repeated():
+    runner = Script(lambda plan: [], interruption=Interruption("timeout", 0, "too slow"))
+    assert found(verify(example(statement()), SETTINGS, runner)) == ["timeout"]
+    assert [plan.fresh for plan in runner.plans] == [False, True]
+
+
+def test_a_gallery_script_runs_again_only_for_what_may_be_chance():
+    result, plans = outcome("1", lambda plan: "2", kind="gallery")
+    assert (result.status, len(plans)) == ("failed", 1)
+    result, plans = drawn("0.5", lambda chance: str(chance.random()), kind="gallery")
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+    assert all(plan.fresh for plan in plans)
+
+
+def test_a_draw_needs_no_fresh_worker():
+    result, plans = drawn("0.5", lambda chance: str(chance.random()))
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+    assert not any(plan.fresh for plan in plans)
+
+
+def test_the_users_seed_makes_draws_claims():
+    result, plans = drawn("0.5", lambda chance: str(chance.random()), seed=7)
+    assert (result.status, {plan.seed for plan in plans}) == ("failed", {7})
+
+
+def test_a_counter_in_a_shared_worker_does_not_pass_for_chance():
+    counter = itertools.count(1)
+    result, _ = outcome("0", lambda plan: "1" if plan.fresh else str(next(counter)), drew=True)
+    assert result.status == "failed"
+
+
+def test_without_fresh_workers_a_counter_does_not_either():
+    counter = itertools.count(1)
+    result = verify(
+        example(statement(want="0")), SETTINGS, lambda plan: Trace((echoed(str(next(counter))),))
+    )
+    assert result.errors[0].message == "documented 0, got 1"
+
+
+@MODES
+def test_a_clock_is_judged_by_structure(isolate):
+    clock = itertools.count(1)
+    for want, status in (("took 0.25 s", "passed"), ("took 0.25 ms", "failed")):
+        result, _ = outcome(want, lambda plan: f"took {next(clock)}.5 s", isolate=isolate)
+        assert (result.status, result.outcomes[0].replacement) == (status, None)
+
+
+def test_poison_frees_only_what_it_reaches():
+    def show(plan):
+        return "tensor([1., nan])" if plan.poison else "tensor([1., 0.])"
+
+    assert outcome("tensor([1., 7.])", show)[0].claims.by_structure == 1
+    assert outcome("tensor([2., 7.])", show)[0].status == "failed"
+
+
+def numbers(chance, count):
+    return ", ".join(f"{chance.random():.4f}" for _ in range(count))
+
+
+def bits(chance):
+    return ", ".join(str(int(chance.random() < share)) for share in (0.01, 0.1, 0.5, 0.9))
+
+
+def selection(chance):
+    return f"tensor([{numbers(chance, chance.randint(0, 5))}])"
+
+
+def words(chance):
+    return f"picked {' '.join(chance.sample('abcde', chance.randint(1, 4)))} of 5"
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("show", "right", "wrong"),
+    [
+        (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, 0.2])", "tensor([0.1])"),
+        (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, ...])", "tensor([1, 2])"),
+        (lambda c: f"({numbers(c, 1)}, 3)", "(0.5, 3)", "(0.5, 4)"),
+        (
+            lambda c: f"tensor([{numbers(c, 2)}, 0.])",
+            "tensor([9., 9., 0.])",
+            "tensor([9., 9., 1.])",
+        ),
+        (lambda c: f"tensor([{bits(c)}])", "tensor([1, 1, 0, 0])", "tensor([1., 1., 0., 0.])"),
+        (lambda c: str(int(c.random() < 0.2)), "1", "1.0"),
+        (lambda c: f"tensor({c.random() / 1e6:.4e})", "tensor(2.0e-05)", "tensor(0.5000)"),
+        (lambda c: str(1 + c.random() / 1e7), "1.0", "0.0"),
+        (selection, f"tensor([{'0.5, ' * 9}0.5])", "tensor([[0.5]])"),
+        (words, "picked x y z z z z of 5", "picked a of 6"),
+        (lambda c: repr(c.choice(["cat", "dog"])), "'emu'", "7"),
+    ],
+)
+def test_only_what_varies_is_loosened(show, right, wrong, isolate):
+    assert drawn(right, show, isolate=isolate)[0].status == "passed"
+    assert drawn(wrong, show, isolate=isolate)[0].status == "failed"
+
+
+@pytest.mark.parametrize("want", ["True", "False"])
+def test_a_truth_that_depends_on_the_seed_gets_a_note(want):
+    result, _ = drawn(want, lambda chance: str(chance.random() < 0.5))
+    assert (result.status, found(result, "note")) == ("passed", ["seed-dependent"])
+
+
+def test_an_error_on_some_seeds_only_is_flaky():
+    seeds = []
+
+    def show(plan):
+        seeds.append(plan.seed)
+        return raised("LinAlgError", "singular") if plan.seed == seeds[0] else "1"
+
+    assert outcome("1", show, drew=True)[0].status == "flaky"
+
+
+def test_a_slow_example_gets_few_seeds():
+    result, plans = outcome("1", lambda plan: "2", drew=True, trace={"seconds": 30})
+    assert result.status == "failed"
+    assert len({plan.seed for plan in plans}) <= 4
+
+
+def test_a_peers_dialect_fails_a_draw_and_leaves_it_unmended():
+    result, _ = drawn("0.5", lambda chance: str(chance.random()), dialect="doctest")
+    assert (result.status, result.outcomes[0].replacement) == ("failed", None)
