@@ -51,6 +51,8 @@ class PeerOptions:
     analysis: Literal["static", "dynamic", "auto"] = "auto"
     #: What xdoctest's `REQUIRES(--flag)` looks in.
     argv: tuple[str, ...] = ()
+    #: Where the peer runs examples, if not in the root.
+    folder: str | None = None
 
 
 @dataclass(frozen=True)

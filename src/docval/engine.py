@@ -195,7 +195,7 @@ def _torch_version() -> str | None:
 
 
 def write_reports(report: Report, settings: Settings) -> None:
-    from docval.report import annotations
+    from docval.report.annotations import emit
 
     if settings.json:
         json_file.write(report, settings.root / settings.json)
@@ -203,7 +203,7 @@ def write_reports(report: Report, settings: Settings) -> None:
         from docval.report import junit
 
         junit.write(report, settings.root / settings.junit, settings.strict)
-    annotations.emit(report, settings)
+    emit(report, settings)
 
 
 def exit_status(report: Report, settings: Settings) -> int:

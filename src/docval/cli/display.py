@@ -12,7 +12,7 @@ import click
 from docval import engine
 from docval.config import Settings
 from docval.model import Finding, Report, Result
-from docval.report import annotations
+from docval.report.annotations import stopped_commands
 from docval.report.terminal import count, describe, printable, summary_lines
 
 _LEAST_GROUP = 3
@@ -48,7 +48,7 @@ def conclude(
 ) -> int:
     """Show a report, write its files, and give the exit status."""
     status = engine.exit_status(report, settings)
-    with annotations.stopped_commands():
+    with stopped_commands():
         for result in report.examples if verbose else ():
             _show_result(result, (misses or {}).get(result.id))
         _show_notes(report, verbose)
@@ -103,7 +103,7 @@ def _naming(result: Result, finding: Finding) -> str:
 
 def _show_finding(result: Result, finding: Finding, also: list[str] | None = None) -> None:
     is_error = finding.severity == "error"
-    label = finding.severity
+    label: str = finding.severity
     if is_error and (result.known or result.status == "flaky"):
         label = "known failure" if result.known else "flaky"
     message, *body = describe(finding).split("\n")

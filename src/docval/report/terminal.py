@@ -104,4 +104,5 @@ def _tally(report: Report) -> str:
     cached = sum(result.cached for result in report.examples)
     shard = f"Shard {report.shard.index}/{report.shard.count}, " if report.shard else ""
     examples = count(len(report.examples), "example")
-    return f"{shard}{examples}: {parts}{f' ({cached:,} cached)' * bool(cached)} in {report.seconds:.1f} s"
+    parts += f" ({cached:,} cached)" * bool(cached)
+    return f"{shard}{examples}: {parts} in {report.seconds:.1f} s"

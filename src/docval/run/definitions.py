@@ -32,7 +32,8 @@ def _define(namespace: dict[str, object]) -> None:
     needed: set[str] = set()
     kept = []
     # Definitions first, then backwards through the assignments that they depend on.
-    for node in sorted(reversed(nodes), key=lambda node: not isinstance(node, definitions)):
+    ordered = sorted(nodes, key=lambda node: isinstance(node, definitions))
+    for node in reversed(ordered):
         names = [name for name in ast.walk(node) if isinstance(name, ast.Name)]
         bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
         assigns = isinstance(node, ast.Assign | ast.AnnAssign)

@@ -73,6 +73,7 @@ class Execution:
         driver: Driver | None = None,
         extra_globals: Mapping[str, object] | None = None,
         seed: bool = True,
+        keep: dict[str, object] | None = None,
     ) -> None:
         with contextlib.ExitStack() as stack:
             self._capture = Capture(self._folder, self._settings.max_output)
@@ -90,6 +91,8 @@ class Execution:
                     self.run(index)
             self._skip_to(len(self.example.statements))
             self.last_value = self.last_error = None
+            if keep is not None:
+                keep.update(self.namespace)
             self._run_setting("cleanup", self._settings.cleanup)
             self._check()
 
@@ -272,9 +275,9 @@ class Execution:
         shown = self.last_value = self._console.take_value()
         if not statement.claim or not tree.body:
             return observation
-        if self._is_ours and observation.output.strip() != statement.claim.text.strip():
-            if reason := blockers.asks_for_absent_device(statement.source):
-                return replace(observation, skipped=reason)
+        differs = self._is_ours and observation.output.strip() != statement.claim.text.strip()
+        if differs and (reason := blockers.asks_for_absent_device(statement.source)):
+            return replace(observation, skipped=reason)
         if not observation.output:
             with contextlib.suppress(Exception):  # No assignment, or a repr that raises.
                 shown = assigned_value(tree.body[-1], self.namespace)
@@ -304,9 +307,9 @@ class Execution:
             raised = self._script.describe(error, syntax)
         claim = statement.claim.text if statement.claim else ""
         documented = raised.type.rpartition(".")[2] in claim
-        if self._is_ours and not (documented and raised.message[:20] in claim):
-            if reason := blockers.absent_device(error) or self._gaps.explaining(error):
-                return self._unable(statement, tree, observation, reason)
+        excusable = self._is_ours and not (documented and raised.message[:20] in claim)
+        if excusable and (reason := blockers.absent_device(error) or self._gaps.explaining(error)):
+            return self._unable(statement, tree, observation, reason)
         self.last_error = error
         if self._on_error:
             self._on_error(index, error)

@@ -25,14 +25,18 @@ def run_here(
     extra_globals: Mapping[str, object] | None = None,
     on_error: Callable[[int, BaseException], None] | None = None,
     seed: bool = True,
+    keep: dict[str, object] | None = None,
 ) -> Trace:
-    """Run an example in this process. Without `seed`, the generators stay as they are."""
+    """Run an example in this process.
+
+    Without `seed`, the generators stay as they are. `keep` receives the example's names.
+    """
     tracer = Tracer(example, settings, fresh=False)
     with tempfile.TemporaryDirectory(prefix="docval-") as folder:
         execution = Execution(example, plan, settings, Path(folder), tracer.receive, on_error)
         try:
             with _alarm(tracer):
-                execution.perform(extra_globals=extra_globals, seed=seed)
+                execution.perform(extra_globals=extra_globals, seed=seed, keep=keep)
         except Limit as limit:
             return tracer.trace(tracer.exceeded(limit.code))
     return tracer.trace()

@@ -113,7 +113,7 @@ class _Watch:
                 self._variables.add(os.fsdecode(name))
             return read(environ, name)
 
-        type(os.environ).__getitem__ = read_and_note  # type: ignore[method-assign, assignment]
+        type(os.environ).__getitem__ = read_and_note  # type: ignore[method-assign]
 
     def begin(self) -> None:
         self._written.clear()

@@ -84,11 +84,9 @@ class Script:
 
         class Main(ModuleType):
             # Properties, since the namespace keeps these names as its module has them.
-            __file__ = property(lambda self: filename)  # type: ignore[assignment]
+            __file__ = property(lambda self: filename)
             # What `multiprocessing` runs in a spawned child, in place of the script.
-            __spec__ = property(  # type: ignore[assignment]
-                lambda self: ModuleSpec("docval.run.definitions", None)
-            )
+            __spec__ = property(lambda self: ModuleSpec("docval.run.definitions", None))
 
         main, original = Main("__main__"), sys.modules["__main__"]
         sources = [statement.source for statement in self._example.statements]

@@ -48,7 +48,7 @@ def _content(example: Example) -> str:
 
 def merge(reports: Mapping[str, Report]) -> Report:
     """Join the shards of one run, given by file name."""
-    shards = {}
+    shards: dict[int, str] = {}
     first_name, first = next(iter(reports.items()))
     for name, report in reports.items():
         if report.shard is None or first.shard is None:

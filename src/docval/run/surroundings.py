@@ -27,6 +27,8 @@ def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None
             cwd = script.parent
             first.insert(0, str(cwd))
             sys.argv = [str(script)]
+        elif settings.cwd is None and settings.peer.folder:
+            cwd = Path(settings.peer.folder)
         elif settings.cwd == "root" or (settings.cwd is None and settings.dialect != "docval"):
             cwd = settings.root
         else:

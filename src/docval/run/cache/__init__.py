@@ -88,7 +88,7 @@ class Cache:
 
     def result(self, example: Example) -> Result | None:
         entry = self._entry(example)
-        return entry and _moved(entry.result, example)
+        return _moved(entry.result, example) if entry else None
 
     def collection(self, modules: Sequence[ModuleSource]) -> list[Example] | None:
         """The examples in these modules' docstrings, if nothing has changed at all."""

@@ -60,7 +60,8 @@ def _record(file: Path) -> str:
 def environment_key(settings: Settings, contents: Contents) -> dict[str, str]:
     """By what a miss is blamed on."""
     options = {k: v for k, v in to_plain(settings).items() if k not in _NO_VERDICT}
-    options["peer"] = dataclasses.replace(settings.peer, argv=())
+    folder = settings.peer.folder and settings.relative(settings.peer.folder)
+    options["peer"] = dataclasses.replace(settings.peer, argv=(), folder=folder)
     variables = sorted({*filter(_VARIABLES.fullmatch, os.environ), *settings.cache_env})
     packages = installed_packages()
     # A new file of the project may hide a module that examples import.

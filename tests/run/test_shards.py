@@ -1,0 +1,90 @@
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import Project
+
+from docval.model import Example
+from docval.run.scheduling import Demand, Gate, longest_first
+
+
+@pytest.fixture(scope="module")
+def sharded(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("shards") / "project")
+    for number in range(7):
+        project.write(f"{number}.rst", f">>> {number}\n{number or 'wrong'}\n")
+    for index in (1, 2, 3):
+        project.docval("check", "--shard", f"{index}/3", "--json", f"{index}.json")
+    project.docval("check", "--shard", "2/2", "--json", "halves.json")
+    project.docval("check", "--shard", "3/3", "--json", "fewer.json", "--only", "[0-5].rst")
+    project.docval("check", "--json", "whole.json")
+    return project
+
+
+def verdicts(file):
+    return [(e["id"], e["status"]) for e in json.loads(file.read_text())["examples"]]
+
+
+def test_merged_shards_equal_the_whole_run(sharded):
+    run = sharded.docval("merge", "3.json", "1.json", "2.json", "--json", "merged.json")
+    assert run.status == 1
+    assert "1 failed, 6 passed" in run.output
+    assert verdicts(sharded.root / "merged.json") == verdicts(sharded.root / "whole.json")
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ("1 3", "missing shard 2/3"),
+        ("1 2 3 3", "3.json is repeated"),
+        ("1 2 3 ./3", "repeats shard 3/3"),
+        ("1 halves 3", "different runs"),
+        ("1 2 fewer", "different runs"),
+        ("whole", "not a shard"),
+        ("1 absent", "absent.json: cannot be read"),
+    ],
+)
+def test_merge_refuses(sharded, files, words):
+    run = sharded.docval("merge", *(f"{name}.json" for name in files.split()), "--json", "no.json")
+    assert (run.status, (sharded.root / "no.json").exists()) == (2, False)
+    assert words in run.output
+
+
+def test_shards_are_balanced_by_recorded_durations(sharded):
+    report = json.loads((sharded.root / "whole.json").read_text())
+    for example in report["examples"]:
+        example["seconds"] = 60 if example["id"] == "4.rst" else 10
+    sharded.write("durations.json", json.dumps(report))
+    run = sharded.check("--shard", "1/2", "--durations", "durations.json")
+    assert list(run.examples) == ["4.rst"]
+
+
+def test_a_shard_without_examples_passes(sharded):
+    assert sharded.check("--shard", "9/9").status == 0
+
+
+def test_the_longest_start_first():
+    examples = [Example(name, "page", name, 1) for name in "abcd"]
+    ordered = longest_first(examples, {"a": 0.01, "b": 2, "c": 0.02, "d": 9})
+    assert [example.id for example in ordered] == ["d", "b", "a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("demand", "most"), [(Demand(device=True), 1), (Demand(memory=4), 2), (Demand(memory=99), 1)]
+)
+def test_a_device_or_memory_is_never_oversubscribed(demand, most):
+    gate, inside, counts = Gate(memory=10), [], []
+
+    def use(_):
+        with gate.holding(demand):
+            inside.append(threading.get_ident())
+            time.sleep(0.01)
+            counts.append(len(inside))
+            inside.pop()
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(use, range(12)))
+    assert len(counts) == 12
+    assert max(counts) <= most
