@@ -83,13 +83,13 @@ class Functions:
     def start(self) -> None:
         base, functions = private.function_base(), self
 
-        def __init_subclass__(cls: Any, **kwargs: Any) -> None:
+        def __init_subclass__(cls: Any, /, **kwargs: Any) -> None:
             super(base, cls).__init_subclass__(**kwargs)
             functions._defined(cls, sys._getframe(1))
 
         def apply(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
             kept = functions._before(cls, args, kwargs)
-            result = super(base, cls).apply(*args, **kwargs)
+            result = super(base, cls).apply(*args, **kwargs)  # type: ignore[misc]
             if kept:
                 functions._after(*kept, (args, tuple(kwargs.values())), result)
             return result

@@ -146,13 +146,12 @@ def _judge_inputs(
             failure = error
         finally:
             torch.set_default_dtype(default_dtype)
-    if required and kind == "backward" and not subject.ran_backward:
-        if broken := _error_of_backward(call, required):
-            hint = (
-                "Return one gradient, of its input's shape, or None for each argument of forward."
-            )
-            said = f"its backward raises {_one_line(broken)}"
-            return Judgement("wrong", said, hint=hint if "gradient" in str(broken) else None)
+    # An error of a backward that the example ran is judged as any other error, and may be meant.
+    untried = required and kind == "backward" and not subject.ran_backward
+    if untried and (broken := _error_of_backward(call, required)):
+        hint = "Return one gradient, of its input's shape, or None for each argument of forward."
+        said = f"its backward raises {_one_line(broken)}"
+        return Judgement("wrong", said, hint=hint if "gradient" in str(broken) else None)
     return Judgement("unchecked", f"a replay of its {kind} raises {_one_line(failure)}")
 
 

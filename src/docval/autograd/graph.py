@@ -63,8 +63,7 @@ def raw_saved(node: Any) -> dict[str, tuple[Any, ...] | None]:
 
 def draw(value: object) -> str:
     """Raises ValueError, with a message for the author, where there is no graph."""
-    several = isinstance(value, list | tuple) and len(value) > 0
-    tensors = list(value) if several else [value]  # type: ignore[call-overload]
+    tensors: list[Any] = list(value) if isinstance(value, list | tuple) and value else [value]
     with private.hidden():
         roots = [_root(tensor) for tensor in tensors[:MAX_NODES]]
         nodes = list(itertools.islice(walk(roots), 100_000))

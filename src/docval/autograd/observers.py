@@ -47,24 +47,24 @@ class Observers:
             return
         if watch.wants("global-state"):
             self._first_state = self._state = state.snapshot()
-        if watch.wants("gradient") or watch.wants("ctx-tensor"):
-            if self._available("gradient", "apply", "Function", "register_autograd"):
-                self._functions.start()
+        wanted = watch.wants("gradient") or watch.wants("ctx-tensor")
+        if wanted and self._available("gradient", "apply", "Function", "register_autograd"):
+            self._functions.start()
         if watch.wants("saved-tensor"):
             self._saved.start()
-        if watch.wants("use-after-free") and watch.mentions(private.RAW_PREFIX):
-            if self._available("use-after-free", "raw", private.RAW_PREFIX):
-                self._freed = FreedTensors(watch, self._namespace)
-                self._freed.start()
-        if any(sync.FLAG in statement.flags for statement in watch.example.statements):
-            if watch.wants("host-sync") and self._available("host-sync", "dispatch", ""):
-                self._syncs = sync.HostSyncs(watch)
+        wanted = watch.mentions(private.RAW_PREFIX) and watch.wants("use-after-free")
+        if wanted and self._available("use-after-free", "raw"):
+            self._freed = FreedTensors(watch, self._namespace)
+            self._freed.start()
+        wanted = any(sync.FLAG in statement.flags for statement in watch.example.statements)
+        if wanted and watch.wants("host-sync") and self._available("host-sync", "dispatch"):
+            self._syncs = sync.HostSyncs(watch)
         # torch may have been imported in mid-statement.
         watch.active = True
 
     def _available(self, code: str, feature: str, *signs: str) -> bool:
-        """If not, say so to an example whose source has one of the `signs` that it matters."""
-        if not private.has(feature) and any(map(self._watch.mentions, signs)):
+        """If not, say so; with `signs`, only to an example whose source has one of them."""
+        if not private.has(feature) and (not signs or any(map(self._watch.mentions, signs))):
             message = f"the {code} check is unavailable with torch {torch.__version__}"
             self._watch.report(code, "note", self._watch.example.statements[0], message)
         return private.has(feature)

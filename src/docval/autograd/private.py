@@ -60,8 +60,8 @@ def has(feature: str) -> bool:
 
 def _module_hooks() -> list[Any]:
     tables = vars(torch.nn.modules.module)
-    kinds = ("forward", "forward_pre", "backward", "backward_pre")
-    kinds += tuple(f"{kind}_registration" for kind in ("buffer", "module", "parameter"))
+    kinds = ["forward", "forward_pre", "backward", "backward_pre"]
+    kinds += ["buffer_registration", "module_registration", "parameter_registration"]
     return [tables[f"_global_{kind}_hooks"] for kind in kinds]
 
 

@@ -174,7 +174,7 @@ class Probe:
         return float(terms.sum()), float(terms.norm())
 
     def _tangent(self, index: int, direction: Tensor) -> Tensor:
-        with forward_ad.dual_level() as level:  # type: ignore[no-untyped-call]
+        with forward_ad.dual_level() as level:
             duals = [
                 private.make_dual(
                     x, direction.clone() if i == index else torch.zeros_like(x), level
