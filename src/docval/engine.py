@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from docval import __version__, known_failures
+from docval.collect import directives
 from docval.config import Settings
-from docval.model import Environment, Example, Plan, Report, Result, Shard, Trace
+from docval.model import Environment, Example, ModuleSource, Plan, Report, Result, Shard, Trace
 from docval.report import json_file
 from docval.run import machine, scheduling, shards
 from docval.run.cache import Cache
@@ -31,6 +32,7 @@ class Session:
     """Owns the server and its workers, which start only when something has to run."""
 
     def __init__(self, settings: Settings, warn: Callable[[str], None] = print) -> None:
+        directives.defaults(settings)  # Refuses a wrong `flags` setting.
         self.settings = settings
         self.cache = Cache(settings)
         self._warn = warn
@@ -61,18 +63,21 @@ class Session:
 
         sources = discover.discover(paths, self.settings)
         walked = [source for name in modules for source in discover.walk(name, self.settings)]
-        wanted = list({source.file: source for source in (*sources.modules, *walked)}.values())
-        docstrings = self.cache.collection(wanted) if wanted else []
-        if docstrings is None:
-            self._pool.want(scheduling.preloads_for_modules(wanted))
-            self._pool.warm()
-        examples = list(sources.refused)
+        examples = self.docstrings([*sources.modules, *walked])
+        examples += sources.refused
         examples += [e for file in sources.pages for e in pages.read_page(file, self.settings)]
         examples += [gallery.read_script(file, self.settings) for file in sources.scripts]
-        if docstrings is None:
-            docstrings, inputs = self._pool.collect(wanted)
-            self.cache.add_collection(wanted, docstrings, inputs)
-        return sorted([*examples, *docstrings], key=lambda e: (e.path, e.line, e.id))
+        return sorted(examples, key=lambda e: (e.path, e.line, e.id))
+
+    def docstrings(self, sources: Sequence[ModuleSource]) -> list[Example]:
+        """The examples of modules, which a worker imports."""
+        modules = list({source.file: source for source in sources}.values())
+        examples = self.cache.collection(modules) if modules else []
+        if examples is None:
+            self._pool.want(scheduling.preloads_for_modules(modules))
+            examples, inputs = self._pool.collect(modules)
+            self.cache.add_collection(modules, examples, inputs)
+        return list(examples)
 
     def cached(self, example: Example) -> Result | None:
         result = self.cache.result(example)

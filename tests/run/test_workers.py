@@ -46,7 +46,16 @@ def test_a_fault_fails_its_own_line_and_no_other_example(project, code, finding,
 
 
 def test_an_example_that_kills_the_server_harms_no_other(project):
-    project.write("a.rst", ">>> import os\n>>> os.kill(os.getppid(), 9); os._exit(1)\n")
+    project.write(
+        "a.rst",
+        """
+        >>> import os, psutil
+        >>> server = psutil.Process().parent()
+        >>> if "docval.run.keeper" in server.cmdline():
+        ...     server.kill()
+        ...     os._exit(1)
+        """,
+    )
     project.write("b.rst", ">>> 2\n2\n")
     assert project.check("-j", "1", "--isolate").statuses == {"a.rst": "failed", "b.rst": "passed"}
 

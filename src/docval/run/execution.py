@@ -353,6 +353,7 @@ class Execution:
             self._emit(Facts(*self._observers.observed(observations)))
             for check, findings in self._observers.replay():
                 self._emit(Facts(findings, (check,)))
+            self._emit(Facts(self._observers.unused_hooks()))
 
 
 class _Skip(Exception):

@@ -119,7 +119,8 @@ class Pool:
                 if importing is None:
                     message = f"reading the docstrings {end.message}\n{end.detail}"
                     raise UsageError(message.strip()) from None
-                lines = re.findall(rf'File "{re.escape(importing.file)}", line (\d+)', end.detail)
+                file = re.escape(self._settings.relative(importing.file))
+                lines = re.findall(rf'File "{file}", line (\d+)', end.detail)
                 line = int(lines[-1]) if lines else None
                 message = f"importing {importing.name} {end.message}"
                 failures += import_failure(importing, self._settings, message, line, end.detail)
@@ -210,7 +211,7 @@ class Pool:
         worker.kill(with_descendants=True)
         with self._lock:
             code = worker.server.release(worker.pid, wait=True)
-        detail = worker.last_words()
+        detail = worker.last_words().replace(f'File "{self._settings.root}/', 'File "')
         shutil.rmtree(worker.folder, ignore_errors=True)
         self._raise_if_closed()
         message = interruption.message

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -85,32 +85,49 @@ class Server:
     def preload(self, module: Preload, seconds: float, memory: int) -> bool:
         """Whether the import went well. If not, start no more workers from this server."""
         deadline = time.monotonic() + seconds
-        with contextlib.suppress(EOFError, OSError, psutil.Error):
-            self._control.send(("preload", module))
+        with contextlib.suppress(ChildProcessError), self._exchange("preload", module):
             while not self._control.poll(4 * _POLL_SECONDS):
-                server = psutil.Process(self._keeper.pid).children()[0]
-                if time.monotonic() > deadline or server.memory_info().rss > memory:
-                    server.kill()
-            return bool(self._control.recv())
-        self._responsive = False
+                if _resident(self._process) > memory:
+                    deadline = 0
+                if time.monotonic() > deadline:
+                    with contextlib.suppress(psutil.Error):
+                        self._process.kill()
+            return self._control.recv() is True
         return False
 
     def start_worker(self, preloads: tuple[Preload, ...]) -> Worker:
+        """Raises ChildProcessError where the server has died."""
         folder = self.scratch / str(next(self._numbers))
         ours, theirs = socket.socketpair()
-        try:
+        with ours, theirs, self._exchange("start", None):
             folder.mkdir()
-            with theirs, socket.socket(fileno=os.dup(self._control.fileno())) as channel:
-                self._control.send(("start", None))
+            with socket.socket(fileno=os.dup(self._control.fileno())) as channel:
                 socket.send_fds(channel, [b"."], [theirs.fileno()])
-            pid = self._control.recv()
-        except (EOFError, OSError):
-            ours.close()
-            self._responsive = False
-            raise ChildProcessError from None
-        worker = Worker(self, pid, Connection(ours.detach()), folder)
+            process = psutil.Process(self._control.recv())
+            # This number will be sent SIGKILL, with its group. Take nobody's word for it.
+            if process.ppid() != self._process.pid:
+                raise ChildProcessError
+            worker = Worker(self, process, Connection(ours.detach()), folder)
         worker.send(Welcome(self._settings, str(folder), preloads))
         return worker
+
+    @contextlib.contextmanager
+    def _exchange(self, request: str, argument: object) -> Iterator[None]:
+        """Send a request, for the block to read its reply.
+
+        After any fault the server is given up, so that no reply is taken for another's.
+        """
+        if not self._responsive:
+            raise ChildProcessError
+        self._responsive = False
+        try:
+            if not hasattr(self, "_process"):
+                self._process = psutil.Process(self._control.recv())
+            self._control.send((request, argument))
+            yield
+        except (EOFError, OSError, psutil.Error):
+            raise ChildProcessError from None
+        self._responsive = True
 
     def failure(self) -> UsageError:
         with contextlib.suppress(OSError):
@@ -122,10 +139,11 @@ class Server:
 
     def release(self, pid: int, wait: bool) -> int | None:
         """Reap a worker. With `wait`, give its exit code."""
-        with contextlib.suppress(EOFError, OSError):
-            if self._responsive:
-                self._control.send(("wait" if wait else "forget", pid))
-                return int(self._control.recv()) if wait else None
+        with (
+            contextlib.suppress(ChildProcessError),
+            self._exchange("wait" if wait else "forget", pid),
+        ):
+            return int(self._control.recv()) if wait else None
         return None
 
     def close(self) -> None:
@@ -137,6 +155,12 @@ class Server:
         self._responsive = False
 
 
+def _resident(process: psutil.Process) -> int:
+    with contextlib.suppress(psutil.Error):
+        return int(process.memory_info().rss)
+    return 0
+
+
 def _with_absolute_python_path(environment: dict[str, str]) -> dict[str, str]:
     if folders := environment.get("PYTHONPATH"):
         absolute = map(os.path.abspath, folders.split(os.pathsep))
@@ -145,9 +169,12 @@ def _with_absolute_python_path(environment: dict[str, str]) -> dict[str, str]:
 
 
 class Worker:
-    def __init__(self, server: Server, pid: int, connection: Connection, folder: Path) -> None:
+    def __init__(
+        self, server: Server, process: psutil.Process, connection: Connection, folder: Path
+    ) -> None:
         self.server = server
-        self.pid = pid
+        self._process = process
+        self.pid = process.pid
         self.jobs = 0
         self.folder = folder
         self._connection = connection
@@ -172,16 +199,14 @@ class Worker:
                 self._inspect(memory, output, idle=False)
                 return event
             if time.monotonic() > deadline:
-                with contextlib.suppress(OSError):
-                    os.kill(self.pid, signal.SIGUSR2)  # It writes where it is.
+                with contextlib.suppress(psutil.Error):
+                    self._process.send_signal(signal.SIGUSR2)  # It writes where it is.
                 time.sleep(_POLL_SECONDS)
                 raise Stopped(Interruption("timeout", None, ""))
             self._inspect(memory, output, idle=True)
 
     def resident(self) -> int:
-        with contextlib.suppress(psutil.Error):
-            return int(psutil.Process(self.pid).memory_info().rss)
-        return 0
+        return _resident(self._process)
 
     def _inspect(self, memory: int, output: int, idle: bool) -> None:
         if time.monotonic() < self._next_inspection:
@@ -191,7 +216,7 @@ class Worker:
         used = self.resident()
         with contextlib.suppress(psutil.Error):
             if self._inspections % 10 == 0:  # Listing processes is slow.
-                process = psutil.Process(self.pid)
+                process = self._process
                 # A child of the example may keep the connection open after the worker's death.
                 if idle and process.status() == psutil.STATUS_ZOMBIE and not self._poll.poll(0):
                     raise Stopped(Interruption("crash", None, ""))
@@ -208,15 +233,14 @@ class Worker:
                 raise Stopped(Interruption("output-limit", None, ""))
 
     def kill(self, with_descendants: bool) -> None:
+        """Go through psutil, which notices a number that has passed to another process."""
         with contextlib.suppress(psutil.Error):
-            for child in (
-                psutil.Process(self.pid).children(recursive=True) if with_descendants else ()
-            ):
-                child.kill()
-        kills: list[Callable[[int, int], None]] = [os.killpg, os.kill]
-        for kill in kills:
-            with contextlib.suppress(OSError):
-                kill(self.pid, signal.SIGKILL)
+            for child in self._process.children(recursive=True) if with_descendants else ():
+                with contextlib.suppress(psutil.Error):
+                    child.kill()
+        with contextlib.suppress(psutil.Error, OSError):
+            self._process.kill()
+            os.killpg(self.pid, signal.SIGKILL)
         self._connection.close()
 
     def last_words(self) -> str:
@@ -227,6 +251,9 @@ class Worker:
                 file.seek(max(0, file.seek(0, os.SEEK_END) - (2000 if name == "stderr" else 20000)))
                 parts.append(file.read().decode(errors="replace").strip())
         text = "\n".join(filter(None, parts))
-        text = re.sub(r'\n *File "(<frozen |[^"]*/docval/run/).*', "", text)
+        text = re.sub(
+            r'\n *File "[^"]*/docval/run/(execution|importing|worker)\.py"(?s:.*)', "", text
+        )
+        text = re.sub(r'\n *File "(<frozen |[^"]*/docval/(run|autograd)/).*', "", text)
         text = re.sub(r"\n+Extension modules: .*", "", text)
         return re.sub(r'File "<(.*)>", line', r'File "\1", line', text)

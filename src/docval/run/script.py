@@ -42,8 +42,9 @@ class Script:
     def parse(self, index: int) -> ast.Module:
         source = self._example.statements[index].source
         try:
-            tree = ast.parse(source, self.filename)
+            tree = ast.parse(source)  # Given a file's name, an error would quote that file.
         except SyntaxError as error:
+            error.filename = self.filename
             shift = self._starts[index] - 1
             error.lineno = (error.lineno or 1) + shift
             error.end_lineno = error.end_lineno and error.end_lineno + shift

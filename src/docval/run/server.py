@@ -25,6 +25,7 @@ def serve(descriptor: int) -> None:
         signal.signal(number, signal.default_int_handler if number == 2 else signal.SIG_DFL)
     control = Connection(descriptor)
     settings: Settings = control.recv()
+    control.send(os.getpid())
     worker.prepare_process(settings)
     forgotten: set[int] = set()
     # A worker forked after a multi-threaded op hangs in its own first one.
