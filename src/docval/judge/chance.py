@@ -67,7 +67,7 @@ def doubt_truths(bench: Bench, run: Run) -> Run:
     if not (doubted and cheap and bench.rules[0].by_meaning):
         return run
     seeds = zip(range(_TRUTH_SEEDS), bench.other_seeds(), strict=False)
-    runs = [run, *(bench.run(seed) for _, seed in seeds)]
+    runs = [run, *(bench.experiment(seed) for _, seed in seeds)]
     revised = {i: _noted(by_structure(bench, i, runs), i, runs) for i in doubted}
     if all(verdict.state == "value" for verdict in revised.values()) or not _repeats(
         bench, run, doubted
@@ -78,13 +78,15 @@ def doubt_truths(bench: Bench, run: Run) -> Run:
 
 def _repeats(bench: Bench, run: Run, indices: Sequence[int]) -> bool:
     """A control under the same seed. Without it, a library's counter would look random."""
-    if bench.settings.isolate or bench.example.kind == "gallery":
+    if bench.example.kind == "gallery":
         return True
-    control = bench.run()
+    control = bench.experiment()
     return not any(varies(bench, index, [run, control]) for index in indices)
 
 
-def across_seeds(bench: Bench, run: Run, fresh: bool, known: Sequence[Run] = ()) -> Run | None:
+def across_seeds(
+    bench: Bench, run: Run, known: Sequence[Run] = (), fresh: bool = False
+) -> Run | None:
     """Judge a run again in the light of other seeds. None where a shared worker cannot tell.
 
     `known` are other runs under the same seed, whose differences count as chance too.
@@ -94,7 +96,7 @@ def across_seeds(bench: Bench, run: Run, fresh: bool, known: Sequence[Run] = ())
         return run
     runs = [run, *known]
     for count, seed in enumerate(bench.other_seeds(), 1):
-        runs.append(bench.run(seed, fresh=fresh))
+        runs.append(bench.experiment(seed, fresh))
         # One other run may be explanation enough, but it cannot tell a residual from a draw.
         if count >= 2 or not bench.affordable(1):
             pending = [i for i in pending if not _explained(bench, i, runs)]

@@ -43,12 +43,8 @@ def conclude(bench: Bench) -> Conclusion:
     # Most mismatches are unseeded draws, which need no fresh worker.
     seeded = None
     if not first.broke and all(first.drew(index) for index in first.mismatches):
-        seeded = across_seeds(bench, first, fresh=False)
-        if (
-            seeded
-            and not seeded.failed
-            and (not bench.settings.isolate or _steady(bench, first, seeded))
-        ):
+        seeded = across_seeds(bench, first)
+        if seeded and not seeded.failed:
             return Conclusion(doubt_truths(bench, seeded))
 
     second = bench.run(fresh=True, checks=True)
@@ -65,13 +61,6 @@ def conclude(bench: Bench) -> Conclusion:
     return _examine(bench, second, [first] if first.trace.fresh else [])
 
 
-def _steady(bench: Bench, first: Run, seeded: Run) -> bool:
-    """Under `--isolate`, the control that a shared worker has had already."""
-    control = bench.run()
-    varied = [index for index, verdict in enumerate(seeded.verdicts) if verdict.varies]
-    return not any(varies(bench, index, [first, control]) for index in varied)
-
-
 def _gallery(bench: Bench, run: Run) -> Conclusion:
     """A script is slow and has effects, so it runs again only for what may be chance."""
     if run.trace.interruption:
@@ -85,7 +74,7 @@ def _gallery(bench: Bench, run: Run) -> Conclusion:
         revised = revised.revised(
             {i: by_structure(bench, i, [run, *others]) for i in revised.mismatches}
         )
-    return Conclusion(across_seeds(bench, revised, fresh=True, known=others) or revised)
+    return Conclusion(across_seeds(bench, revised, others) or revised)
 
 
 def _uninitialised(bench: Bench, run: Run) -> tuple[Run, Run | None]:
@@ -108,29 +97,24 @@ def _uninitialised(bench: Bench, run: Run) -> tuple[Run, Run | None]:
 def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
     """`run` failed in a fresh worker. `others` are fresh too, and had the same seed."""
     revised, poisoned = _uninitialised(bench, run)
-    doubted = [index for index in revised.mismatches if not revised.verdicts[index].varies]
-    witnesses = [*others, poisoned] if poisoned else others
-    unsteady = any(varies(bench, index, [run, *witnesses]) for index in doubted)
-    if unsteady or any(
-        map(bench.may_have_entropy, doubted + [i for i in run.failures if i not in run.mismatches])
-    ):
+    others = [*others, poisoned] if poisoned else list(others)
+    doubted = [index for index in revised.failures if not revised.verdicts[index].varies]
+    if any(bench.may_have_entropy(i) or varies(bench, i, [run, *others]) for i in doubted):
         for _ in range(bench.affordable(_REPEATS, 1)):
             if any(not other.failed for other in others):
                 break
-            others = [*others, bench.run(fresh=True, checks=True)]
-        witnesses = [*others, poisoned] if poisoned else others
+            others.append(bench.run(fresh=True, checks=True))
 
-    lucky = [i for i in doubted if any(other.verdicts[i].state != "failed" for other in others)]
-    loosened = {i: by_structure(bench, i, [run, *witnesses]) for i in doubted if i not in lucky}
-    revised = revised.revised(loosened | {i: replace(run.verdicts[i], varies=True) for i in lucky})
-    if not lucky:
-        known = witnesses if any(verdict.varies for verdict in revised.verdicts) else []
-        revised = across_seeds(bench, revised, fresh=True, known=known) or revised
+    revised = revised.revised({i: by_structure(bench, i, [run, *others]) for i in doubted})
+    known = others if any(verdict.varies for verdict in revised.verdicts) else []
+    seeded = across_seeds(bench, revised, known) or across_seeds(bench, revised, known, fresh=True)
+    # What held under this same seed is a claim that comes and goes, and no draw.
+    lucky = {i for i in doubted if any(other.held(i) for other in others)}
+    revised = (seeded or revised).revised({i: replace(run.verdicts[i], varies=True) for i in lucky})
 
-    def passed(other: Run) -> bool:
-        return not other.broke and not set(other.mismatches) & set(revised.mismatches)
-
-    if revised.failed and any(map(passed, others)):
+    # The poisoned run had no checks, so it cannot speak for them.
+    checked = [other for other in others if other is not poisoned or not run.faulted]
+    if revised.failed and set(revised.failures) <= lucky and any(not o.faulted for o in checked):
         return Conclusion(revised, "it passed in another run")
     if _mended_by_a_seed(bench, revised):
         return Conclusion(revised, "it fails on some seeds only")
@@ -139,15 +123,14 @@ def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
 
 def _mended_by_a_seed(bench: Bench, run: Run) -> bool:
     """Whether errors after a draw are all that is wrong, and another seed avoids them."""
-    if not run.failures or run.mismatches or any(f.severity == "error" for f in run.findings):
+    if not run.failures or run.mismatches or run.faulted:
         return False
     index = run.failures[0]
-    raised = index < len(run.trace.observations) and run.trace.observations[index].raised
+    raised = run.trace.observations[index].raised
     if not run.drew(index) or (raised and raised.type in _CERTAIN):
         return False
     for _, seed in zip(range(bench.affordable(_ERROR_SEEDS)), bench.other_seeds(), strict=False):
         if not bench.run(seed).broke:
             other = bench.run(seed, fresh=True, checks=True)
-            settled = other.broke or across_seeds(bench, other, fresh=True)
-            return isinstance(settled, Run) and not settled.failed
+            return not other.broke and all(other.drew(i) for i in other.mismatches)
     return False

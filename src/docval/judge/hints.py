@@ -26,10 +26,11 @@ _IMPORTS = {
     "scipy": "import scipy",
 }
 
+_NO_MODULE = re.compile(r"No module named '(\w+)")
 #: A pattern for `code: message`, the cause and the remedy. `\1` stands for the pattern's group.
-_PATTERNS = (
+_PATTERNS: tuple[tuple[str | re.Pattern[str], str, str], ...] = (
     (
-        r"No module named '(\w+)",
+        _NO_MODULE,
         r"missing package \1",
         r"Install \1, or mark the example `# docval: +REQUIRES(module:\1)`.",
     ),
@@ -131,6 +132,9 @@ def _recognise(
             "A raw saved tensor was probably used after its graph was freed: keep the output "
             "alive, and register hooks before backward.",
         )
+    if finding.code == "import" and (package := _NO_MODULE.search(text)):
+        hint = f"Install {package[1]}, or leave this module out with the `exclude` setting."
+        return f"missing package {package[1]}", hint
     if undefined := _UNDEFINED.search(text):
         return _undefined(undefined[1])
     missing = _MISSING_FILE.search(text)

@@ -19,6 +19,12 @@ _MOST_INPUTS = 24
 _MOST_GALLERY_INPUTS = 3
 
 
+def _finest(tokens: Sequence[Token]) -> list[Token]:
+    """NumPy drops final zeros, so the `0.5` in `array([0.5, 0.125])` has three decimals."""
+    unit = min((u for t in tokens for u in (t.unit.real, t.unit.imag) if u), default=0)
+    return [token._replace(unit=complex(unit, unit)) for token in tokens]
+
+
 def _value(token: Token, jitter: int | None) -> bool | int | float | complex:
     if token.kind == "bool":
         return bool(token.value)
@@ -42,14 +48,15 @@ def _binding(index: int, shown: Reading, jitter: int | None = None) -> Binding |
     # A sparse or quantized tensor does not print the array that it holds.
     if any(token.text in ("layout", "quantization_scheme") for token in tokens):
         return None
-    arrays = tuple(
-        Printed(array.shape, tuple(_value(tokens[i], jitter) for i in array.elements))
-        if array.shape is not None
-        else None
-        for array in shown.arrays
-        if array.call != "Size"
-    )
-    return Binding(index, arrays) if any(arrays) else None
+    arrays: list[Printed | None] = []
+    for array in shown.arrays:
+        numbers = [tokens[i] for i in array.elements]
+        if array.call != "tensor" and not any("e" in number.text for number in numbers):
+            numbers = _finest(numbers)
+        if array.call != "Size":
+            values = tuple(_value(number, jitter) for number in numbers)
+            arrays.append(None if array.shape is None else Printed(array.shape, values))
+    return Binding(index, tuple(arrays)) if any(arrays) else None
 
 
 class _Replay:
@@ -65,7 +72,7 @@ class _Replay:
 
     def again(self, seed: int | None = None, jitter: int | None = None) -> Run:
         bindings = (_binding(index, shown, jitter) for index, shown in self.inputs.items())
-        return self.bench.run(seed, fresh=self.fresh, bindings=[b for b in bindings if b])
+        return self.bench.experiment(seed, self.fresh, [b for b in bindings if b])
 
     def bind(self, index: int) -> None:
         self.inputs[index] = self.documented(index)

@@ -49,17 +49,21 @@ class Run:
         return [index for index, verdict in enumerate(self.verdicts) if verdict.state == "failed"]
 
     @property
+    def faulted(self) -> bool:
+        """It was interrupted, or a check found an error."""
+        return bool(self.trace.interruption) or any(f.severity == "error" for f in self.findings)
+
+    @property
     def broke(self) -> bool:
         """It failed in a way that is no mismatch of two texts."""
-        return (
-            self.trace.interruption is not None
-            or any(finding.severity == "error" for finding in self.findings)
-            or self.failures != self.mismatches
-        )
+        return self.faulted or self.failures != self.mismatches
 
     @property
     def failed(self) -> bool:
         return self.broke or bool(self.mismatches)
+
+    def held(self, index: int) -> bool:
+        return self.verdicts[index].state not in ("failed", "skipped")
 
     def drew(self, index: int) -> bool:
         return any(seen.drew for seen in self.trace.observations[: index + 1])
@@ -78,6 +82,7 @@ class Bench:
         self.seed = first_seed(settings)
         self.seconds = 0.0
         self._quickest = float("inf")
+        self._experiments: dict[str, Run] = {}
         module = example.module.name if example.module else None
         factors = showing_factors(example.statements)
         self.rules = [
@@ -104,6 +109,15 @@ class Bench:
             tuple(self._verdicts(trace)),
             levelled(trace.findings, self.example, self.settings),
         )
+
+    def experiment(
+        self, seed: int | None = None, fresh: bool = False, bindings: Sequence[Binding] = ()
+    ) -> Run:
+        """A run that need not be repeated when it is asked for again."""
+        key = repr((seed, fresh, bindings))
+        if key not in self._experiments:
+            self._experiments[key] = self.run(seed, fresh=fresh, bindings=bindings)
+        return self._experiments[key]
 
     def _verdicts(self, trace: Trace) -> Iterator[Verdict]:
         earlier: list[Observation] = []

@@ -163,13 +163,13 @@ def _needless_skips(bench: Bench, usual: Run) -> Iterator[Finding]:
     """Each stretch of switched-off statements that runs and holds, and breaks nothing after it."""
     audited = conclude(bench).run
     example = bench.example
-    if audited.trace.interruption or any(f.severity == "error" for f in audited.findings):
+    if audited.faulted:
         return
     switched_off = [bool(example.skip or statement.skip) for statement in example.statements]
     if any(not switched_off[index] for index in set(audited.failures) - set(usual.failures)):
         return
     for off, stretch in itertools.groupby(range(len(switched_off)), switched_off.__getitem__):
         indices = list(stretch)
-        if off and all(audited.verdicts[i].state not in ("failed", "skipped") for i in indices):
+        if off and all(map(audited.held, indices)):
             message = "this skip is no longer needed here: what it switches off runs and holds"
             yield _note("needless-skip", example.statements[indices[0]], message)

@@ -1,0 +1,194 @@
+"""Plants one fault in each claim of the passing docstrings, and counts how many docval catches.
+
+    python benchmarks/mutation.py [torch] [torchmetrics]
+
+Each claim gets one mutant of each kind that fits it. Whether an output varies is decided here, by
+plain text over several seeds, and not by the judge under test. Exits 1 below the target.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import random
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from docval.config import Settings
+from docval.engine import Session
+from docval.judge.verify import verify
+from docval.model import Example, Plan, Trace
+from docval.run import machine, scheduling
+from docval.run.messages import RunJob
+from docval.run.pool import Pool
+
+TARGET = 0.99
+SEEDS = range(1, 9)
+CORPORA = {
+    "torch": {"setup": "import torch; from torch import nn; import torch.nn.functional as F"},
+    "torchmetrics": {"seed": 42},
+}
+NUMBER = re.compile(r"(?<![\w.])\d+\.?\d*(?:e[+-]?\d+)?(?![\dx])")
+ERROR = re.compile(r"^[\w.]*(?:Error|Exception): ", re.MULTILINE)
+
+
+def splice(text: str, start: int, end: int, new: str) -> str:
+    return text[:start] + new + text[end:]
+
+
+def matches(pattern: str | re.Pattern[str], text: str) -> list[re.Match[str]]:
+    """Those outside the author's remarks, which claim nothing."""
+    blanked = re.sub(r"#.*", lambda remark: "#" * len(remark[0]), text)
+    return list(re.finditer(pattern, blanked))
+
+
+def digit(text: str, chance: random.Random) -> str | None:
+    places = [i for m in matches(NUMBER, text) for i in range(*m.span()) if text[i].isdigit()]
+    if not places:
+        return None
+    at = chance.choice(places)
+    return splice(text, at, at + 1, chance.choice("0123456789".replace(text[at], "")))
+
+
+def shape(text: str, chance: random.Random) -> str | None:
+    """Drop an element of a row, repeat one, or add a dimension."""
+    if rows := matches(r"(?:(?<=[(\[ ])|^)\[([^\[\]()]*\d[^\[\]()]*)\]", text):
+        row = chance.choice(rows)
+        items = row[1].split(",")
+        changes = [f"[{row[0]}]", f"[{row[1]},{items[-1]}]", f"[{','.join(items[1:])}]"]
+        return None if "..." in row[1] else splice(text, *row.span(), chance.choice(changes))
+    if scalars := matches(r"(?<=tensor\()[^\[\](),]+", text):
+        scalar = chance.choice(scalars)
+        return splice(text, *scalar.span(), f"[{scalar[0]}]")
+    return None
+
+
+def dtype(text: str, chance: random.Random) -> str | None:
+    if named := matches(r"(?<=torch\.)(?:b?float|u?int|complex)\d+", text):
+        name = chance.choice(named)
+        other = chance.choice(sorted({"float16", "float64", "int16", "int32"} - {name[0]}))
+        return splice(text, *name.span(), other)
+    if plain := matches(r"tensor\([^()=]*\d[^()=]*(?=\))", text):
+        end = chance.choice(plain).end()
+        return splice(text, end, end, ", dtype=torch.float64")
+    return None
+
+
+def grad_fn(text: str, chance: random.Random) -> str | None:
+    if named := matches(r"\w+(?=Backward)", text):
+        name = chance.choice(named)
+        return splice(text, *name.span(), "Mul" if name[0] != "Mul" else "Add")
+    if plain := matches(r"tensor\([^()=]*\d\.[^()=]*(?=\))", text):
+        end = chance.choice(plain).end()
+        return splice(text, end, end, ", grad_fn=<AddBackward0>")
+    return None
+
+
+def message(text: str, chance: random.Random) -> str | None:
+    error = ERROR.search(text)
+    words = [
+        word for word in matches("[A-Za-z]{3,}", text) if error and word.start() >= error.end()
+    ]
+    return splice(text, *chance.choice(words).span(), "otherwise") if words else None
+
+
+MUTATIONS: dict[str, Callable[[str, random.Random], str | None]] = {
+    "digit": digit,
+    "shape": shape,
+    "dtype": dtype,
+    "grad_fn": grad_fn,
+    "error message": message,
+}
+
+
+@dataclass(frozen=True)
+class Mutant:
+    kind: str
+    varies: bool
+    caught: bool
+    description: str
+
+
+def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant]:
+    # A mutant runs the same code as the original, so each plan needs to run only once.
+    traces: dict[str, Trace] = {}
+
+    def run(plan: Plan) -> Trace:
+        if repr(plan) not in traces:
+            traces[repr(plan)] = pool.run(RunJob(example, plan), 0)[0]
+        return traces[repr(plan)]
+
+    if not any(statement.claim for statement in example.statements):
+        return
+    original = verify(example, settings, run)
+    if original.status not in ("passed", "partial"):
+        return
+    drew = any(seen.drew for trace in traces.values() for seen in trace.observations)
+    seeds = [settings.seed] if settings.seed is not None else SEEDS if drew else SEEDS[:1]
+    plans = [Plan(seed, checks=False) for seed in seeds]
+    samples = [run(plan).observations for plan in (*plans, replace(plans[0], poison=True))]
+    for index, statement in enumerate(example.statements):
+        if not statement.claim or original.outcomes[index].state not in ("value", "structure"):
+            continue
+        shown = {(s[index].output, s[index].assigned) for s in samples if index < len(s)}
+        for kind, mutate in MUTATIONS.items():
+            text = mutate(statement.claim.text, random.Random(f"{example.id} {index} {kind}"))
+            if text is None:
+                continue
+            statements = list(example.statements)
+            statements[index] = replace(statement, claim=replace(statement.claim, text=text))
+            result = verify(replace(example, statements=tuple(statements)), settings, run)
+            caught = result.status == "failed" and result.outcomes[index].state == "failed"
+            before, after = (" ".join(t.split())[:200] for t in (statement.claim.text, text))
+            yield Mutant(kind, len(shown) > 1, caught, f"{example.id}: {before} -> {after}")
+
+
+def measure(package: str, root: Path) -> list[Mutant]:
+    settings = Settings(root, offline=True, cache=False, **CORPORA[package])
+    with Session(settings) as session:
+        examples = session.collect([], [package])
+    pool = Pool(settings)
+    try:
+        pool.want(scheduling.preloads_for_examples(examples, settings))
+        with ThreadPoolExecutor(machine.cores()) as threads:
+            groups = threads.map(lambda example: list(mutants(example, settings, pool)), examples)
+            return [mutant for group in groups for mutant in group]
+    finally:
+        pool.close()
+
+
+def share(group: list[Mutant]) -> str:
+    caught = sum(mutant.caught for mutant in group)
+    return f"{caught} of {len(group)} ({caught / len(group):.1%})" if group else "none"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("packages", nargs="*", metavar="PACKAGE", default=list(CORPORA))
+    packages = parser.parse_args().packages
+    if unknown := set(packages) - set(CORPORA):
+        parser.error(f"choose from {', '.join(CORPORA)}, not {', '.join(unknown)}")
+    os.environ["TORCH_DOCTEST_AUTOGRAD"] = "1"
+    fixed = []
+    for package in packages:
+        with tempfile.TemporaryDirectory() as root:
+            found = measure(package, Path(root))
+        fixed += [mutant for mutant in found if not mutant.varies]
+        print(f"{package:16}{'fixed outputs':28}outputs that vary")
+        for kind in MUTATIONS:
+            groups = [[m for m in found if (m.kind, m.varies) == (kind, v)] for v in (False, True)]
+            print(f"  {kind:14}{share(groups[0]):28}{share(groups[1])}", flush=True)
+    for mutant in fixed:
+        if not mutant.caught:
+            print(f"missed {mutant.kind}: {mutant.description}")
+    print(f"Caught {share(fixed)} mutants of fixed outputs; the target is {TARGET:.0%}.")
+    return 0 if fixed and sum(mutant.caught for mutant in fixed) >= TARGET * len(fixed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
