@@ -2,23 +2,29 @@
 
 An id must not depend on what else happens to be imported, or the front ends would disagree. So it
 is chosen among the names in the docstring's *homes*: the modules that define the object or hold
-its text, and the packages above them.
+its text, and the packages above them. If all those are private, a module that the package always
+loads may lend a public one.
 """
 
 from __future__ import annotations
 
 import inspect
-import os
+import itertools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from pathlib import Path
 
+from docval.collect.discover import is_excluded, is_excluded_module
 from docval.collect.literals import literals_of
 from docval.collect.locate import Locator, Place
-from docval.collect.objects import Documented, Name, Scanner, docstring_of, file_of, is_within
+from docval.collect.objects import Documented, Name, Scanner, attribute, docstring_of, file_of
+from docval.collect.unattached import unattached_docstrings
 from docval.config import Settings
 from docval.model import ModuleSource
+
+#: The objects that share one docstring. The one that it was written for comes first.
+Group = list[Documented]
 
 
 @dataclass(frozen=True)
@@ -45,174 +51,207 @@ class Catalogue:
         self,
         package: str,
         sources: Sequence[ModuleSource],
-        loaded: Mapping[str, ModuleType],
+        loaded: Mapping[str, object],
         settings: Settings,
     ) -> None:
         self._package = package
         self._sources = {source.name: source for source in sources}
         self._loaded = loaded
         self._settings = settings
-        ufuncs = settings.peer.ufuncs or settings.dialect == "docval"
-        self._scanner = Scanner(package, ufuncs)
+        self._scanner = Scanner(package, settings.peer.ufuncs or settings.dialect == "docval")
         self._modules: dict[str, object] = {
             name: module
             for name, module in list(sys.modules.items())
             if name.partition(".")[0] == package and module is not None
         }
+        # A module takes its place in `sys.modules` as its import ends, so these are the ones that
+        # importing the package always loads.
+        self._core = set(itertools.takewhile(package.__ne__, self._modules))
         self._modules.update(loaded)
         files = {name: file_of(module) for name, module in sorted(self._modules.items())}
         files.update({name: self._sources[name].file for name in loaded if not files[name]})
         self._files = {name: file for name, file in files.items() if file}
         # A module that is also entered under an alias goes by its own name.
-        by_alias = sorted(self._files, key=lambda n: getattr(self._modules[n], "__name__", n) == n)
-        self._by_file = {self._files[name]: name for name in by_alias}
-        self._locator = Locator(lambda: self._by_file)
-        self._places: dict[int, Place | None] = {}
+        ordered = sorted(self._files, key=lambda n: attribute(self._modules[n], "__name__") == n)
+        self._by_file = {self._files[name]: name for name in ordered}
+        self._locator = Locator(self._by_file)
+        self._places: dict[Documented, Place | None] = {}
 
     def entries(self) -> Iterator[Entry]:
-        walked = any(source.walked for source in self._sources.values())
-        for name in self._modules if walked else self._loaded:
-            self._scan(name)
-        for group in self._groups():
-            if self._is_wanted(group):
-                yield self._entry(group)
+        """The docstrings of the sources."""
+        groups = None
+        if any(source.walked for source in self._sources.values()):
+            self._scan(self._modules)
+        else:
+            groups = self._own_groups()
+        if groups is None:
+            groups = self._groups(bool)
+            groups += [[found] for found in self._unattached(groups, self._loaded)]
+        return (self._entry(group) for group in groups if self._is_wanted(group))
+
+    def _own_groups(self) -> list[Group] | None:
+        """The quick way, for modules whose every example is in a docstring of their own objects."""
+        for name, module in self._loaded.items():
+            self._scanner.scan(name, module)
+        own = [found for found in self._scanner.documented(bool) if found.module in self._loaded]
+        self._scan(self._loaded)
+        places = filter(None, map(self._place, own))
+        claimed = {place.literals[0] for place in places if place.verbatim}
+        if all(claimed.issuperset(literals_of(self._files[name])) for name in self._loaded):
+            return self._groups({found.doc for found in own}.__contains__)
+        return None
+
+    def _unattached(self, groups: list[Group], modules: Iterable[str]) -> Iterator[Documented]:
+        """Docstrings of attributes, and those that a decorator dropped."""
+        settings = self._settings
+        static = settings.dialect == "xdoctest" and settings.peer.analysis != "dynamic"
+        if not static and settings.dialect not in ("docval", "sphinx"):
+            return
+        places = filter(None, (self._place(found) for group in groups for found in group))
+        claimed = {literal for place in places for literal in place.literals}
+        taken = {str(name) for group in groups for found in group for name in found.names}
+        for name in modules:
+            unclaimed = [it for it in literals_of(self._files[name]) if it not in claimed]
+            for text in unattached_docstrings(self._files[name], unclaimed):
+                own = Name(name, text.qualname)
+                if str(own) in taken or (text.of_attribute if static else text.conditional):
+                    continue
+                taken.add(str(own))
+                found = self._scanner.add_text(text.doc, own, self._modules[name], text.line)
+                found.names += self._reexports(own)
+                yield found
+
+    def _reexports(self, name: Name) -> Iterator[Name]:
+        """The same attribute, in the packages above its module."""
+        head = name.attribute.partition(".")[0]
+        if (value := attribute(self._modules[name.module], head)) is not None:
+            for package in _lineage(name.module)[:-1]:
+                if attribute(self._modules.get(package), head) is value:
+                    yield Name(package, name.attribute)
 
     def entry_of(self, obj: object, name: str) -> Entry | None:
-        module = next(
-            m
-            for m in reversed(_lineage(name))
-            if m in self._modules and (m != name or inspect.ismodule(obj)) or m == self._package
-        )
-        attribute = name[len(module) + 1 :]
-        doc = docstring_of(obj) or (inspect.getdoc(obj) if attribute and "." in attribute else None)
-        if not doc or ">>>" not in doc:
-            return None
-        self._scan(module)
-        self._scan(getattr(obj, "__module__", None) or module)
-        return self._find(doc, name) or self._added(obj, doc, Name(module, attribute))
+        """The docstring that autodoc shows for an object."""
+        holders = _lineage(name) if inspect.ismodule(obj) else _lineage(name)[:-1]
+        module = next((it for it in reversed(holders) if it in self._modules), self._package)
+        shown = Name(module, name[len(module) + 1 :])
+        if doc := docstring_of(obj) or _inherited_docstring(obj, shown):
+            self._scan([module, str(attribute(obj, "__module__"))])
+            words = doc.split()
 
-    def _find(self, doc: str, name: str) -> Entry | None:
-        text = doc.split()
-        groups = self._groups(lambda found: found.doc.split() == text)
-        named = [g for g in groups if any(str(n) == name for found in g for n in found.names)]
-        return self._entry((named or groups)[0]) if groups else None
+            def same(other: str) -> bool:
+                return other is doc or (words[-1] in other and other.split() == words)
 
-    def _added(self, obj: object, doc: str, name: Name) -> Entry | None:
-        self._scanner.add(obj, name)
-        return self._find(doc, str(name))
+            if not self._groups(same):
+                self._scanner.add(obj, shown)
+            groups = self._groups(same)
+        else:
+            groups = self._attribute_groups(shown)
+        named = (g for g in groups if any(name in map(str, found.names) for found in g))
+        group = next(named, groups[0] if groups else None)
+        return self._entry(group) if group else None
 
-    def _scan(self, module: str) -> None:
-        for name in _lineage(module):
+    def _attribute_groups(self, shown: Name) -> list[Group]:
+        head, _, member = shown.attribute.partition(".")
+        owner = attribute(self._modules.get(shown.module), head) if member else None
+        module = str(attribute(owner, "__module__")) if owner else shown.module
+        literals = literals_of(self._files.get(module, ""))
+        if not any(literal.stands_alone and not literal.opens_body for literal in literals):
+            return []
+        self._scan([module])
+        found = self._unattached(self._groups(bool), [module])
+        return [[documented] for documented in found if shown in documented.names]
+
+    def _scan(self, modules: Iterable[str]) -> None:
+        for name in (name for module in modules for name in _lineage(module)):
             if name in self._modules:
                 self._scanner.scan(name, self._modules[name])
 
     def _place(self, found: Documented) -> Place | None:
-        if id(found) not in self._places:
-            self._places[id(found)] = self._locator.locate(found.doc, found.clues)
-        return self._places[id(found)]
+        if found not in self._places:
+            self._places[found] = self._locator.locate(found.doc, found.clues)
+        return self._places[found]
 
-    def _homes(self, found: Documented) -> list[str]:
+    def _holder(self, found: Documented) -> str | None:
+        """The module where the text is written."""
         place = self._place(found)
-        files = [*found.clues.files[:1], *([place.file] if place else [])]
-        homes = [self._by_file[file] for file in files if file in self._by_file]
-        return [*homes, found.module]
+        return self._by_file.get(place.file) if place else None
 
-    def _groups(self, keep=lambda found: True) -> list[list[Documented]]:  # type: ignore[no-untyped-def]
-        """The objects that share each docstring. The one that it was written for comes first."""
+    def _homes(self, found: Documented) -> set[str]:
+        modules = [found.module, self._holder(found), *map(self._by_file.get, found.clues.files)]
+        return {name for module in modules if module for name in _lineage(module)}
 
-        def candidates() -> list[Documented]:
-            found = self._scanner.documented()
-            return [item for item in found if is_within(item.module, self._package) and keep(item)]
-
-        for home in {home for found in candidates() for home in self._homes(found)}:
-            self._scan(home)
-        groups: dict[object, list[Documented]] = {}
-        for found in candidates():
-            place = self._place(found)
-            key = (place.literals[0] if place else None, tuple(found.doc.split()))
-            groups.setdefault(key, []).append(found)
+    def _groups(self, wanted: Callable[[str], bool]) -> list[Group]:
+        found = self._scanner.documented(wanted)
+        self._scan(sorted({home for documented in found for home in self._homes(documented)}))
+        if any(not self._best_name(it).public for it in self._scanner.documented(wanted)):
+            self._scan(name for name in sorted(self._core) if Name(name, "").public)
+        groups: dict[object, Group] = {}
+        for documented in self._scanner.documented(wanted):
+            place = self._place(documented)
+            literal = place.literals[0] if place else None
+            text = None if place and place.verbatim else tuple(documented.doc.split())
+            groups.setdefault((literal, text), []).append(documented)
         return [sorted(group, key=self._distance) for group in groups.values()]
 
-    def _distance(self, found: Documented) -> tuple[bool, bool, str]:
+    def _distance(self, found: Documented) -> tuple[bool, bool, bool, str]:
+        """How unlikely it is that the docstring was written for this object."""
         place = self._place(found)
         elsewhere = not place or place.file not in found.clues.files
-        renamed = not place or (
-            place.literals[0].definition != found.clues.name
-            and found.clues.name not in place.literals[0].lead
-        )
-        return elsewhere, renamed, f"{found.module}.{found.qualname}"
+        named = place and place.literals[0].follows(found.clues.name)
+        private = not any(name.public for name in found.names)
+        return elsewhere, private, not named, f"{found.module}.{found.qualname}"
 
     def _owner(self, found: Documented) -> str:
         """The module whose globals the examples see."""
-        place = self._place(found)
-        holder = self._by_file.get(place.file) if place else None
-        if holder and place and place.file in found.clues.files:
+        place, holder = self._place(found), self._holder(found)
+        defined_in_python = self._files.get(found.module, "").endswith(".py") and not found.compiled
+        if place and holder and (place.file in found.clues.files or not defined_in_python):
             return holder
-        if (
-            self._files.get(found.module, "").endswith(".py")
-            and found.clues.files
-            and (found.clues.line or not holder or self._is_class(found))
-        ):
-            return found.module
-        return holder or (found.module if found.module in self._modules else found.names[0].module)
+        return found.module if found.module in self._modules else self._best_name(found).module
 
-    def _is_class(self, found: Documented) -> bool:
-        return isinstance(getattr(self._modules.get(found.module), found.qualname, None), type)
-
-    def _is_wanted(self, group: list[Documented]) -> bool:
-        owner, place = self._owner(group[0]), self._place(group[0])
+    def _is_wanted(self, group: Group) -> bool:
+        owner = self._owner(group[0])
         if owner in self._sources:
             return True
-        # Its own module is not collected for want of prompts, so that of the text stands in.
-        holder = self._by_file.get(place.file) if place else None
-        if holder in self._sources and not literals_of(self._files.get(owner, "")):
-            return True
-        if _is_excluded(owner, self._files.get(owner), self._settings):
+        file = self._files.get(owner, "")
+        if is_excluded_module(owner, self._settings) or is_excluded(Path(file), self._settings):
             return False
-        names = (name for found in group for name in found.names if name.exported)
-        return any(
-            name.module in self._sources and self._sources[name.module].walked for name in names
-        )
+        # Its own module is not collected, for want of prompts, so that of the text stands in.
+        if self._holder(group[0]) in self._sources and not literals_of(file):
+            return True
+        offering = (name.module for found in group for name in found.names if name.exported)
+        return any(name in self._sources and self._sources[name].walked for name in offering)
 
-    def _entry(self, group: list[Documented]) -> Entry:
+    def _best_name(self, found: Documented) -> Name:
+        homes = self._homes(found)
+        own = found.qualname.split(".")
+
+        def rank(name: Name) -> tuple[object, ...]:
+            parts = name.attribute.split(".")
+            offered = name.exported or name.module in (found.module, self._holder(found))
+            renamed = parts[-1] != own[-1], parts != own
+            depth = str(name).count(".")
+            at_home = name.module in homes
+            stable = at_home or (name.module in self._core and name.exported and name.public)
+            return not stable, not name.public, not at_home, not offered, renamed, depth, str(name)
+
+        return min(found.names, key=rank)
+
+    def _entry(self, group: Group) -> Entry:
         primary = group[0]
-        homes = {name for found in group for home in self._homes(found) for name in _lineage(home)}
-        own_homes = {name for home in self._homes(primary) for name in _lineage(home)}
-
-        def rank(name: Name) -> tuple[bool, bool, bool, bool, int, str]:
-            alias = name.attribute.split(".")[-2:] != primary.qualname.split(".")[-2:]
-            shadowed = name.module != primary.module and not name.exported
-            return (
-                name.module not in own_homes,
-                not name.public,
-                shadowed and alias,
-                alias,
-                str(name).count("."),
-                str(name),
-            )
-
-        best = min(primary.names, key=rank)
-        others = {
+        best = str(self._best_name(primary))
+        homes = {home for found in group for home in self._homes(found)}
+        public = {
             str(name)
             for found in group
             for name in found.names
             if name.public and (name.exported or name.module in homes)
         }
-        names = (
-            (str(best), *sorted(others - {str(best)}))
-            if best.public or not others
-            else tuple(sorted(others))
-        )
+        names = sorted(public or {best}, key=lambda name: (name != best, name))
         owner = self._owner(primary)
-        return Entry(
-            str(best),
-            names,
-            primary.doc,
-            self._place(primary),
-            self._source(owner),
-            self._modules.get(owner),
-            primary.qualname,
-        )
+        source, module = self._source(owner), self._modules.get(owner)
+        place = self._place(primary)
+        return Entry(best, tuple(names), primary.doc, place, source, module, primary.qualname)
 
     def _source(self, name: str) -> ModuleSource:
         if name in self._sources:
@@ -220,16 +259,13 @@ class Catalogue:
         file = self._files.get(name, "")
         if sibling := next(iter(self._sources.values()), None):
             return ModuleSource(name, file, sibling.import_root, sibling.walked)
-        root = os.path.abspath(file)
-        for _ in range(name.count(".") + 1 + (os.path.basename(file) == "__init__.py")):
-            root = os.path.dirname(root)
-        installed = not file or "site-packages" in root
-        return ModuleSource(name, file, None if installed else root)
+        depth = name.count(".") + (Path(file).stem == "__init__")
+        folders = Path(file).parents
+        installed = len(folders) <= depth or folders[depth].name == "site-packages"
+        return ModuleSource(name, file, None if installed else str(folders[depth]))
 
 
-def _is_excluded(module: str, file: str | None, settings: Settings) -> bool:
-    from pathlib import Path
-
-    from docval.collect.discover import _is_excluded_module, is_excluded
-
-    return _is_excluded_module(module, settings) or bool(file and is_excluded(Path(file), settings))
+def _inherited_docstring(obj: object, shown: Name) -> str | None:
+    """A base class's docstring, which autodoc shows for a member that has none."""
+    doc = inspect.getdoc(obj) if inspect.isroutine(obj) or isinstance(obj, property) else None
+    return doc if doc and ">>>" in doc and "." in shown.attribute else None

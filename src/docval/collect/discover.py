@@ -52,7 +52,7 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
                     modules.append(module_source(file, settings))
             except Unreadable as error:
                 refused.append(error.example(settings.relative(file), "docstring"))
-    modules = [module for module in modules if not _is_excluded_module(module.name, settings)]
+    modules = [module for module in modules if not is_excluded_module(module.name, settings)]
     return Sources(tuple(pages), tuple(scripts), tuple(modules), tuple(refused))
 
 
@@ -136,7 +136,7 @@ def _matches(file: Path, globs: Sequence[str], settings: Settings, anywhere: boo
     return False
 
 
-def _is_excluded_module(name: str, settings: Settings) -> bool:
+def is_excluded_module(name: str, settings: Settings) -> bool:
     return any(fnmatch(name, glob) or fnmatch(name, f"{glob}.*") for glob in settings.exclude)
 
 
@@ -196,7 +196,7 @@ def walk(name: str, settings: Settings) -> list[ModuleSource]:
     return [
         ModuleSource(module, file, import_root, walked=True)
         for module, file in dict(reversed(found)).items()
-        if not _is_excluded_module(module, settings) and not is_excluded(Path(file), settings)
+        if not is_excluded_module(module, settings) and not is_excluded(Path(file), settings)
     ][::-1]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import sys
 from collections import Counter
@@ -54,7 +55,8 @@ def _with_unique_ids(examples: list[Example]) -> list[Example]:
 def examples_of(obj: object, name: str, settings: Settings) -> list[Example]:
     """The examples of an object that autodoc shows as `name`. Most docstrings give one."""
     package = name.partition(".")[0]
-    if package not in sys.modules:
+    defined = inspect.isroutine(obj) or inspect.isclass(obj) or inspect.ismodule(obj)
+    if package not in sys.modules or (defined and ">>>" not in (inspect.getdoc(obj) or "")):
         return []
     entry = Catalogue(package, [], {}, settings).entry_of(obj, name)
     return read_docstring(entry, settings) if entry else []

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from docval.collect.blocks import Block
+from docval.collect.lexer import parse
 from docval.collect.markup import Context, Element, Reader, code_block
 from docval.collect.source import Line, Unreadable, read_source, split_lines
 
@@ -108,12 +108,9 @@ def _literal_part(text: str, options: dict[str, str]) -> list[Line]:
 
 
 def _span(text: str, name: str) -> slice:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            body = ast.parse(text).body
-    except SyntaxError as error:
-        raise ValueError(f"it is not valid Python: {error.msg}") from None
+    if not (tree := parse(text)):
+        raise ValueError("it is not valid Python")
+    body = tree.body
     for part in name.split("."):
         kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
         node = next((node for node in body if isinstance(node, kinds) and node.name == part), None)

@@ -67,14 +67,18 @@ def continues_suite(code: str) -> bool:
     return code[:1].isspace() or bool(_CLAUSE.match(code))
 
 
-def parses(source: str) -> bool:
+def parse(source: str) -> ast.Module | None:
+    """The syntax tree; None where the source is not valid Python."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            ast.parse(source)
+            return ast.parse(source)
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return False
-    return True
+            return None
+
+
+def parses(source: str) -> bool:
+    return parse(source) is not None
 
 
 def bracket_balance(text: str) -> int:

@@ -10,6 +10,7 @@ import functools
 import os
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,7 +28,8 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"\\(?:N\{[^}\n]*\}|x\w\w|u\w{4}|U\w{8}|[0-7]{1,3}|[ -~\n])|\n")
 _ADJACENT = re.compile(r"[\s+\\]*[rRuUfF]{0,2}")
-_DEFINITION = re.compile(r"^[ \t]*(?:async +)?(?:def|class) +(\w+)", re.MULTILINE)
+_DOUBLED = re.compile(r"([{}%])\1+")
+_DEFINITION = re.compile(r"\n[ \t]*+(?:async +)?(?:def|class) +(\w+)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,8 @@ class Literal:
     """A string, or several that are written side by side."""
 
     file: str
+    #: The line of its opening quote.
+    start: int
     #: The lines of its value, each with the line of the file where its text begins.
     lines: tuple[Line, ...]
     #: The last function or class defined above it, and the code just before it.
@@ -43,17 +47,48 @@ class Literal:
 
     @functools.cached_property
     def key(self) -> tuple[str, ...]:
-        return tuple(text for line in self.lines if (text := squeeze(line.text)))
+        return key_of(line.text for line in self.lines)
+
+    @functools.cached_property
+    def prompts(self) -> list[str]:
+        return [text for text in self.key if text.startswith(">>>")]
 
     @functools.cached_property
     def numbers(self) -> tuple[int, ...]:
         """The line of each item of `key`."""
         return tuple(line.number for line in self.lines if not line.blank)
 
+    @functools.cached_property
+    def _code_before(self) -> str:
+        return re.sub("#.*", "", self.lead.rstrip("rRuU")).rstrip()
 
-def squeeze(text: str) -> str:
-    """A line as it is compared: indentation and tabs differ between source and `__doc__`."""
-    return " ".join(text.split())
+    @functools.cached_property
+    def _words_before(self) -> set[str]:
+        return {self.definition} if self.opens_body else set(re.findall(r"\w+", self.lead))
+
+    @property
+    def opens_body(self) -> bool:
+        """Whether it stands right under a header, as a docstring does."""
+        return self._code_before.endswith(":")
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it may be a statement, and not part of one."""
+        starts_line = not self.lead.rpartition("\n")[2].strip(" \trRuU")
+        return starts_line and not self._code_before.endswith(("(", ",", "=", "+", "\\", "["))
+
+    def follows(self, name: str) -> bool:
+        """Whether the code above it names an object."""
+        return name in self._words_before
+
+
+def key_of(texts: Iterable[str]) -> tuple[str, ...]:
+    """The lines with text, in a form that indenting and `str.format` leave unchanged."""
+    lines = filter(None, (" ".join(text.split()) for text in texts))
+    return tuple(
+        _DOUBLED.sub(r"\1", line) if "{{" in line or "}}" in line or "%%" in line else line
+        for line in lines
+    )
 
 
 def literals_of(file: str) -> tuple[Literal, ...]:
@@ -72,12 +107,15 @@ def _read(file: str, *version: int) -> tuple[Literal, ...]:
         text = read_source(Path(file)).text
     except Unreadable:
         return ()
+    last = text.rfind(">>>")
     runs: list[list[re.Match[str]]] = []
     for token in _TOKEN.finditer(text):
         if token[0][0] == "#":
             continue
         if runs and _continues(runs[-1][-1], token):
             runs[-1].append(token)
+        elif token.start() > last:
+            break
         else:
             runs.append([token])
     found = []
@@ -86,13 +124,20 @@ def _read(file: str, *version: int) -> tuple[Literal, ...]:
         if not any(">>>" in token[0] for token in run):
             continue
         start = run[0].start()
-        definition = (definition, *_DEFINITION.findall(text, position, start))[-1]
+        definition = _last_definition(text, position, start) or definition
         number += text.count("\n", position, start)
         position = start
         lines = _decode(run, number)
         if any(starts_statement(line.text.replace("\t", " ")) for line in lines):
-            found.append(Literal(file, lines, definition, text[max(start - 120, 0) : start]))
+            found.append(
+                Literal(file, number, lines, definition, text[max(start - 120, 0) : start])
+            )
     return tuple(found)
+
+
+def _last_definition(text: str, start: int, end: int) -> str | None:
+    names: list[str] = _DEFINITION.findall("\n" + text[max(start, end - 4000) : end])
+    return names[-1] if names else None
 
 
 def _continues(before: re.Match[str], token: re.Match[str]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -102,10 +103,15 @@ def read_element(element: Element, context: Context, reader: Reader) -> Iterable
         return code_block("", element.body, context)
     if name in _OPAQUE:
         return code_block(name, element.body, context)
-    for near in difflib.get_close_matches(name, NAMES, n=1, cutoff=0.85):
+    if near := _near_miss(name):
         text = f"unknown directive {name!r}. Did you mean {near!r}?"
         return [context.error(element.line, text)]
     return reader(element.body, context)
+
+
+@functools.lru_cache(1024)
+def _near_miss(name: str) -> str | None:
+    return next(iter(difflib.get_close_matches(name, NAMES, n=1, cutoff=0.85)), None)
 
 
 def code_block(language: str, lines: list[Line], context: Context) -> Iterator[Block]:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
-import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from docval.collect.locate import Clues
 
 _WRAPPED = ("__wrapped__", "__func__", "fget", "func")
+#: The identities of types whose values have no docstring of their own.
+_PLAIN = set(map(id, (str, int, float, bool, dict, list, set, tuple, type(None), ModuleType)))
 
 
 class Name(NamedTuple):
@@ -30,14 +31,16 @@ class Name(NamedTuple):
         return not any(part.startswith("_") and not part.endswith("__") for part in parts)
 
 
-@dataclass
+@dataclass(eq=False)
 class Documented:
     doc: str
-    #: The name of the module that claims it, which may be one that only exports it.
+    #: The module that it says it is from, which may only export it.
     module: str
     clues: Clues
-    #: Its name within the module that defines it, as doctest gives it.
+    #: Its name within the module that defines it.
     qualname: str
+    #: It is written in C, so its module says little about where its docstring is.
+    compiled: bool = False
     names: list[Name] = field(default_factory=list)
 
 
@@ -49,64 +52,80 @@ def docstring_of(value: object) -> str | None:
             doc = type.__getattribute__(value, "__dict__").get("__doc__")
             if not isinstance(doc, str | None):
                 doc = value.__doc__
+        elif kind is staticmethod or kind is classmethod:
+            doc = attribute(value, "__func__").__doc__
         elif isinstance(kind.__dict__.get("__doc__"), str | None):
             doc = object.__getattribute__(value, "__dict__").get("__doc__")
-            if doc is None and kind in (staticmethod, classmethod):
-                doc = _own(value, "__func__").__doc__
         else:
             doc = value.__doc__
     except Exception:
         return None
-    return doc if type(doc) is str and ">>>" in doc else None
+    return doc if isinstance(doc, str) and ">>>" in doc else None
 
 
-def _own(value: object, attribute: str) -> Any:
+def attribute(value: object, name: str) -> Any:
+    """Like `getattr`, but None in place of an error, and no `__getattr__` is called."""
     try:
-        if isinstance(value, type):
-            return type.__getattribute__(value, attribute)
-        return object.__getattribute__(value, attribute)
+        return (type if _is_class(value) else object).__getattribute__(value, name)
     except Exception:
         return None
 
 
 def file_of(module: object) -> str | None:
-    file = _own(module, "__file__")
+    file = attribute(module, "__file__")
     return file if isinstance(file, str) else None
 
 
-def describe(value: object, doc: str, name: Name, owner: type | None = None) -> Documented:
-    """`owner` is the class whose member the object is."""
+def is_within(module: str, package: str) -> bool:
+    """`_decimal` is the C part of `decimal`."""
+    return module.partition(".")[0].lstrip("_") == package.lstrip("_")
+
+
+def _is_class(value: object) -> bool:
+    return issubclass(type(value), type)
+
+
+def _has_examples(value: object) -> bool:
+    return bool(docstring_of(value)) and not issubclass(type(value), ModuleType)
+
+
+def _layers(value: object) -> list[object]:
+    """An object, then what it wraps."""
     layers = [value]
-    while len(layers) < 20 and not isinstance(layers[-1], type):
-        inner = next(filter(callable, (_own(layers[-1], key) for key in _WRAPPED)), None)
-        if inner is None:
+    while len(layers) < 20 and not _is_class(layers[-1]):
+        inner = next(filter(callable, (attribute(layers[-1], key) for key in _WRAPPED)), None)
+        # A `partial` with a docstring of its own does not document the function inside it.
+        is_partial = attribute(layers[-1], "keywords") is not None
+        if inner is None or (is_partial and docstring_of(inner) != docstring_of(value)):
             break
         layers.append(inner)
-
-    def first(attribute: str) -> str | None:
-        found = (_own(layer, attribute) for layer in layers)
-        return next((text for text in found if isinstance(text, str)), None)
-
-    functions = [layer for layer in layers if type(layer) is types.FunctionType]
-    described = functions or isinstance(value, type) or type(value) is types.BuiltinFunctionType
-    module = first("__module__") if described else None
-    if functions and isinstance(claimed := functions[0].__module__, str):
-        module = claimed
-    owner = owner or _own(value, "__objclass__")
-    module = module or (_own(owner, "__module__") if owner else None) or name.module
-    code = functions[-1].__code__ if functions else None
-    files = [code.co_filename if code else None, file_of(sys.modules.get(module))]
-    qualname = first("__qualname__") or name.attribute
-    clues = Clues(
-        qualname.rpartition(".")[2],
-        tuple(dict.fromkeys(filter(None, files))),
-        code.co_firstlineno if code else _first_line(value),
-    )
-    return Documented(doc, module, clues, qualname, [name])
+    return layers
 
 
-def _first_line(value: object) -> int | None:
-    return _own(value, "__firstlineno__") if isinstance(value, type) else None
+def _describe(value: object, doc: str, name: Name, owner: type | None) -> Documented:
+    """`owner` is the class whose member the object is."""
+    layers = _layers(value)
+    functions = [it for it in layers if isinstance(attribute(it, "__code__"), CodeType)]
+    named = functions or [it for it in layers if _is_class(it) or type(it) is BuiltinFunctionType]
+    claimants = (*named[:1], owner, attribute(value, "__objclass__"))
+    modules = (attribute(it, "__module__") for it in claimants if it is not None)
+    module = next((text for text in modules if isinstance(text, str)), name.module)
+    qualname = attribute(named[0], "__qualname__") if named else None
+    if not isinstance(qualname, str) or "<" in qualname:
+        qualname = name.attribute
+    code = attribute(functions[-1], "__code__") if functions else None
+    files = (code and code.co_filename, file_of(sys.modules.get(module)))
+    line = code.co_firstlineno if code else attribute(value, "__firstlineno__")
+    clues = Clues(qualname.rpartition(".")[2], tuple(dict.fromkeys(filter(None, files))), line)
+    compiled = not functions and type(value).__module__ == "builtins" and not _is_class(value)
+    return Documented(doc, module, clues, qualname, compiled)
+
+
+class _Sighting(NamedTuple):
+    value: object
+    doc: str
+    name: Name
+    owner: type | None = None
 
 
 class Scanner:
@@ -116,31 +135,25 @@ class Scanner:
         self._package = package
         self._ufuncs = ufuncs
         self._scanned: set[str] = set()
-        #: By identity. The objects are kept so that no id is used twice.
-        self._found: dict[int, tuple[object, Documented]] = {}
+        self._sightings: list[_Sighting] = []
+        # By identity, since classes and other objects may define their own equality.
         self._classes: dict[int, tuple[type, list[Name]]] = {}
+        self._own_members: dict[int, list[tuple[str, Any]]] = {}
+        self._described: dict[int, Documented] = {}
 
     def scan(self, name: str, module: object) -> None:
         if name in self._scanned:
             return
         self._scanned.add(name)
-        namespace: dict[str, Any] = dict(_own(module, "__dict__") or {})
+        namespace: dict[str, Any] = dict(attribute(module, "__dict__") or {})
         if doc := docstring_of(module):
             self.add_text(doc, Name(name, ""), module)
-        offered = namespace.get("__all__")
-        offered = (
-            {n for n in offered if isinstance(n, str)}
-            if isinstance(offered, list | tuple)
-            else None
-        )
+        listed = namespace.get("__all__")
+        offered = set(map(str, listed)) if isinstance(listed, list | tuple) else None
         for key, value in namespace.items():
-            if not isinstance(key, str) or issubclass(type(value), types.ModuleType):
-                continue
-            is_class = issubclass(type(value), type)
-            if not is_class and not docstring_of(value):
-                continue
-            exported = key in offered if offered is not None else "__path__" in namespace
-            self.add(value, Name(name, key, exported or _own(value, "__module__") == name))
+            if id(type(value)) not in _PLAIN and (_is_class(value) or _has_examples(value)):
+                exported = key in offered if offered is not None else "__path__" in namespace
+                self.add(value, Name(name, key, exported or attribute(value, "__module__") == name))
         tests = namespace.get("__test__")
         for key, value in tests.items() if isinstance(tests, Mapping) else ():
             if not isinstance(value, str):
@@ -148,72 +161,74 @@ class Scanner:
             elif ">>>" in value:
                 self.add_text(value, Name(name, f"__test__.{key}"), module)
 
-    def add_text(self, doc: str, name: Name, module: object, line: int = 1) -> None:
+    def add_text(self, doc: str, name: Name, module: object, line: int = 1) -> Documented:
         """Add a docstring that is no object's."""
         file = file_of(module)
         clues = Clues(name.attribute.rpartition(".")[2], (file,) if file else (), line)
-        found = Documented(doc, name.module, clues, name.attribute, [name])
-        self._found[id(found)] = found, found
+        found = Documented(doc, name.module, clues, name.attribute, names=[name])
+        self._described[id(found)] = found
+        self._sightings.append(_Sighting(found, doc, name))
+        return found
 
-    def add(self, value: Any, name: Name, owner: type | None = None) -> None:
-        if issubclass(type(value), type):
+    def add(self, value: Any, name: Name) -> None:
+        if _is_class(value):
             if not self._is_ours(value):
                 return
             self._classes.setdefault(id(value), (value, []))[1].append(name)
-        if type(value).__name__ == "ufunc" and not self._ufuncs:
-            return
-        if doc := docstring_of(value):
-            if id(value) not in self._found:
-                self._found[id(value)] = value, describe(value, doc, name, owner)
-            elif name not in (names := self._found[id(value)][1].names):
-                names.append(name)
+        if (doc := docstring_of(value)) and (self._ufuncs or type(value).__name__ != "ufunc"):
+            self._sightings.append(_Sighting(value, doc, name))
 
     def _is_ours(self, cls: type) -> bool:
-        module = _own(cls, "__module__")
+        module = attribute(cls, "__module__")
         return isinstance(module, str) and is_within(module, self._package)
 
-    def documented(self) -> list[Documented]:
-        """All that was found so far, members of classes included."""
-        named = {key for key, (_, names) in self._classes.items() if any(n.public for n in names)}
-        for cls, names in list(self._classes.values()):
-            for attribute, member, owner in self._members(cls, named, ()):
-                for name in names:
-                    self.add(
-                        member, name._replace(attribute=f"{name.attribute}.{attribute}"), owner
-                    )
-        return [found for _, found in self._found.values()]
+    def documented(self, wanted: Callable[[str], bool]) -> list[Documented]:
+        """The package's objects found so far whose docstring is wanted, with all their names."""
+        sightings = [sighting for sighting in self._sightings if wanted(sighting.doc)]
+        for cls, names in self._classes.values():
+            for key, member, owner in self._members(cls, ()):
+                if (doc := docstring_of(member)) and wanted(doc):
+                    inner = (name._replace(attribute=f"{name.attribute}.{key}") for name in names)
+                    sightings += (_Sighting(member, doc, name, owner) for name in inner)
+        found: dict[Documented, dict[Name, None]] = {}
+        for sighting in sightings:
+            if id(sighting.value) not in self._described:
+                self._described[id(sighting.value)] = _describe(*sighting)
+            found.setdefault(self._described[id(sighting.value)], {})[sighting.name] = None
+        for documented, seen in found.items():
+            documented.names = list(seen)
+        return [documented for documented in found if is_within(documented.module, self._package)]
 
-    def _members(
-        self, cls: type, named: set[int], outer: tuple[type, ...]
-    ) -> Iterator[tuple[str, object, type]]:
+    def _members(self, cls: type, outer: tuple[int, ...]) -> Iterator[tuple[str, object, type]]:
         """Own members, and those inherited from bases that have no public name."""
-        seen: set[str] = set()
-        for base in inspect.getmro(cls):
-            if base is not cls and (
-                id(base) in named or not self._is_ours(base) or _looks_public(base)
-            ):
+        bases = attribute(cls, "__mro__") or (cls,)
+        for position, base in enumerate(bases):
+            if position and (not self._is_ours(base) or self._is_public(base)):
                 break
-            for key, member in list(_own(base, "__dict__").items()):
-                if key in seen or not isinstance(key, str):
+            for key, member in self._members_of(base):
+                if any(key in attribute(nearer, "__dict__") for nearer in bases[:position]):
                     continue
-                seen.add(key)
-                if not issubclass(type(member), type):
-                    if docstring_of(member):
-                        yield key, member, base
-                elif (
-                    member not in outer
-                    and _own(member, "__qualname__") == f"{base.__qualname__}.{key}"
-                ):
-                    if docstring_of(member):
-                        yield key, member, base
-                    for inner, value, owner in self._members(member, named, (*outer, member)):
+                yield key, member, base
+                if _is_class(member) and id(member) not in outer:
+                    for inner, value, owner in self._members(member, (*outer, id(member))):
                         yield f"{key}.{inner}", value, owner
 
+    def _members_of(self, cls: type) -> list[tuple[str, Any]]:
+        """The documented members of a class itself, and the classes defined inside it."""
+        if id(cls) not in self._own_members:
+            prefix = attribute(cls, "__qualname__")
+            self._own_members[id(cls)] = [
+                (key, member)
+                for key, member in list(attribute(cls, "__dict__").items())
+                if (
+                    attribute(member, "__qualname__") == f"{prefix}.{key}"
+                    if _is_class(member)
+                    else _has_examples(member)
+                )
+            ]
+        return self._own_members[id(cls)]
 
-def _looks_public(cls: type) -> bool:
-    return Name(cls.__module__, cls.__qualname__).public
-
-
-def is_within(module: str, package: str) -> bool:
-    """`_decimal` is the C part of `decimal`."""
-    return module.partition(".")[0].lstrip("_") == package.lstrip("_")
+    def _is_public(self, cls: type) -> bool:
+        own = Name(attribute(cls, "__module__"), attribute(cls, "__qualname__"))
+        names = self._classes.get(id(cls), (cls, []))[1]
+        return own.public or any(name.public and name.exported for name in names)

@@ -46,7 +46,7 @@ def read(lines: list[Line], context: Context) -> Iterator[Block]:
             if text == ".." and end > index + 1 and lines[index + 1].blank:
                 end = index + 1  # an empty comment only ends what stands above it
             yield from _explicit_markup(line, lines[index + 1 : end], context)
-        elif fenced := _fence_end(lines, index):
+        elif text.startswith(("```", "~~~")) and (fenced := _fence_end(lines, index)):
             from docval.collect import markdown
 
             end = fenced
@@ -66,7 +66,7 @@ def read(lines: list[Line], context: Context) -> Iterator[Block]:
 
 
 def _without_bullet(line: Line) -> Line:
-    bullet = _BULLET.match(line.text)
+    bullet = (" >>> " in line.text or " .. " in line.text) and _BULLET.match(line.text)
     return Line(" " * bullet.end() + line.text[bullet.end() :], line.number) if bullet else line
 
 
@@ -86,7 +86,7 @@ def _in_paragraph(lines: list[Line], index: int) -> bool:
 def _labelled(block: Block, label: str, context: Context) -> Block:
     # xdoctest takes any sentence that ends so, such as "Run this script:".
     find = {"docval": _LABEL.match, "xdoctest": _LABEL.search}.get(context.dialect.grammar)
-    if context.files or not find or not (found := find(label[-20:] if label else "")):
+    if context.files or not find or not (found := find(label)):
         return block
     return replace(block, directives=(Directive("SKIP", True, (f"labelled {found[0]}",)),))
 
