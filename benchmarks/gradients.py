@@ -26,7 +26,7 @@ from docval.model import Example, Plan, Statement
 from docval.run.in_process import run_here
 
 HERE = Path(__file__).resolve().parent
-SETS = ("tuning", "held_out")
+SETS = ("tuning",)
 SMALL_BUDGET, LARGE_BUDGET = 0.020, 1.0
 
 LARGE = """

@@ -45,6 +45,8 @@ class Call:
     inputs: list[Input] = field(default_factory=list)
     #: How many `torch.func` transforms differentiated it.
     order: int = 0
+    #: The `signature` of its arguments.
+    kind: object = None
 
     @classmethod
     def copy(
@@ -56,7 +58,7 @@ class Call:
         through_lists: bool,
     ) -> Call:
         """`through_lists` says that autograd also sees the tensors in a list, as for an op."""
-        call = cls(function)
+        call = cls(function, kind=signature((args, tuple(kwargs.values()))))
         names = [*parameters, *(f"argument {i + 1}" for i in range(len(parameters), len(args)))]
         depth = int(through_lists)
         call.args = tuple(call._keep(a, n, depth) for a, n in zip(args, names, strict=False))
@@ -94,6 +96,15 @@ class Call:
         )
         return self.inputs[-1]
 
+    def repeats(self, other: Call) -> bool:
+        """Whether it has the very arguments of another call."""
+        if (self.function, self.kind) != (other.function, other.kind):
+            return False
+        return len(self.inputs) == len(other.inputs) and all(
+            mine.differentiable and theirs.differentiable and torch.equal(mine.value, theirs.value)
+            for mine, theirs in zip(self.inputs, other.inputs, strict=True)
+        )
+
     def run(self, values: Mapping[Input, torch.Tensor]) -> list[torch.Tensor]:
         """Apply it to copies of `values`, which it may edit. Gives each tensor that it returns."""
 
@@ -127,4 +138,4 @@ def signature(value: object) -> object:
         return () if value.is_nested else (tuple(value.shape), value.dtype, value.requires_grad)
     if isinstance(value, list | tuple):
         return tuple(map(signature, value[:16]))
-    return value if type(value) in (bool, int, float, str) else type(value)
+    return value if type(value) in (bool, int, float, str) else id(value)

@@ -12,7 +12,7 @@ from torch import Tensor
 from docval.autograd.probes import Probe, Problem, magnitude, real
 from docval.autograd.verdicts import Verdict
 
-_ROWS = 6
+_ROWS = 4
 _LARGE = 100_000
 _MARKER = "If it differs on purpose, mark the definition `# docval: +SURROGATE_GRAD`."
 

@@ -203,8 +203,8 @@ class Functions:
             subject.obstacle = "it is applied only while a profiler or tracer records"
             return None
         # A class may override `apply`; these arguments are what its override passed on.
-        plain_apply = vars(torch.autograd.Function)["apply"].__func__
-        function = subject.op.op if subject.op else functools.partial(plain_apply, subject.function)
+        plain_apply = vars(torch.autograd.Function)["apply"].__get__(None, subject.function)
+        function = subject.op.op if subject.op else plain_apply
         try:
             call = Call.copy(function, args, kwargs, subject.parameters, bool(subject.op))
         except CannotCopy as reason:

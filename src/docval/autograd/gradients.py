@@ -49,11 +49,14 @@ def judge(subject: Subject, twice: bool) -> Judgement:
     kinds += ["double backward"] if subject.has_backward and twice else []
     found: dict[Kind, Judgement] = {}
     with _apart():
+        calls = [
+            c for i, c in enumerate(subject.calls) if not any(map(c.repeats, subject.calls[:i]))
+        ]
         for kind in kinds:
             if kind == "double backward" and found["backward"].verdict != "right":
                 break
             judgements = []
-            for call in subject.calls:
+            for call in calls:
                 judgements.append(_judge_call(subject, call, kind))
                 if judgements[-1].verdict == "wrong":
                     return judgements[-1]

@@ -71,7 +71,7 @@ def draw(value: object) -> str:
         lines = []
         for i, (tensor, root) in enumerate(zip(tensors, roots, strict=False)):
             lines += [
-                _node(f"out{i}", "output", [_describe(tensor)]),
+                _node(f"out{i}", "output", [f"output {_describe(tensor)}"]),
                 f"out{i} -> {shown[id(root)]}",
             ]
         for node in nodes[:MAX_NODES]:
@@ -129,7 +129,7 @@ def _saved_state(node: Any, name: str, raw: Any) -> str | None:
 
 
 def _describe(tensor: Tensor) -> str:
-    shape = "[nested]" if tensor.is_nested else str(list(tensor.shape))
+    shape = "[nested]" if tensor.is_nested else str(list(tensor.shape) or "scalar")
     dtype = "" if tensor.dtype == torch.float32 else f" {str(tensor.dtype).removeprefix('torch.')}"
     return shape + dtype
 
@@ -137,7 +137,7 @@ def _describe(tensor: Tensor) -> str:
 def _edge(child: Any, position: int) -> str:
     """The shape of the gradient that flows along it. A leaf shows its own."""
     shape = None if hasattr(child, "variable") else private.gradient_shape(child, position)
-    return "" if shape is None else f' [label=" {shape}"]'
+    return "" if not shape else f' [label=" {shape}"]'
 
 
 def _node(name: str, kind: str, lines: list[str]) -> str:

@@ -18,6 +18,8 @@ from docval.config import Settings
 from docval.model import Example, Finding, GradientCheck, Observation, Severity, Statement
 
 _SURROGATE = "SURROGATE_GRAD"
+#: `torch.compile` switches it off for good, which is no fault of an example.
+_SET_BY_TORCH = ("validation of distributions",)
 _SAYINGS = {
     "wrong": "{name}: {reason}",
     "surrogate": "{name} is taken to have a surrogate gradient: {reason}",
@@ -174,7 +176,7 @@ class Observers:
             before, after = self._first_state[name], self._state[name]
             # `set_default_device` works through such a mode.
             implied = name == "torch function modes" and self._watch.mentions("set_default_device")
-            if before != after and not implied:
+            if before != after and not implied and name not in _SET_BY_TORCH:
                 if isinstance(before, dict) and isinstance(after, dict):
                     changed = [key for key in after if after[key] != before.get(key)]
                     before, after = ({k: side.get(k) for k in changed} for side in (before, after))

@@ -228,6 +228,13 @@ class Probe:
                 least = min(least, 0 if gap <= 0 else gap / max(spread, slope.spread))
             if least <= precision.tolerance * _CLEARLY:
                 break
+            # Two fine steps that agree this well leave nothing for a coarser one to find.
+            if (
+                len(slopes) == 2
+                and not slope.flat
+                and abs(slopes[0].value - slope.value) < gap / 1e3
+            ):
+                break
         if least <= precision.tolerance:
             return least, Comparison("agrees")
 

@@ -16,8 +16,7 @@ from docval.autograd.probes import Comparison, Probe, Problem, Undecided, magnit
 #: How far each point lies from the example's. The near ones step off kinks and ties. The far
 #: ones show slips that round inputs hide, such as `3 * x` for `3 * x**2` at 1.
 _NEAR, _FAR = 1e-4, 0.12
-_DISTANCES = (_NEAR, _FAR, _FAR, _NEAR, _FAR)
-_LARGE = 100_000
+_DISTANCES = (_FAR, _NEAR, _FAR, _NEAR, _FAR)
 
 
 @dataclass(frozen=True)
@@ -69,10 +68,14 @@ def _survey(
     problem: Problem, generator: torch.Generator, judged: Sequence[int]
 ) -> dict[int, _Tally]:
     tallies = {index: _Tally() for index in judged}
-    agreements = 2 if sum(x.numel() for x in problem.inputs) > _LARGE else 3
+    # A zero may sit between two branches, and each point tries one of them.
+    agreements = 2 if all(x.numel() > 64 or x.all() for x in problem.inputs) else 3
     failure: Exception | None = None
+    repeats = False
     # A forward that validates its input may accept only the example's own.
-    for distance in (*_DISTANCES, 0, 0):
+    distances = [*_DISTANCES, 0, 0]
+    while distances:
+        distance = distances.pop(0)
         pending = {
             index: tally
             for index, tally in tallies.items()
@@ -89,14 +92,16 @@ def _survey(
             probe = Probe(problem, point, generator)
             comparisons = {index: probe.compare(index) for index in pending}
             agreed = all(comparison.state == "agrees" for comparison in comparisons.values())
-            repeats = agreed or probe.repeats()
+            repeats = repeats or (not agreed and probe.repeats())
         except Exception as error:
             failure = error
             continue
-        if not repeats:
+        if not agreed and not repeats:
             raise Undecided("two calls with the same inputs and seed give different outputs")
         for index, comparison in comparisons.items():
             tallies[index].seen.append((point, comparison))
+        if distance in distances and any(c.state == "differs" for c in comparisons.values()):
+            distances.insert(0, distances.pop(distances.index(distance)))  # Confirm it first.
     if failure and not any(tally.seen for tally in tallies.values()):
         raise failure
     return tallies

@@ -9,12 +9,14 @@ import difflib
 import dis
 import inspect
 import re
+import symtable
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType
 
 from docval.model import Example, Finding, Observation, Statement
 
+_LOAD_GLOBAL = dis.opmap["LOAD_GLOBAL"]
 _DEFINES = re.compile(r"\b(?:def|lambda)\b")
 _STAR_IMPORT = re.compile(r"\bimport\s*\*")
 _MISSED_AT_RUN_TIME = re.compile(r"name '(\w+)' is not defined")
@@ -117,6 +119,7 @@ def _global_reads(statement: Statement) -> list[tuple[str, int]]:
     reads = [
         (instruction.argval, instruction.positions.lineno or function.co_firstlineno)
         for function in (_functions(code) if code else ())
+        if _LOAD_GLOBAL in function.co_code[::2]
         for instruction in dis.get_instructions(function)
         if instruction.opname == "LOAD_GLOBAL" and instruction.positions
     ]
@@ -125,23 +128,22 @@ def _global_reads(statement: Statement) -> list[tuple[str, int]]:
 
 def _bound_names(statement: Statement) -> set[str]:
     """The globals that a statement binds if all of it runs, and its uses of `exec` and the like."""
-    code = _compile(statement)
-    if code is None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            top = symtable.symtable(statement.source, "<names>", "exec")
+    except (SyntaxError, ValueError, RecursionError):
         return set(re.findall(r"\w+", statement.source))
-    return {
-        instruction.argval
-        for scope in (code, *_nested(code))
-        for instruction in dis.get_instructions(scope)
-        if instruction.opname == "STORE_GLOBAL"
-        or (instruction.opname == "STORE_NAME" and scope is code)
-        or _is_dynamic(instruction)
-    }
-
-
-def _is_dynamic(instruction: dis.Instruction) -> bool:
-    return (
-        instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL") and instruction.argval in _BINDS_ANYTHING
-    )
+    names, scopes = set(), [top]
+    while scopes:
+        scope = scopes.pop()
+        scopes += scope.get_children()
+        for symbol in scope.get_symbols():
+            binds = symbol.is_assigned() or symbol.is_imported()
+            if symbol.get_name() in _BINDS_ANYTHING or (
+                binds and (scope is top or symbol.is_declared_global())
+            ):
+                names.add(symbol.get_name())
+    return names
 
 
 def _guarded_lines(statement: Statement) -> set[int]:

@@ -1,0 +1,108 @@
+import pytest
+from autograd_pages import cube, found, observe, output, script
+
+
+def hooked(pack, unpack, x="leaf(0.3, 1.7, -2.1)", then="y.sum().backward()"):
+    return observe(
+        script(
+            f"x = {x}",
+            f"with saved_tensors_hooks(lambda t: {pack}, lambda p: {unpack}):\n    y = x.sin()",
+            then,
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("pack", "unpack", "severity"),
+    [
+        ("t.detach()", "p", None),
+        ("t.tolist()", "torch.tensor(p)", None),
+        ("t.detach() * 4", "p / 4", None),
+        ("t.detach().half()", "p.float()", "note"),
+        ("t.detach().to(torch.float8_e5m2)", "p.float()", "note"),
+        ("(t.detach() * 57).round().to(torch.int8)", "p / 57", "note"),
+        ("t.detach() / 8", "p", "error"),
+        ("t.detach().double()", "p", "error"),
+        ("t.detach()[:1]", "p", "error"),
+        ("t.detach().flip(0)", "p", "error"),
+        ("(t.detach() * 1e6).half()", "p.float() / 1e6", "error"),
+    ],
+)
+@pytest.mark.parametrize("then", ["y.sum().backward()", ""])
+def test_round_trip_whether_or_not_backward_runs(pack, unpack, severity, then):
+    assert found(hooked(pack, unpack, then=then)) == [("saved-tensor", severity, 3)] * bool(
+        severity
+    )
+
+
+def test_large_and_strided_tensors_are_sampled():
+    x = "torch.randn(300, 300, requires_grad=True).T"
+    assert found(hooked("t.detach().contiguous()", "p", x)) == []
+    assert found(hooked("t.detach().T", "p", x)) == [("saved-tensor", "error", 3)]
+
+
+def test_an_edit_in_place_that_hooks_hide_from_torch():
+    trace = hooked("t.detach()", "p", "leaf(1.0) + 1", "x.add_(1)\ny.backward()")
+    assert "edited in place" in trace.findings[0].message
+
+
+def test_hooks_of_torch_and_running_statistics_are_left_alone():
+    trace = observe("""
+        norm = nn.BatchNorm1d(2)
+        x = torch.randn(5, 2, requires_grad=True)
+        with saved_tensors_hooks(torch.Tensor.detach, lambda t: t):
+            y = norm(x) * norm(x + 5)
+        with torch.autograd.graph.save_on_cpu():
+            y = y.sin()
+        y.sum().backward()
+    """)
+    assert found(trace) == []
+
+
+@pytest.mark.parametrize("raw", ["x.sin().grad_fn", "Cube.apply(x).grad_fn"])
+def test_register_hooks(raw):
+    attribute = "_raw_saved_self" if "sin" in raw else "_raw_saved_tensors[0]"
+    source = script(
+        cube(),
+        f"x = leaf(1.0)\nnode = {raw}",
+        f"node.{attribute}.register_hooks(lambda t: t.detach() * 2, abs)",
+        f"print(node.{attribute}.data, node.{attribute}.unpack_hook)",
+    )
+    trace = observe(source)
+    assert [f for f in found(trace) if f[1] == "error"] == [("saved-tensor", "error", 13)]
+    assert output(trace) == "tensor([2.]) <built-in function abs>\n"
+
+
+USE = "raw.register_hooks(lambda t: t.detach(), lambda t: t)"
+CUSTOM = "y = Cube.apply(x)\nraw = y.grad_fn._raw_saved_tensors[0]"
+BUILT_IN = "y = x.sin()\nraw = y.grad_fn._raw_saved_self"
+IN_A_LIST = "y = x[torch.tensor([0])]\nraw = y.grad_fn._raw_saved_indices[0]"
+
+
+def errors_of(taking, between, use=USE, raises=False):
+    trace = observe(script(cube(), "x = leaf(1.0)", taking, between, use), raises=raises)
+    return [finding for finding in found(trace) if finding[1] == "error"]
+
+
+@pytest.mark.parametrize("taking", [CUSTOM, BUILT_IN, IN_A_LIST])
+def test_use_of_a_live_raw_tensor_is_fine(taking):
+    assert errors_of(taking, "y.backward(retain_graph=True)") == []
+
+
+@pytest.mark.parametrize("taking", [CUSTOM, IN_A_LIST])
+def test_use_after_backward_that_torch_lets_pass(taking):
+    # The real call would write to a destroyed object, so this looks the method up only.
+    found = errors_of(taking, "y.backward()", use="raw.register_hooks")
+    assert found == [("use-after-free", "error", 15)]
+
+
+def test_use_after_backward_that_torch_refuses_is_left_to_the_docs():
+    assert (
+        errors_of(BUILT_IN, "y.backward()", f"try:\n    {USE}\nexcept RuntimeError:\n    pass")
+        == []
+    )
+
+
+@pytest.mark.parametrize("taking", [CUSTOM, BUILT_IN, IN_A_LIST])
+def test_use_after_the_graph_is_gone_is_stopped_before_it_crashes(taking):
+    assert errors_of(taking, "del y", raises=True) == [("use-after-free", "error", 15)]

@@ -1,0 +1,65 @@
+"""Runs a script as one example in this process, with the autograd checks on."""
+
+import tempfile
+import textwrap
+from pathlib import Path
+
+from docval.collect.gallery import read_script
+from docval.config import Settings
+from docval.model import Plan
+from docval.run.in_process import run_here
+
+SETUP = """
+import torch
+from torch import nn
+from torch.autograd import Function
+from torch.autograd.graph import saved_tensors_hooks
+def leaf(*values):
+    return torch.tensor(values, requires_grad=True)
+"""
+
+
+def observe(source, checks=True, raises=False, **settings):
+    """The trace. Line 1 of the script is its docstring, so the first line shown is line 2."""
+    with tempfile.TemporaryDirectory() as folder:
+        root = Path(folder).resolve()
+        file = root / "plot_page.py"
+        file.write_text('"""A page."""\n' + textwrap.dedent(source).removeprefix("\n"))
+        settings = Settings(root, setup=SETUP, **settings)
+        example = read_script(file, settings)
+        assert example.findings == ()
+        trace = run_here(example, Plan(seed=0, checks=checks), settings)
+    errors = [seen.raised.traceback for seen in trace.observations if seen.raised]
+    assert bool(errors) == raises, errors
+    return trace
+
+
+def found(trace):
+    return [(finding.code, finding.severity, finding.line) for finding in trace.findings]
+
+
+def verdicts(trace):
+    return {check.name: check.verdict for check in trace.gradients}
+
+
+def output(trace):
+    return "".join(seen.output for seen in trace.observations)
+
+
+def cube(slope="3 * x**2", mark=""):
+    """Nine lines that define a Function."""
+    return f"""\
+class Cube(Function):{mark}
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x**3
+    @staticmethod
+    def backward(ctx, grad):
+        (x,) = ctx.saved_tensors
+        return grad * {slope}
+"""
+
+
+def script(*parts):
+    return "".join(textwrap.dedent(part).strip("\n") + "\n" for part in parts)
