@@ -20,7 +20,8 @@ class Site(Project):
         self.write("docs/index.rst", "Home\n====\n\n.. toctree::\n   :glob:\n\n   **\n")
 
     def conf(self, *parts):
-        head = "import os, sys\nsys.path.insert(0, os.path.abspath('../lib'))\nextensions = ['docval']\n"
+        head = "import os, sys\nsys.path.insert(0, os.path.abspath('../lib'))\n"
+        head += "extensions = ['docval']\n"
         body = "".join(textwrap.dedent(part).strip("\n") + "\n" for part in parts)
         self.write("docs/conf.py", head + body)
 

@@ -170,7 +170,7 @@ def broken(tmp_path_factory):
         sphinx_gallery_conf.update(
             image_scrapers=(scraper,),
             reset_modules=(),
-            expected_failing_examples=["../examples/plot_expected.py", "../examples/plot_mended.py"],
+            expected_failing_examples=[f"../examples/plot_{n}.py" for n in ("expected", "mended")],
         )
         suppress_warnings = ["config.cache"]
         """,
@@ -206,7 +206,7 @@ def test_a_script_that_dies_fails_at_its_line_and_keeps_its_page(broken, name):
 def test_the_build_goes_on_past_broken_scripts(broken):
     site, run = broken
     assert run.status == 1
-    assert "sphinx_gallery/" not in run.output.replace("sphinx_gallery/scrapers", "")
+    assert "src/docval" not in run.output and "gen_rst" not in run.output
     assert run.statuses["examples/plot_fine.py"] == "passed"
     assert site.marks("gallery/plot_fine") == ["Verified by value"]
     assert {("plot_syntax.py", 11), ("plot_untitled.py", 1)} <= set(warned(run))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from sphinx_site import Site, rerun, warned
@@ -342,3 +343,55 @@ def test_a_wrong_setting_exits_2_with_no_traceback(tmp_path, conf, arguments, me
 
 def test_checking_no_example_exits_5(tmp_path):
     assert Site(tmp_path / "project").build(builder="docval").status == 5
+
+
+def test_docstrings_of_awkward_kinds(tmp_path):
+    site = Site(tmp_path / "project", 'autodoc_mock_imports = ["absent_package"]')
+    site.write("lib/mocked.py", '"""\n>>> 1\n1\n"""\nimport absent_package\n')
+    site.write("lib/pkg/__init__.py", "from pkg.twin import twin\n")
+    site.write(
+        "lib/pkg/twin.py",
+        '''
+        """
+        >>> "module"
+        'wrong'
+        """
+
+        #: >>> SIZE
+        #: 4
+        SIZE = 3
+
+
+        def twin():
+            """
+            >>> "function"
+            'function'
+            """
+        ''',
+    )
+    site.write("docs/a.rst", "A\n=\n\n.. autofunction:: pkg.twin.twin\n")
+    site.write("docs/b.rst", "B\n=\n\n.. automodule:: pkg.twin\n   :members: SIZE\n")
+    site.write("docs/c.rst", "C\n=\n\n.. automodule:: mocked\n\nSee :ref:`docval-report`.\n")
+    run = site.build(builder="dirhtml", out="html")
+    assert (run.status, warned(run)) == (1, [("twin.py", 2)])
+    assert site.marks("a/index") == ["Verified by value"]
+    module, comment = site.marks("b/index")
+    assert (module, comment.split(":")[0]) == ("Failed", "Skipped")
+    assert "absent_package, which autodoc mocks" in site.marks("c/index")[0]
+    assert 'class="reference internal" href="../docval-report/"' in site.page("c/index")
+    assert run.findings()[0]["url"].startswith("b/#docval-")
+
+
+def test_a_project_that_autodocs_torch_linalg(tmp_path):
+    import torch.linalg
+
+    site = Site(tmp_path / "project", 'docval_setup = "import torch"')
+    names = ("det", "cross", "solve_ex")
+    site.write("docs/api.rst", "".join(f".. autofunction:: torch.linalg.{n}\n" for n in names))
+    run = site.build()
+    assert run.statuses["torch.linalg.det"] == run.statuses["torch.linalg.cross"] == "passed"
+    assert [mark.split()[0] for mark in site.marks("api")] == ["Verified", "Verified", "Failed"]
+    # Its example calls the function with one argument too few.
+    (finding,) = run.findings()
+    lines = Path(torch.linalg.__file__).read_text().splitlines()
+    assert "torch.linalg.solve_ex(A)" in lines[finding["line"] - 1]

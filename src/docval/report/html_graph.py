@@ -10,7 +10,7 @@ import subprocess
 from xml.etree import ElementTree
 
 from docval.model import Graph
-from docval.report.html_marks import text
+from docval.report.html_marks import prose, text
 
 MISSING = (
     "autograd-graph needs Graphviz: install docval's `graph` extra (pip install pygraphviz), "
@@ -39,7 +39,7 @@ def render(graph: Graph, anchor: str) -> str:
             )
     return (
         f'<div class="docval-graph docval-no-graph" id="{anchor}">'
-        f"The backward graph of {name} is not drawn: {text(problem or '')}</div>\n"
+        f"The backward graph of {name} is not drawn: {prose(problem or '')}</div>\n"
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,11 @@ def text(value: str) -> str:
     return escape(value.encode(errors="backslashreplace").decode())
 
 
+def prose(value: str) -> str:
+    """Escape a message of ours, in which backticks mark code."""
+    return re.sub(r"`([^`\n]+)`", r"<code>\1</code>", text(value))
+
+
 def verdict(tone: str, words: str) -> str:
     sign = f'<span class="docval-sign" aria-hidden="true">{SIGNS[tone]}</span>'
     return f'<span class="docval-verdict docval-{tone}">{sign}{text(words)}</span>'
@@ -44,7 +50,8 @@ def verdict(tone: str, words: str) -> str:
 def describe_environment(environment: Environment) -> str:
     if environment.torch is None:
         return f"Python {environment.python}"
-    return f"torch {environment.torch}, {environment.device}"
+    device = "CPU" if environment.device == "cpu" else environment.device
+    return f"torch {environment.torch.partition('+')[0]} on {device}"
 
 
 def render(evidence: Sequence[Evidence], environment: Environment, report_url: str | None) -> str:
@@ -131,7 +138,7 @@ def _finding(finding: Finding) -> str:
         lines += [_line(line, is_diff) for line in _cut(finding.detail).splitlines()]
         parts.append('<pre class="docval-detail" tabindex="0">{}</pre>'.format("\n".join(lines)))
     if finding.hint:
-        parts.append(f'<div class="docval-hint">Hint: {text(finding.hint)}</div>')
+        parts.append(f'<div class="docval-hint">Hint: {prose(finding.hint)}</div>')
     return f'<div class="docval-finding">{"".join(parts)}</div>'
 
 

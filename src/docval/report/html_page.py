@@ -109,51 +109,61 @@ def _overview(report: Report) -> str:
         if counts[status]
     )
     claims = report.claims
-    reasons = "".join(
-        f"<li>{count}: {text(reason)}</li>" for reason, count in claims.unchecked.items()
-    )
+    reasons = "".join(f"<li>{text(why)} ({count})</li>" for why, count in claims.unchecked.items())
     return (
         f'<p class="docval-tallies">{tallies}</p>\n'
-        f"<p>The examples document {claims.documented} outputs, errors and warnings. "
-        f"With {text(describe_environment(report.environment))}, {claims.by_value} were checked "
-        f"by value and {claims.by_structure} by structure (shape, dtype and <code>grad_fn</code>, "
-        f"where the values are random). {claims.documented - claims.checked} were not checked"
-        + (f":</p>\n<ul>{reasons}</ul>\n" if reasons else ".</p>\n")
+        f"<p>The examples ran with {text(describe_environment(report.environment))}. "
+        f"Of the outputs, errors and warnings that they show ({claims.documented} in all):</p>\n"
+        f"<ul><li>{claims.by_value} checked by value</li>"
+        f"<li>{claims.by_structure} checked by structure (shape, dtype, <code>grad_fn</code>), "
+        "as the values are random</li>"
+        f"<li>{claims.documented - claims.checked} not checked"
+        f"{f'<ul>{reasons}</ul>' if reasons else ''}</li></ul>\n"
     )
 
 
 def _entries(results: Sequence[Result], places: Mapping[str, Place]) -> str:
-    listed = [result for result in results if result.status != "passed"]
+    listed = [(_status(result), result) for result in results if result.status != "passed"]
+    # A failure elsewhere in an example must not hide what it skips.
+    listed += [("partial", result) for _, result in listed if result.errors and _skips(result)]
     if not listed:
         return "<p>Nothing failed, and nothing was skipped.</p>\n" if results else ""
-    listed.sort(key=lambda result: list(_STATUSES).index(_status(result)))
+    listed.sort(key=lambda entry: list(_STATUSES).index(entry[0]))
     boxes = "".join(
         f'<label><input type="checkbox" name="{status}" checked> '
         f"{_STATUSES[status][1]} ({count})</label>"
-        for status, count in Counter(map(_status, listed)).items()
+        for status, count in Counter(status for status, _ in listed).items()
     )
     search = '<input type="search" name="words" placeholder="Filter" aria-label="Filter by text">'
     return (
         f'<form class="docval-filters" hidden>{search}{boxes}'
         '<output name="count"></output></form>\n'
-        + "".join(_entry(result, places) for result in listed)
+        + "".join(_entry(status, result, places) for status, result in listed)
         + _FILTER_SCRIPT
     )
 
 
-def _entry(result: Result, places: Mapping[str, Place]) -> str:
+def _skips(result: Result) -> list[tuple[str, int, str]]:
+    """The first place and the reason of each kind of skip."""
+    skips: dict[str, tuple[str, int, str]] = {}
+    for outcome in result.outcomes:
+        if outcome.state == "skipped" and outcome.reason:
+            skips.setdefault(outcome.reason, (outcome.path, outcome.line, outcome.reason))
+    return list(skips.values())
+
+
+def _entry(status: str, result: Result, places: Mapping[str, Place]) -> str:
+    errors = [(error.path, error.line, error.message) for error in result.errors]
+    causes = _skips(result) if status in ("partial", "skipped") else errors
     lines = [
-        f"{_link(f'{error.path}:{error.line}', result, places, (error.path, error.line))} "
-        f"{text(error.message)}"
-        for error in result.errors
+        f"{_link(f'{path}:{line}', result, places, (path, line))} {text(words)}"
+        for path, line, words in causes
     ] or [text(result.reason or "")]
-    skipped = [(each.path, each.line) for each in result.outcomes if each.state == "skipped"]
-    spots = [(error.path, error.line) for error in result.errors] + skipped
-    name = _link(result.id, result, places, spots[0] if spots else None)
+    name = _link(result.id, result, places, causes[0][:2] if causes else None)
     why = "".join(f'<div class="docval-why">{line}</div>' for line in lines)
     return (
-        f'<div class="docval-entry" data-status="{_status(result)}">'
-        f"<div>{verdict(*_STATUSES[_status(result)])} {name}</div>{why}</div>\n"
+        f'<div class="docval-entry" data-status="{status}">'
+        f"<div>{verdict(*_STATUSES[status])} {name}</div>{why}</div>\n"
     )
 
 
@@ -162,11 +172,11 @@ def _coverage(heading: str, groups: Sequence[tuple[str, Sequence[Result]]]) -> s
     for label, results in groups:
         claims = Claims.total(result.claims for result in results)
         # Rounded down: 100% means all.
-        share = f"{int(claims.percent)}%" if claims.documented else "none shown"
+        share = f"{int(claims.percent)}%" if claims.documented else "n/a"
         unchecked = claims.documented - claims.checked
         failed = sum(result.status == "failed" for result in results)
         rows.append((label, share, claims.by_value, claims.by_structure, unchecked, failed))
-    headings = (heading, "Checked", "By value", "By structure", "Not checked", "Failed examples")
+    headings = (heading, "Checked", "By value", "By structure", "Not checked", "Failed")
     return _table(headings, rows) if rows else ""
 
 

@@ -22,7 +22,7 @@ from docval.config import Settings
 from docval.model import Example, Result, Shard, UsageError
 from docval.report import html_page
 from docval.run import shards
-from docval.sphinxext import decorate, messages, private, reading, settings
+from docval.sphinxext import amendments, decorate, messages, private, reading, settings
 from docval.sphinxext.ledger import Ledger
 from docval.sphinxext.messages import logger
 from docval.sphinxext.site import REPORT_PAGE, Site, has_report_page
@@ -65,7 +65,9 @@ class Build:
 
     def connect(self) -> None:
         connect = self._app.connect
+        connect("config-inited", self._start_early, priority=5)
         connect("config-inited", self._configure, priority=900)
+        connect("builder-inited", self._add_label)
         connect("env-get-outdated", self._outdated_pages)
         connect("env-purge-doc", self._forget_page)
         # Ahead of napoleon and the project's own handlers, which rewrite the lines.
@@ -103,9 +105,27 @@ class Build:
         self._plans += [shard.plan] if shard else []
         return selected
 
+    @property
+    def _is_cold(self) -> bool:
+        """Whether examples are sure to run. With a cache, torch may not be needed at all."""
+        return not (self._settings.cache and (self._settings.root / ".docval_cache").exists())
+
+    @_exits_on_misuse
+    def _start_early(self, app: Sphinx, config: Config) -> None:
+        """The server imports torch on one core, while Sphinx starts up on another."""
+        self._settings = settings.read(app)
+        if "sphinx_gallery.gen_gallery" in app.extensions and self._is_cold:
+            from docval.sphinxext.gallery import running, scripts
+
+            conf = config.sphinx_gallery_conf
+            if scripts.mention_torch(conf, Path(app.srcdir)):
+                self._open().warm(["torch", *running.preloads(conf)])
+
     @_exits_on_misuse
     def _configure(self, app: Sphinx, config: Config) -> None:
-        self._settings = settings.read(app)
+        if (final := settings.read(app)) != self._settings:  # Another handler has changed them.
+            self._settings = final
+            self._close()
         if "sphinx_gallery.gen_gallery" in app.extensions:
             from docval.sphinxext.gallery import adapter
 
@@ -123,11 +143,17 @@ class Build:
         names = {example.id for example in shared}
         mine = [script for script in found if script.example.id in names]
         self._gallery_results, recordings = running.run(mine, conf, self._open())
-        if self._app.parallel > 1:  # Sphinx is about to fork its readers.
+        if self._app.parallel > 1 or not self._runs_gallery:  # Sphinx may fork next.
             self._close()
         self._seconds += time.perf_counter() - started
         with pages.made_from(recordings, found, conf):
             generate()
+
+    def _add_label(self, app: Sphinx) -> None:
+        """Lets `:ref:` link to the report page, as it can to the index."""
+        if self._settings.report_page:
+            labels = app.env.domains.standard_domain
+            labels.note_hyperlink_target(REPORT_PAGE, REPORT_PAGE, "", html_page.TITLE)
 
     def _outdated_pages(self, app: Sphinx, env: BuildEnvironment, *_: Set[str]) -> Set[str]:
         stamp = repr([__version__, *(getattr(self._settings, key) for key in _READING)])
@@ -161,6 +187,10 @@ class Build:
         page = reading.read(app.env, doctree, docstrings, script, self._settings)
         if page.examples or page.drawings:
             reading.pages(app.env)[app.env.docname] = page
+        if self._session is None and self._checks_pages and app.parallel <= 1 and self._is_cold:
+            sources = (each.source for example in page.examples for each in example.statements)
+            if any("torch" in source for source in sources):
+                self._open().warm(["torch"])
 
     def _merge_pages(
         self, app: Sphinx, env: BuildEnvironment, docnames: Set[str], other: BuildEnvironment
@@ -181,7 +211,9 @@ class Build:
             examples = self._share(self._examples(pages)) if self._checks_pages else []
             with messages.progress("checking examples... ", len(examples)) as advance:
                 results = session.check(examples, on_result=advance).examples
-            report = session.report([*self._gallery_results, *results])
+            mocked = app.config.autodoc_mock_imports
+            amended = [amendments.without_mocked(result, mocked) for result in results]
+            report = session.report([*self._gallery_results, *amended])
         finally:
             self._close()  # Sphinx may fork its writers next.
         seconds = self._seconds + time.perf_counter() - started

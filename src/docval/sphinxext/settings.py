@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import doctest
+import functools
 import json
 import os
 import re
@@ -86,11 +87,17 @@ def _doctest_path(app: Sphinx) -> list[str]:
     return [os.path.abspath(folder) for folder in folders]
 
 
-def _added_to_sys_path() -> list[str]:
-    """The folders of `sys.path` that a new interpreter, such as a worker, does not have."""
-    probe = [sys.executable, "-P", "-c", "import json, sys; print(json.dumps(sys.path))"]
+@functools.cache
+def _usual_sys_path() -> set[str]:
+    """That of a new interpreter, such as a worker."""
+    probe = [sys.executable, "-P", "-c", "import functools
+import json, sys; print(json.dumps(sys.path))"]
     printed = subprocess.run(probe, capture_output=True, text=True, check=True).stdout
     usual = {os.path.abspath(folder) for folder in json.loads(printed.splitlines()[-1])}
-    usual.add(os.path.dirname(sys.executable))  # The folder of the `sphinx-build` script.
+    return usual | {os.path.dirname(sys.executable)}  # The folder of the `sphinx-build` script.
+
+
+def _added_to_sys_path() -> list[str]:
+    usual = _usual_sys_path()
     folders = (os.path.abspath(folder) for folder in sys.path)
     return [folder for folder in folders if folder not in usual and os.path.exists(folder)]

@@ -10,7 +10,7 @@ from dataclasses import replace
 from sphinx.builders import Builder
 
 from docval.config import Settings
-from docval.model import Example, Finding, Graph, Report, Result
+from docval.model import Example, Finding, Graph, Outcome, Report, Result
 from docval.report import html_graph, html_marks
 from docval.report.html_marks import Evidence
 from docval.report.html_page import Place
@@ -87,10 +87,10 @@ class Site:
     def _spots(self, name: str) -> list[tuple[str, int]]:
         if (result := self._results.get(name)) is None:
             return []
-        skipped = [outcome for outcome in result.outcomes if outcome.state == "skipped"]
-        return [(each.path, each.line) for each in result.findings] + [
-            (each.path, each.line) for each in skipped[:1]
-        ]
+        # The first skip of each kind, since a later entry replaces an earlier one.
+        skips = {each.reason: each for each in reversed(result.outcomes) if each.state == "skipped"}
+        spots: list[Finding | Outcome] = [*result.findings, *skips.values()]
+        return [(each.path, each.line) for each in spots]
 
     def _home(self, name: str) -> str:
         """The first page that shows a block of the example, else the first that mentions it."""

@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from docval.engine import Session
-from docval.model import Finding, Result
+from docval.model import Result
 from docval.run.messages import Driver
+from docval.sphinxext import amendments
 from docval.sphinxext.gallery import driver
 from docval.sphinxext.gallery.adapter import Conf
 from docval.sphinxext.gallery.recording import Recording, dumps, loads
@@ -53,6 +54,13 @@ def run(
     return verdicts, recordings
 
 
+def preloads(conf: Conf) -> tuple[str, ...]:
+    """What every script's worker needs. `conf` may still lack its defaults."""
+    hooks = (conf.get(key, "matplotlib") for key in ("image_scrapers", "reset_modules"))
+    plots = "matplotlib" in repr(list(hooks)) and importlib.util.find_spec("matplotlib")
+    return (driver.__name__, "matplotlib.pyplot") if plots else (driver.__name__,)
+
+
 def _runs(script: Script) -> bool:
     return script.docname is not None and script.example.skip is None
 
@@ -67,9 +75,6 @@ def _stored(script: Script, session: Session) -> tuple[Result, Recording] | None
 
 def _drivers(scripts: Sequence[Script], conf: Conf, files: dict[Path, Path]) -> dict[str, Driver]:
     pickled = pickle_conf(conf) if scripts else b""
-    preload = [driver.__name__]
-    if "matplotlib" in (*conf["image_scrapers"], *conf["reset_modules"]):
-        preload += ["matplotlib.pyplot"] if importlib.util.find_spec("matplotlib") else []
     drivers = {}
     for script in scripts:
         (script.target / "images").mkdir(parents=True, exist_ok=True)
@@ -83,7 +88,7 @@ def _drivers(scripts: Sequence[Script], conf: Conf, files: dict[Path, Path]) -> 
             script.key,
             files[script.file],
         )
-        drivers[script.example.id] = Driver(f"{driver.__name__}:record", job, tuple(preload))
+        drivers[script.example.id] = Driver(f"{driver.__name__}:record", job, preloads(conf))
     return drivers
 
 
@@ -95,38 +100,16 @@ def _read(script: Script, file: Path, result: Result) -> Recording:
 
 
 def _amend(result: Result, script: Script, recording: Recording | None) -> Result:
-    """Add what only the gallery knows: its scrapers' errors and its expected failures."""
     if recording is None:
         return result
     if script.expected_to_fail:
-        return _as_expected(result, recording)
-    if recording.scraper_error:
+        if recording.error is None and result.status == "passed":
+            return amendments.failed(result, result.line, f"it raised no error, but {_EXPECTED}")
+        raised = [each for each in result.errors if each.code in ("error", "syntax")]
+        if recording.error is not None and raised:  # The script ended at the last one.
+            return amendments.excused(result, raised[-1:], _EXPECTED)
+    elif recording.scraper_error:
         line, traceback = recording.scraper_error
         message = f"the figures of this block cannot be saved: {traceback.splitlines()[-1]}"
-        return _failed(result, Finding("error", "error", result.path, line, message, traceback))
+        return amendments.failed(result, line, message, traceback)
     return result
-
-
-def _as_expected(result: Result, recording: Recording) -> Result:
-    if recording.error is None:
-        if result.status != "passed":
-            return result
-        message = f"it raised no error, but {_EXPECTED}"
-        return _failed(result, Finding("error", "error", result.path, result.line, message))
-    raised = next((each for each in result.errors if each.code in ("error", "syntax")), None)
-    if raised is None:
-        return result
-    findings = [replace(f, severity="note") if f is raised else f for f in result.findings]
-    outcomes = [
-        replace(outcome, state="skipped", reason=_EXPECTED)
-        if outcome.line >= raised.line
-        else outcome
-        for outcome in result.outcomes
-    ]
-    result = replace(result, findings=tuple(findings), outcomes=tuple(outcomes))
-    return result if result.errors else replace(result, status="partial", reason=_EXPECTED)
-
-
-def _failed(result: Result, finding: Finding) -> Result:
-    finding = replace(finding, fingerprint=finding.message)
-    return replace(result, status="failed", known=False, findings=(*result.findings, finding))

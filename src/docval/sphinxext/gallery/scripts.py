@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import inspect
 import os
@@ -59,6 +60,17 @@ class Script:
         pattern = re.compile(rf"sphx_glr_{re.escape(self.file.stem)}_\d{{3,}}(_\d+_\d+x)?\..+")
         files = (self.target / "images").glob("sphx_glr_*")
         return [file for file in files if pattern.fullmatch(file.name) and file.is_file()]
+
+
+def mention_torch(conf: Conf, folder: Path) -> bool:
+    """A quick guess, for a `conf` that sphinx-gallery has not yet validated."""
+    sources = conf.get("examples_dirs", "../examples")
+    for source in sources if isinstance(sources, list) else [sources]:
+        for file in Path(folder, str(source)).rglob("*.py"):
+            with contextlib.suppress(OSError), file.open("rb") as stream:
+                if b"torch" in stream.read(100_000):
+                    return True
+    return False
 
 
 def find(conf: Conf, settings: Settings) -> list[Script]:
