@@ -46,6 +46,7 @@ def files(
         "site": json.dumps(site),
         "site_word": shlex.quote(site),
         "install_docval": install_docval,
+        "source_variable": "" if source else "${{ vars.DOCVAL_SOURCE }}",
         "install_project": None if build else f"{install_docval} && {install}",
         "build": build or f'read -ra options <<< "$SPHINXOPTS" && {sphinx} "${{options[@]}}"',
         "doctest": doctest,
@@ -91,6 +92,8 @@ def installed_source() -> str | None:
 def _fill(template: str, values: dict[str, str | None]) -> str:
     """Replace each `<<name>>`. A paragraph that names a value of None is left out."""
     field = re.compile(r"<<(\w+)>>")
+    if not values["source_variable"]:
+        template = re.sub(r" +env:\n.*<<source_variable>>\n", "", template)
     paragraphs = [
         field.sub(lambda match: values[match[1]] or "", paragraph)
         for paragraph in template.split("\n\n")

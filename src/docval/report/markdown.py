@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import re
 import shlex
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from urllib.parse import quote
 
 from docval.model import Claims, Finding, Report, Result
@@ -51,19 +53,20 @@ class Section:
     items: Sequence[str]
     intro: str = ""
     folded: bool = False
+    #: How many items are worth showing, however much room there is.
+    most: int = 1000
 
-    def render(self, count: int) -> str:
-        left_out = len(self.items) - count
-        parts = [self.intro, *self.items[:count], f"…and {left_out} more." if left_out else ""]
+    def render(self, room: int) -> str:
+        """With as many items as fit in `room` bytes."""
+        sizes = accumulate(len(item.encode()) for item in self.items[: self.most])
+        shown = self.items[: sum(size <= room for size in sizes)]
+        left_out = len(self.items) - len(shown)
+        gap = "\n" if self.items[0].startswith("- ") else "\n\n"
+        parts = [self.intro, gap.join(shown), f"…and {left_out} more." if left_out else ""]
         body = "\n\n".join(filter(None, parts))
-        body = re.sub(r"(?m)^(- [^\n]*)\n(?=\n- )", r"\1", body) if self._is_list else body
         if self.folded:
             return f"<details><summary>{self.title}</summary>\n\n{body}\n\n</details>"
         return f"#### {self.title}\n\n{body}"
-
-    @property
-    def _is_list(self) -> bool:
-        return all(item.startswith("- ") and "\n" not in item for item in self.items)
 
 
 def printable(text: str) -> str:
@@ -72,7 +75,7 @@ def printable(text: str) -> str:
 
 def code(text: str) -> str:
     """A code span on one line."""
-    text = _cut(printable(" ".join(text.split()))) or " "
+    text = _cut(" ".join(text.split())) or " "
     ticks = "`" * (_longest_ticks(text) + 1)
     pad = " " if "`" in text else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"
@@ -93,15 +96,12 @@ def document(opening: Sequence[str], sections: Sequence[Section], closing: str, 
     """At most `limit` bytes. Items are dropped whole, from the longest sections first."""
     sections = [section for section in sections if section.items]
 
-    def render(cap: int) -> str:
-        bodies = (section.render(min(cap, len(section.items))) for section in sections)
+    def render(room: int) -> str:
+        bodies = (section.render(room) for section in sections)
         return "\n\n".join(filter(None, [*opening, *bodies, closing])) + "\n"
 
-    fits, too_many = 0, max((len(section.items) for section in sections), default=0) + 1
-    while too_many - fits > 1:
-        cap = (fits + too_many) // 2
-        fits, too_many = (cap, too_many) if len(render(cap).encode()) <= limit else (fits, cap)
-    return render(fits)
+    fitting = bisect_right(range(limit), limit, key=lambda room: len(render(room).encode()))
+    return render(max(fitting - 1, 0))
 
 
 def verdict(comparison: Comparison) -> str:
@@ -250,7 +250,10 @@ def _without_middle(lines: list[str], room: int) -> list[str]:
 
 
 def _cut(line: str) -> str:
-    return line if len(line) <= _LINE_LENGTH else line[: _LINE_LENGTH - 1] + "…"
+    """The limit is in bytes, so that one failure always fits in a comment."""
+    data = printable(line[: _LINE_LENGTH + 1]).encode()
+    cut = data[: _LINE_LENGTH - 3].decode(errors="ignore") + "…"
+    return data.decode() if len(data) <= _LINE_LENGTH else cut
 
 
 def _longest_ticks(text: str) -> int:

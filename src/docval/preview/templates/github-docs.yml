@@ -21,7 +21,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     env:
-      DOCVAL_SOURCE: ${{ vars.DOCVAL_SOURCE }}
+      DOCVAL_SOURCE: <<source_variable>>
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:

@@ -37,7 +37,7 @@ jobs:
 
       - name: Install docval
         env:
-          DOCVAL_SOURCE: ${{ vars.DOCVAL_SOURCE }}
+          DOCVAL_SOURCE: <<source_variable>>
         run: |
           <<install_docval>>
 
@@ -82,7 +82,7 @@ jobs:
 
       - name: Install docval
         env:
-          DOCVAL_SOURCE: ${{ vars.DOCVAL_SOURCE }}
+          DOCVAL_SOURCE: <<source_variable>>
         run: |
           <<install_docval>>
 

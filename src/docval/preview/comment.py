@@ -1,0 +1,136 @@
+"""The text of the comment on a pull request."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+from urllib.parse import quote
+
+from docval.preview import baselines, layout
+from docval.preview.changes import Change
+from docval.preview.comparison import Comparison
+from docval.preview.forges.base import Repository
+from docval.preview.subject import Subject
+from docval.report import markdown
+from docval.report.markdown import Links, Section, code, link
+
+#: GitHub allows 65,536 characters, the least of the forges.
+LIMIT = 64_000
+REMOVED = (
+    "The preview of the docs has been removed. A push to an open pull request makes a new one."
+)
+
+Hosting = Literal["hosted", "pending", "withheld"]
+
+_PAGES_UNFOLDED = 10
+_PAGES_LISTED = 100
+
+
+@dataclass(frozen=True, slots=True)
+class News:
+    """All that there is to say of one commit of a pull request."""
+
+    subject: Subject
+    base: str | None = None
+    #: None where no report was given.
+    comparison: Comparison | None = None
+    #: None where the merge base's pages are not known.
+    changes: tuple[Change, ...] | None = None
+    #: The pages that have a view of their changes.
+    marked: Collection[str] = ()
+    hosting: Hosting = "hosted"
+    #: The address of the main site.
+    url: str | None = None
+    repository: Repository | None = None
+
+    @property
+    def worth_a_comment(self) -> bool:
+        failed = self.comparison and (self.comparison.blocking or self.comparison.excused)
+        return bool(failed) or self.changes != ()
+
+    @property
+    def preview_url(self) -> str | None:
+        if self.url and self.subject.number and self.hosting != "withheld":
+            return self.url + layout.area_of(self.subject.number)
+        return None
+
+
+def render(news: News, skip_label: str) -> str:
+    comparison, sha = news.comparison, news.subject.sha
+    source = partial(news.repository.line_url, sha) if news.repository and sha else None
+    links = Links(news.preview_url, source)
+    facts = [_preview(news, links), _pages(news, links)]
+    sections = [_page_list(news, links)]
+    opening = ["### Preview of the docs"]
+    if comparison:
+        opening = [f"### {markdown.verdict(comparison)}"]
+        before = comparison.base.claims if comparison.base else None
+        facts.append(f"**Examples:** {markdown.counts(comparison.head)}")
+        facts.append(f"**Coverage:** {markdown.coverage(comparison.head.claims, before)}")
+        new, unclassified, *rest = markdown.comparison_sections(comparison, links)
+        sections = [new, unclassified, *sections, *rest]
+    opening += ["\n".join(f"- {fact}" for fact in facts), _advice(news)]
+    closing = (
+        f"<sub>{_merge_base(news)}docval edits this comment at each push. "
+        f"The label {code(skip_label)} turns it off.</sub>"
+    )
+    return markdown.document(opening, sections, closing, LIMIT)
+
+
+def _preview(news: News, links: Links) -> str:
+    at = f" at {code(news.subject.sha[:12])}" if news.subject.sha else ""
+    if news.hosting == "withheld":
+        return f"**Preview{at}:** not hosted, since this project does not host the HTML of forks."
+    if not links.site:
+        return f"**Preview{at}:** in the folder {code(layout.area_of(news.subject.number or 0))}."
+    pending = " (not online yet when this was written)" if news.hosting == "pending" else ""
+    return f"**Preview{at}:** {link('open the docs', links.page('index.html'))}{pending}"
+
+
+def _pages(news: News, links: Links) -> str:
+    if news.changes is None:
+        return "**Pages:** not compared, since no build of the merge base is stored."
+    if not news.changes:
+        return "**Pages:** none changed."
+    kinds = [change.kind for change in news.changes]
+    counts = (f"{kinds.count(k)} {k}" for k in ("changed", "added", "removed") if k in kinds)
+    return f"**Pages:** {link(', '.join(counts), links.page(layout.CHANGES))}."
+
+
+def _page_list(news: News, links: Links) -> Section:
+    def item(change: Change) -> str:
+        site = news.url if change.kind == "removed" else links.site
+        page = link(code(change.page), site and site + quote(change.page))
+        text = f"- {change.kind.title()}: {page}"
+        if links.site and change.page in news.marked:
+            view = links.site + quote(layout.changes_page(change.page))
+            text += f" ({link('show changes', view)})"
+        return text
+
+    changes = news.changes or ()
+    items = [item(change) for change in changes]
+    return Section("Changed pages", items, folded=len(items) > _PAGES_UNFOLDED, most=_PAGES_LISTED)
+
+
+def _advice(news: News) -> str:
+    if not (news.comparison and news.comparison.mended_on_main):
+        return ""
+    mended, upstream = len(news.comparison.mended_on_main), len(news.comparison.upstream)
+    text = (
+        f"The main branch has since mended {mended} of "
+        f"{markdown.plural(upstream, 'upstream failure')}. Rebase to get the mend"
+    )
+    if not (news.repository and news.subject.pull):
+        return f"{text}."
+    remote = f"{news.repository.web}.git" if news.subject.from_fork else "origin"
+    command = shlex.join(["git", "pull", "--rebase", remote, news.subject.pull.base_branch])
+    return f"{text}:\n\n{markdown.fence(command, 'sh')}"
+
+
+def _merge_base(news: News) -> str:
+    if news.base is None or news.base == baselines.NO_COMMIT:
+        return ""
+    return f"The merge base is {code(news.base[:12])}. "

@@ -1,0 +1,117 @@
+"""Parses HTML into a tree whose nodes know where they stand in the source."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from html import unescape
+from itertools import chain
+
+_VOID = frozenset({
+    "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param",
+    "source", "track", "wbr",
+})  # fmt: skip
+#: Their content is not markup.
+_RAW = frozenset({"script", "style", "textarea", "title"})
+
+# `html.parser` gives no offsets for text, and takes quadratic time on some malformed input, which
+# a fork could send. Every alternative here matches wherever it starts, so one pass is enough.
+_MARKUP = re.compile(
+    r"""<!--.*?(?:-->|\Z)
+    | <[!?][^>]*+>?
+    | <(?P<closing>/?)(?P<tag>[a-zA-Z][^\s/>]*+)
+      (?P<attributes>(?:=\s*+"[^"]*+"?|=\s*+'[^']*+'?|[^>])*+)>?""",
+    re.VERBOSE | re.DOTALL,
+)
+_ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+)))?""")
+
+
+@dataclass(slots=True)
+class Element:
+    tag: str
+    #: The source between the tag's name and its `>`.
+    spelled: str
+    start: int
+    #: Just after the opening tag.
+    inside: int
+    end: int
+    parent: Element | None = field(default=None, repr=False)
+    #: Text is the slice of the source that holds it.
+    children: list[Element | slice] = field(default_factory=list, repr=False)
+
+    def attributes(self) -> dict[str, str]:
+        found = reversed(_ATTRIBUTE.findall(self.spelled))
+        return {name.lower(): unescape("".join(values)) for name, *values in found}
+
+    def descendants(self) -> Iterator[Element]:
+        pending = [self]
+        while pending:
+            element = pending.pop()
+            yield element
+            pending += [child for child in reversed(element.children) if isinstance(child, Element)]
+
+
+def to_text(data: bytes) -> str:
+    """Bytes that are not UTF-8 come back from `to_bytes` as they were."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def tags(source: str) -> Iterator[re.Match[str]]:
+    """Tags, comments and declarations, in order."""
+    position = 0
+    while match := _MARKUP.search(source, position):
+        yield match
+        position = match.end()
+        tag = (match["tag"] or "").lower()
+        if tag in _RAW and not match["closing"] and not match["attributes"].endswith("/"):
+            closing = re.compile(f"</{tag}", re.IGNORECASE).search(source, position)
+            position = closing.start() if closing else len(source)
+
+
+def parse(source: str) -> Element:
+    root = current = Element("", "", 0, 0, len(source))
+    open_tags: Counter[str] = Counter()
+    position = 0
+    for match in tags(source):
+        if match.start() > position:
+            current.children.append(slice(position, match.start()))
+        position = match.end()
+        tag = (match["tag"] or "").lower()
+        if tag and not match["closing"]:
+            element = Element(tag, match["attributes"], match.start(), position, position, current)
+            current.children.append(element)
+            if tag not in _VOID and not element.spelled.endswith("/"):
+                element.end, current = len(source), element
+                open_tags[tag] += 1
+        elif open_tags[tag]:
+            while current.parent:
+                closed, current = current, current.parent
+                closed.end = position
+                open_tags[closed.tag] -= 1
+                if closed.tag == tag:
+                    break
+    if position < len(source):
+        current.children.append(slice(position, len(source)))
+    return root
+
+
+def main_element(root: Element) -> Element:
+    """A page's own content, without the navigation that every page repeats."""
+    elements = list(root.descendants())
+    candidates = chain(
+        (e for e in elements if "main" in e.spelled and e.attributes().get("role") == "main"),
+        (e for e in elements if e.tag == "main"),
+        (e for e in elements if e.tag == "body"),
+    )
+    main = next(candidates, root)
+    # Some themes put their "previous" and "next" links in there too, beside an <article>.
+    articles = [element for element in main.descendants() if element.tag == "article"]
+    if len(articles) == 1 and any(e.tag == "h1" for e in articles[0].descendants()):
+        return articles[0]
+    return main

@@ -1,0 +1,129 @@
+"""Publishes the main site or a preview to a host."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+from docval.model import Report
+from docval.preview import banner, baselines, commits, layout, markup
+from docval.preview.changes import Change, Pages
+from docval.preview.commits import Commit
+from docval.preview.hosts.base import Host, Source, Tally, Update, View, constant
+from docval.preview.layout import Manifest, Stamp
+from docval.preview.site import Site, is_page
+from docval.preview.subject import NothingToDo
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    number: int
+    site: Site
+    commit: Commit | None = None
+    #: The pull request's page on the forge.
+    url: str | None = None
+    #: None where the merge base's pages are not known.
+    changes: tuple[Change, ...] | None = None
+    #: The HTML of changed pages with their changes marked, by page.
+    marked: Mapping[str, str] | None = None
+
+
+def publish_main(host: Host, site: Site, commit: Commit | None, report: Report | None) -> Tally:
+    """An older commit leaves the site alone, but is still stored: it may be a merge base."""
+    snapshot = baselines.Snapshot(commit.sha if commit else None, Pages(site), report)
+    newer: list[Commit] = []
+
+    def plan(view: View) -> Update:
+        stored = snapshot.store(view)
+        old = layout.read_manifest(view, layout.MAIN) or Manifest()
+        newer[:] = [old.commit] if old.commit and commits.is_older(commit, old.commit) else []
+        if newer:
+            return stored
+        write: dict[str, Source] = {name: file.read_bytes for name, file in site.items()}
+        write[layout.MANIFEST] = constant(
+            layout.encode(Manifest(commit, _today(), files=tuple(site)))
+        )
+        gone = [name for name in old.files if name not in site and _may_delete(name)]
+        return Update({**write, **stored.write}, [*gone, *stored.delete])
+
+    tally = host.update(layout.MAIN, plan)
+    if newer:
+        raise NothingToDo(
+            f"the main site shows {newer[0].sha[:12]}, which is newer. "
+            "This commit's report and pages were stored for comparisons"
+        )
+    assert tally
+    return tally
+
+
+def publish_preview(
+    host: Host, preview: Preview, still_current: Callable[[], None] | None
+) -> Tally:
+    """`still_current` asks the forge, and raises NothingToDo. Without it, the commits decide."""
+    area = layout.area_of(preview.number)
+    digests = {
+        name: hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+        for name, file in preview.site.items()
+        if is_page(name)
+    }
+
+    def plan(view: View) -> Update:
+        old = layout.read_manifest(view, area) or Manifest()
+        if still_current:
+            still_current()
+        elif old.commit and commits.is_older(preview.commit, old.commit):
+            raise NothingToDo(f"the preview shows {old.commit.sha[:12]}, which is newer")
+        stamps = _stamps(digests, old, preview.commit)
+        files = _files(preview, stamps)
+        files[layout.MANIFEST] = constant(layout.encode(Manifest(preview.commit, _today(), stamps)))
+        write = {area + name: source for name, source in files.items()}
+        return Update(write, [path for path in view.files(area) if path not in write])
+
+    tally = host.update(area, plan)
+    assert tally
+    return tally
+
+
+def _stamps(digests: dict[str, str], old: Manifest, commit: Commit | None) -> dict[str, Stamp]:
+    if commit is None:
+        return {}
+    stamps = {name: Stamp(digest, commit.sha[:12]) for name, digest in digests.items()}
+    # The page that the comment links to is always current, with or without scripts.
+    kept = (name for name in old.stamps if name != "index.html")
+    return stamps | {n: old.stamps[n] for n in kept if old.stamps[n].digest == digests.get(n)}
+
+
+def _files(preview: Preview, stamps: dict[str, Stamp]) -> dict[str, Source]:
+    sha = preview.commit.sha if preview.commit else None
+    marked = preview.marked or {}
+
+    def with_banner(name: str, source: str, commit: str | None) -> bytes:
+        return markup.to_bytes(banner.add(source, name, preview.number, commit))
+
+    def page(name: str) -> bytes:
+        source = markup.to_text(preview.site[name].read_bytes())
+        return with_banner(name, source, stamps[name].commit if name in stamps else None)
+
+    files: dict[str, Source] = {
+        name: partial(page, name) if is_page(name) else file.read_bytes
+        for name, file in preview.site.items()
+    }
+    for name, source in marked.items():
+        view = layout.changes_page(name)
+        files[view] = partial(with_banner, view, source, stamps[name].commit if stamps else None)
+    if preview.changes is not None:
+        listing = banner.changes_page(preview.changes, marked)
+        files[layout.CHANGES] = partial(with_banner, layout.CHANGES, listing, sha)
+    script = banner.script(preview.number, preview.url, sha, preview.changes, list(marked))
+    return files | {layout.SCRIPT: constant(script)}
+
+
+def _may_delete(name: str) -> bool:
+    return layout.is_safe(name) and not layout.preview_number(name.partition("/")[0])
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()

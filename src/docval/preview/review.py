@@ -1,0 +1,133 @@
+"""The whole of `docval preview publish` for a pull request: compare, publish, comment."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from docval.model import Report
+from docval.preview import baselines, changes, comment, layout, publishing, subject
+from docval.preview.ci import Job
+from docval.preview.comment import News
+from docval.preview.comparison import compare
+from docval.preview.faults import ServiceError, log
+from docval.preview.forges.base import Forge
+from docval.preview.highlight import highlight
+from docval.preview.hosts.base import Host, Tally
+from docval.preview.hosts.git import Branch
+from docval.preview.hosts.web import Website
+from docval.preview.options import Options, site_url
+from docval.preview.site import Site
+from docval.preview.sticky import StickyComment
+from docval.preview.subject import Subject
+
+#: Each view is a second copy of its page, and a new theme can change every page of a site.
+_PAGES_MARKED = 200
+_POLL_SECONDS = 5.0
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    subject: Subject
+    site: Site
+    host: Host
+    job: Job
+    forge: Forge | None
+    options: Options
+
+    def prepare(self, report: Report | None, base: str | None) -> tuple[publishing.Preview, News]:
+        """Compare with the merge base. This writes nothing."""
+        number = self.subject.number
+        assert number
+        base = base or subject.merge_base(self.subject, self.job, self.forge, self.host)
+        baseline = baselines.load(self.host, base) if base else None
+        hosted = self.options.forks or not self.subject.from_fork
+        changed, marked = None, {}
+        if baseline:
+            pages = changes.Pages(self.site)
+            changed = changes.between(baseline.pages, pages.index(), self.options.ignore)
+            edited = [change.page for change in changed if hosted and change.kind == "changed"]
+            for name in edited[:_PAGES_MARKED]:
+                if (before := baselines.text(self.host, baseline.pages[name])) is not None:
+                    marked[name] = highlight(pages.source(name), pages.content(name), before)
+        comparison = None
+        if report:
+            at_base = baseline.report if baseline else None
+            comparison = compare(report, at_base, baselines.newest_report(self.host))
+        repository = self.job.repository
+        pull_url = repository.pull_url(number) if repository else None
+        preview = publishing.Preview(
+            number, self.site, self.subject.commit, pull_url, changed, marked
+        )
+        hosting: comment.Hosting = "hosted" if hosted else "withheld"
+        url = address(self.host, self.job, self.forge, self.options)
+        return preview, News(
+            self.subject, base, comparison, changed, marked, hosting, url, repository
+        )
+
+    def publish(self, preview: publishing.Preview) -> Tally:
+        asks_forge = self.forge and self.subject.sha
+        return publishing.publish_preview(self.host, preview, self._refresh if asks_forge else None)
+
+    def await_online(self, news: News, seconds: float) -> News:
+        """GitHub Pages serves a push only after a build, which the push does not always start."""
+        if not (news.url and self.subject.number and seconds):
+            return news
+        path = layout.area_of(self.subject.number) + layout.SCRIPT
+        expected, started, asked = self.host.read(path), time.monotonic(), False
+        while True:
+            with suppress(ServiceError):
+                if Website(news.url).read(path) == expected:
+                    return news
+            waited = time.monotonic() - started
+            if waited >= seconds:
+                return replace(news, hosting="pending")
+            if (
+                self.forge
+                and _is_own_branch(self.host, self.job)
+                and not asked
+                and waited > seconds / 3
+            ):
+                self.forge.request_pages_build()
+                asked = True
+            time.sleep(min(_POLL_SECONDS, seconds / 5))
+
+    def comment(self, news: News) -> str:
+        """Returns what became of the comment."""
+        if self.forge is None or self.subject.number is None:
+            return "not posted, for lack of a token" if self.job.repository else ""
+        pull = self.forge.pull(self.subject.number)
+        try:
+            subject.require_current(self.subject, pull)
+        except subject.NothingToDo as reason:
+            return f"left alone, since {reason}"
+        sticky = StickyComment(self.forge, pull.number, self.options.bot)
+        if self.options.skip_label in pull.labels:
+            sticky.remove()
+            return f"turned off by the label {self.options.skip_label}"
+        if not news.url:
+            log.warning("The comment has no links. Give the site's address, with --url or `url`.")
+        return sticky.put(
+            comment.render(news, self.options.skip_label), create=news.worth_a_comment
+        )
+
+    def _refresh(self) -> None:
+        assert self.forge and self.subject.number
+        subject.require_current(self.subject, self.forge.pull(self.subject.number))
+
+
+def address(host: Host, job: Job, forge: Forge | None, options: Options) -> str | None:
+    """Where the target is served: the setting, else the forge's Pages for its own branch."""
+    if options.url or not (isinstance(host, Branch) and _is_own_branch(host, job)):
+        return options.url
+    found = job.pages_url or (forge.pages_url(host.branch) if forge else None)
+    with suppress(ValueError):
+        return site_url(found)
+    return None
+
+
+def _is_own_branch(host: Host, job: Job) -> bool:
+    if not isinstance(host, Branch) or job.repository is None:
+        return False
+    return host.url.removesuffix(".git").lower() == job.repository.web.lower()

@@ -1,0 +1,75 @@
+"""What differs between two builds of the same source, and so is no change."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import struct
+
+#: Pages that are made of timings, or only repeat other pages.
+PAGES = (
+    "docval-report.html",
+    "docval-report/index.html",
+    "sg_execution_times.html",
+    "*/sg_execution_times.html",
+    "*sg_execution_times/index.html",
+    "genindex*.html",
+    "genindex/index.html",
+    "search.html",
+    "search/index.html",
+)
+#: Classes of elements that are left out, with all that they hold.
+CLASSES = frozenset({"docval-volatile", "sphx-glr-timing", "headerlink", "last-updated"})
+#: Classes of elements that hold what a program printed during the build.
+OUTPUT_CLASSES = frozenset({"sphx-glr-script-out", "cell_output", "nboutput", "output_subarea"})
+#: Paragraphs that have no class to know them by.
+LINES = re.compile(r"Estimated memory usage:|Last updated on ")
+
+ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,16}\b")
+
+_NUMBER = r"\d++(?:\.\d++)?(?:e[-+]?\d++)?"
+_UNIT = r"(?:[mun\u00b5\u03bc]?s|secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|\w+/s|s/it)"
+_LABEL = r"(?:time|elapsed|took|duration|latency|speed-?up)"
+#: In a program's output only: in prose, "30 s" that becomes "60 s" is a change.
+OUTPUT = re.compile(
+    rf"""
+    {ADDRESS.pattern}
+    | [ ]{{0,20}}(?<![\w.]){_NUMBER}[ ]?{_UNIT}\b
+    | \b\d{{4}}-\d\d-\d\d[ T]\d\d:\d\d[\d:.,]*
+    | \b\d{{1,2}}:\d\d:\d\d(?:\.\d+)?\b
+    | \[[\d:]{{5,8}}&lt;[\d:?]{{1,8}}
+    | /tmp/[\w.-]+
+    | {_LABEL}(?:[ ](?:taken|used|\(\w{{1,7}}\)))?[ :=]{{1,9}}{_NUMBER}(?:[ ]?{_UNIT}\b)?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+# Matplotlib dates its SVG files and gives their parts random ids; Graphviz may name nodes by
+# their address.
+_SVG = re.compile(
+    rb"<dc:date>[^<]*|<!--[^>]*|\bid=\"[^\"]*|href=\"#[^\"]*|url\(#[^)]*|0x[0-9a-f]{6,16}"
+    rb"|<title>[^<]*"
+)
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_METADATA = (b"tEXt", b"iTXt", b"zTXt", b"tIME", b"eXIf")
+
+
+def image_digest(data: bytes) -> str:
+    """Equal for two files that show the same picture and differ in dates and ids."""
+    if data.startswith(_PNG_SIGNATURE):
+        data = _without_png_metadata(data)
+    elif b"<svg" in data[:2000]:
+        data = _SVG.sub(b"", data)
+    return hashlib.sha256(data).hexdigest()
+
+
+def _without_png_metadata(data: bytes) -> bytes:
+    kept = []
+    start = len(_PNG_SIGNATURE)
+    while start + 8 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, start)
+        end = start + length + 12
+        if kind not in _PNG_METADATA:
+            kept.append(data[start:end])
+        start = end
+    return b"".join(kept) + data[start:]
