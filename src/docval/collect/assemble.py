@@ -110,9 +110,9 @@ class _Builder:
     def read_first_comment(self, blocks: list[Block]) -> None:
         first = next((piece for block in blocks for piece in block.pieces), None)
         pattern = _DISABLED.get(self.dialect.grammar)
-        if first and pattern and first.comments and not first.source:
-            if marker := pattern.match(first.comments[0].text):
-                self.state = replace(self.state, skip=f"marked {marker[1]}")
+        comment = first.comments[0].text if first and first.comments and not first.source else ""
+        if pattern and (marker := pattern.match(comment)):
+            self.state = replace(self.state, skip=f"marked {marker[1]}")
 
     def add(self, block: Block, outputs: list[Block]) -> None:
         for part in (block, *outputs):

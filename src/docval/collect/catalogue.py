@@ -233,7 +233,8 @@ class Catalogue:
             depth = str(name).count(".")
             at_home = name.module in homes
             stable = at_home or (name.module in self._core and name.exported and name.public)
-            return not stable, not name.public, not at_home, not offered, renamed, depth, str(name)
+            privacy = name.private_parts
+            return not stable, privacy, not at_home, not offered, renamed, depth, str(name)
 
         return min(found.names, key=rank)
 
@@ -247,7 +248,7 @@ class Catalogue:
             for name in found.names
             if name.public and (name.exported or name.module in homes)
         }
-        names = sorted(public or {best}, key=lambda name: (name != best, name))
+        names = [best, *sorted(public - {best})]
         owner = self._owner(primary)
         source, module = self._source(owner), self._modules.get(owner)
         place = self._place(primary)

@@ -68,9 +68,9 @@ def read_options(text: str, line: int, severity: Severity = "error") -> list[Dir
     while name := _NAME.match(text, position):
         try:
             argument, position = _argument(text, name.end())
-            if argument is None and found and not name[1] and not name[2].isupper():
-                if name[2].upper() not in NAMES:
-                    return found  # a remark after the directives
+            is_word = not name[1] and not name[2].isupper() and name[2].upper() not in NAMES
+            if found and is_word:
+                return found  # a remark after the directives
             found.append(_directive(name[2].upper(), name[1] != "-", argument))
         except ValueError as error:
             if _is_registered(name[2]):

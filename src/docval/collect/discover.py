@@ -214,9 +214,9 @@ def _find_top(
             namespace = spec, folder
     for finder in sys.meta_path:
         # pytest's hook would mark the module for rewriting.
-        if not type(finder).__module__.startswith("_pytest"):
-            if spec := finder.find_spec(name, None):
-                return spec, None
+        is_pytest = type(finder).__module__.startswith("_pytest")
+        if not is_pytest and (spec := finder.find_spec(name, None)):
+            return spec, None
     return namespace
 
 

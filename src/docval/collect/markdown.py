@@ -14,6 +14,7 @@ from docval.collect.lexer import parses
 from docval.collect.markup import Context, Element
 from docval.collect.prompts import starts_statement
 from docval.collect.source import Line, dedent, split_lines
+from docval.model import Severity
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -89,8 +90,8 @@ def _quotation(lines: list[Line], context: Context) -> Iterator[Block]:
     block = markup.session(lines, context)
     if not any(piece.source and parses(piece.source) for piece in block.pieces):
         return  # it really is a quotation
-    severity = "error" if context.dialect.reads == "markup" else "note"
-    problem = Problem("prompt", block.line, _QUOTATION, "error" if severity == "error" else "note")
+    severity: Severity = "error" if context.dialect.reads == "markup" else "note"
+    problem = Problem("prompt", block.line, _QUOTATION, severity)
     pieces = () if context.dialect.reads == "sphinx" else block.pieces
     yield replace(block, pieces=pieces, problems=(problem,))
 

@@ -26,9 +26,15 @@ class Name(NamedTuple):
         return f"{self.module}.{self.attribute}" if self.attribute else self.module
 
     @property
+    def private_parts(self) -> int:
+        text = str(self)
+        if text[:1] != "_" and "._" not in text:
+            return 0
+        return sum(part.startswith("_") and not part.endswith("__") for part in text.split("."))
+
+    @property
     def public(self) -> bool:
-        parts = str(self).split(".")
-        return not any(part.startswith("_") and not part.endswith("__") for part in parts)
+        return not self.private_parts
 
 
 @dataclass(eq=False)
@@ -49,9 +55,8 @@ def docstring_of(value: object) -> str | None:
     kind = type(value)
     try:
         if issubclass(kind, type):
-            doc = type.__getattribute__(value, "__dict__").get("__doc__")
-            if not isinstance(doc, str | None):
-                doc = value.__doc__
+            # This also reads what C code has set since the class was made.
+            doc = vars(type)["__doc__"].__get__(value)
         elif kind is staticmethod or kind is classmethod:
             doc = attribute(value, "__func__").__doc__
         elif isinstance(kind.__dict__.get("__doc__"), str | None):
@@ -121,6 +126,12 @@ def _describe(value: object, doc: str, name: Name, owner: type | None) -> Docume
     return Documented(doc, module, clues, qualname, compiled)
 
 
+def _is_borrowed(member: object, key: str, owner: type) -> bool:
+    """Whether a class holds a copy of another's method, which is then as good as inherited."""
+    home, _, name = str(attribute(member, "__qualname__")).rpartition(".")
+    return bool(home) and name == key and home != attribute(owner, "__qualname__")
+
+
 class _Sighting(NamedTuple):
     value: object
     doc: str
@@ -185,11 +196,15 @@ class Scanner:
     def documented(self, wanted: Callable[[str], bool]) -> list[Documented]:
         """The package's objects found so far whose docstring is wanted, with all their names."""
         sightings = [sighting for sighting in self._sightings if wanted(sighting.doc)]
+        borrowed: list[_Sighting] = []
         for cls, names in self._classes.values():
             for key, member, owner in self._members(cls, ()):
                 if (doc := docstring_of(member)) and wanted(doc):
                     inner = (name._replace(attribute=f"{name.attribute}.{key}") for name in names)
-                    sightings += (_Sighting(member, doc, name, owner) for name in inner)
+                    kind = borrowed if _is_borrowed(member, key, owner) else sightings
+                    kind += (_Sighting(member, doc, name, owner) for name in inner)
+        seen_at_home = {id(sighting.value) for sighting in sightings}
+        sightings += (it for it in borrowed if id(it.value) not in seen_at_home)
         found: dict[Documented, dict[Name, None]] = {}
         for sighting in sightings:
             if id(sighting.value) not in self._described:
