@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.metadata
+import os
 import platform
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +16,20 @@ from typing import TYPE_CHECKING
 from docval import __version__, known_failures
 from docval.collect import directives
 from docval.config import Settings
-from docval.model import Environment, Example, ModuleSource, Plan, Report, Result, Shard, Trace
+from docval.model import (
+    Claims,
+    Environment,
+    Example,
+    Finding,
+    ModuleSource,
+    Plan,
+    Report,
+    Result,
+    Shard,
+    Trace,
+    UsageError,
+    internal_fault,
+)
 from docval.report import json_file
 from docval.run import machine, scheduling, shards
 from docval.run.cache import Cache
@@ -186,9 +200,28 @@ class Session:
             return trace
 
         with self._gate.holding(demand):
-            result = verify(example, self.settings, run)
+            try:
+                result = verify(example, self.settings, run)
+            except Exception as error:  # The other examples can still be checked.
+                if isinstance(error, UsageError) or pool.closed or os.environ.get("DOCVAL_DEBUG"):
+                    raise
+                result = _unjudged(example, error)
         self.cache.add_result(example, result, inputs)
         return self._known.apply(result)
+
+
+def _unjudged(example: Example, error: Exception) -> Result:
+    place = example.path, example.line
+    claims = sum(statement.claim is not None for statement in example.statements)
+    return Result(
+        example.id,
+        *place,
+        "failed",
+        example.kind,
+        example.names,
+        claims=Claims(claims, unchecked={"docval itself failed": claims} if claims else {}),
+        findings=(Finding("internal", "error", *place, internal_fault(error)),),
+    )
 
 
 @functools.cache

@@ -21,6 +21,11 @@ class UsageError(Exception):
     """Wrong usage or settings. Front ends show the message, with no traceback, and exit 2."""
 
 
+def internal_fault(error: BaseException) -> str:
+    """What users see in place of a traceback of ours."""
+    return f"docval itself failed with {error!r:.300}. Set DOCVAL_DEBUG=1 for the traceback."
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     code: str

@@ -41,7 +41,7 @@ def test_no_example_exits_5(project):
             "pyproject.toml:3: 'timout' in [tool.docval]: unknown setting. Did you mean 'timeout'?",
         ),
         ("timeout = 'soon'", [], "expected a positive number of seconds"),
-        ("timeout = ", [], "line 2"),
+        ("timeout = ", [], "pyproject.toml:2: not valid TOML"),
         ("checks = {gradeint = 'off'}", [], "Did you mean 'gradient'?"),
         ("hints = [{pattern = '(', hint = 'x'}]", [], "no regular expression"),
         ("paths = ['absent']", [], "does not exist"),

@@ -58,7 +58,7 @@ def lay_out(project, **edits):
         "greeting.txt": state["greeting"],
         "page.rst": f">>> import lib\n>>> lib.scale(3)\n{state['page']}\n",
         "reader.rst": ">>> import lib\n>>> 'More' in lib.scale.__doc__\nFalse\n",
-        "probe.rst": ">>> from importlib.util import find_spec\n>>> print(find_spec('optional'))\nNone\n",
+        "probe.rst": ">>> import importlib.util as u\n>>> print(u.find_spec('optional'))\nNone\n",
         "gallery/helper.py": f"VALUE = {state['helper']}\n",
         "gallery/data/first": "",
         "gallery/plot_a.py": '"""\nA\n=\n"""\nimport os, helper\n'
@@ -168,7 +168,7 @@ def test_a_library_that_reads_its_docstrings_depends_on_them(project):
     [
         "import subprocess; _ = subprocess.run(['true'])",
         "n = open('count').read(); _ = open('count', 'w').write(n + '1')",
-        "import os; _ = open('count').read(); os.rename('count', 'moved'); open('count', 'w').close()",
+        "import os; open('count').close(); os.rename('count', 'a'); os.rename('a', 'count')",
     ],
 )
 def test_an_example_with_effects_that_cannot_be_traced_always_runs(project, code):

@@ -91,7 +91,8 @@ def test_nothing_outlives_the_run(project, tmp_path, ending):
         >>> import os, subprocess, tempfile, time, pathlib
         >>> daemon = subprocess.Popen(["sleep", "300"], start_new_session=True)
         >>> litter = tempfile.mkdtemp(), open("model.pt", "w").close()
-        >>> _ = pathlib.Path("{pids}").write_text(f"{{os.getppid()}} {{os.getpid()}} {{daemon.pid}}")
+        >>> pids = f"{{os.getppid()}} {{os.getpid()}} {{daemon.pid}}"
+        >>> _ = pathlib.Path("{pids}").write_text(pids)
         >>> time.sleep({300 if ending else 0})
         """,
     )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from importlib import import_module
 from typing import Any
 
 import click
 
 from docval import __version__
-from docval.model import UsageError
+from docval.model import UsageError, internal_fault
 
 _COMMANDS = ("check", "fix", "baseline", "init", "merge", "compare", "preview")
 
@@ -35,6 +36,12 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(130)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if os.environ.get("DOCVAL_DEBUG"):
+                raise
+            raise _Refusal(internal_fault(error)) from None
 
 
 @click.group("docval", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

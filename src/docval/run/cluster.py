@@ -95,7 +95,7 @@ class _Dispatch:
                     pure=False,
                 )
                 futures[future] = example
-            ended, surveyed = as_completed(futures), time.monotonic()
+            ended, surveyed = as_completed(futures, loop=self._client.loop), time.monotonic()
             while not ended.is_empty():
                 for future in ended.next_batch(block=False):
                     if future.status == "finished":

@@ -48,7 +48,7 @@ class Pool:
         self._released: list[Worker] = []
         self._sizes: dict[int, int] = {}
         self._warming: list[threading.Thread] = []
-        self._closed = False
+        self.closed = False
         #: Modules whose import slowed an example.
         self.slow_imports: dict[str, None] = {}
 
@@ -141,7 +141,7 @@ class Pool:
             self._warming.pop().join()
 
     def _close_servers(self) -> None:
-        self._closed = True
+        self.closed = True
         with contextlib.suppress(IndexError):
             while True:
                 self._servers.pop().close()
@@ -222,7 +222,7 @@ class Pool:
         return replace(interruption, message=message, detail=detail)
 
     def _raise_if_closed(self) -> None:
-        if self._closed:
+        if self.closed:
             self._close_servers()  # A server may have started since.
             raise Closed
 
