@@ -163,7 +163,8 @@ def contrasts(page, selectors):
         paint.fillStyle = element instanceof SVGElement ? style.fill : style.color;
         paint.fillRect(0, 0, 1, 1);
         const box = element.getBoundingClientRect();
-        return [[...paint.getImageData(0, 0, 1, 1).data], [box.left, box.top, box.right, box.bottom]];
+        const ink = [...paint.getImageData(0, 0, 1, 1).data];
+        return [ink, [box.left, box.top, box.right, box.bottom]];
     }"""
     ratios = {}
     for selector in selectors:

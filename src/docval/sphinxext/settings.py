@@ -90,8 +90,7 @@ def _doctest_path(app: Sphinx) -> list[str]:
 @functools.cache
 def _usual_sys_path() -> set[str]:
     """That of a new interpreter, such as a worker."""
-    probe = [sys.executable, "-P", "-c", "import functools
-import json, sys; print(json.dumps(sys.path))"]
+    probe = [sys.executable, "-P", "-c", "import json, sys; print(json.dumps(sys.path))"]
     printed = subprocess.run(probe, capture_output=True, text=True, check=True).stdout
     usual = {os.path.abspath(folder) for folder in json.loads(printed.splitlines()[-1])}
     return usual | {os.path.dirname(sys.executable)}  # The folder of the `sphinx-build` script.
