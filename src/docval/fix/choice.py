@@ -1,0 +1,103 @@
+"""Decides which failed claims may be rewritten, and to what."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from docval.fix.ellipses import keep_ellipses
+from docval.fix.mend import Mend, Refusal, Unmendable
+from docval.model import Example, Finding, Outcome, Result, Statement
+
+_HEADER = re.compile(r"\s*Traceback \((most recent call|innermost) last\):")
+_ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
+#: After one of these, the numbers that an example prints are themselves in doubt.
+_WRONG_AUTOGRAD = ("gradient", "saved-tensor", "use-after-free")
+
+
+def choose(checked: Iterable[tuple[Example, Result]]) -> tuple[list[Mend], list[Refusal]]:
+    """The mends, and the stale claims that are held back. Other failures are in neither."""
+    wishes: dict[tuple[str, int], set[str | None]] = defaultdict(set)
+    mends: dict[tuple[str, int], Mend] = {}
+    refusals = set()
+    for example, result in checked:
+        for statement, outcome, obstacle in _statements(example, result):
+            place = statement.path, statement.line
+            if outcome.state != "skipped" and outcome.replacement is None:
+                wishes[place].add(None)
+            if outcome.replacement is None:
+                continue
+            try:
+                if obstacle:
+                    raise Unmendable(obstacle)
+                mends[place] = Mend(
+                    statement, claim_text(statement, outcome.replacement), example.kind
+                )
+                wishes[place].add(mends[place].text)
+            except Unmendable as reason:
+                wishes[place].add(None)
+                refusals.add(Refusal(*place, str(reason)))
+    for place in [place for place in mends if len(wishes[place]) > 1]:
+        del mends[place]
+        refusals.add(Refusal(*place, "several examples share this text, and they disagree on it"))
+    return list(mends.values()), sorted(refusals)
+
+
+def _statements(
+    example: Example, result: Result
+) -> Iterator[tuple[Statement, Outcome, str | None]]:
+    """Each statement and its outcome, with the reason why its output cannot be trusted."""
+    obstacle = None
+    if not example.located:
+        obstacle = "its text is in no source file"
+    elif result.status == "flaky":
+        obstacle = "the example is flaky"
+    elif any(check.verdict == "wrong" for check in result.gradients) or any(
+        finding.code in _WRONG_AUTOGRAD for finding in result.errors
+    ):
+        obstacle = "the example has a wrong gradient, which a new output would hide"
+    for statement, outcome in zip(example.statements, result.outcomes, strict=False):
+        yield statement, outcome, obstacle
+        if outcome.replacement is None and _broke(statement, result.errors):
+            obstacle = obstacle or "an earlier statement fails, and this output may follow from it"
+
+
+def _broke(statement: Statement, errors: Iterable[Finding]) -> bool:
+    return any(
+        finding.code in ("error", "syntax")
+        and (finding.path, finding.line) == (statement.path, statement.line)
+        for finding in errors
+    )
+
+
+def claim_text(statement: Statement, replacement: str) -> str:
+    """What to write under a statement that printed `replacement`."""
+    claim = statement.claim
+    prompt = claim is None or claim.form == "prompt"
+    stack, stale = _split_traceback(claim.text if claim else "")
+    text = _split_traceback(replacement)[1] if stack else replacement
+    if "ELLIPSIS" in statement.flags:
+        text = _ADDRESS.sub("...", text)
+        kept = keep_ellipses(stale.replace("<BLANKLINE>", ""), text)
+        # Right under a prompt, or in a traceback's stack, leading dots mean something else.
+        if not (kept.lstrip().startswith("...") and (prompt or stack)):
+            text = kept
+    lines = text.split("\n") if text else []
+    if not prompt:
+        return "\n".join([*stack, *(line.rstrip() for line in lines)]).strip("\n")
+    if any(line.lstrip().startswith(">>>") for line in lines) or (
+        not stack and re.match(r" *\.\.\.(\s|$)", text)
+    ):
+        raise Unmendable("the output has a line that would be read as a prompt")
+    return "\n".join([*stack, *(line if line.strip() else "<BLANKLINE>" for line in lines)])
+
+
+def _split_traceback(text: str) -> tuple[list[str], str]:
+    """The lines up to the end of a traceback's stack, and the rest."""
+    lines = text.split("\n")
+    header = next((i for i, line in enumerate(lines) if _HEADER.match(line)), None)
+    if header is None:
+        return [], text
+    end = next((i for i in range(header + 1, len(lines)) if re.match(r"\w", lines[i])), len(lines))
+    return lines[:end], "\n".join(lines[end:])

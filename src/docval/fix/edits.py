@@ -1,0 +1,115 @@
+"""Prepares the new content of one file, and writes it unless the file has changed meanwhile."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import difflib
+import functools
+import glob
+import importlib.util
+import os
+import tokenize
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from docval.collect.source import Unreadable, read_source
+from docval.config import Settings
+from docval.files import write_atomically
+from docval.fix import splices
+from docval.fix.mend import Mend, Refusal, Unmendable
+from docval.fix.proof import prove
+
+CHANGED = "the file has changed since it was read; run `docval fix` again"
+# UTF-32's little-endian mark begins with UTF-16's. Under these codecs a mark is kept as text.
+_BY_MARK = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    file: Path
+    old: bytes
+    new: bytes
+    encoding: str
+    mends: tuple[Mend, ...]
+
+    def diff(self, path: str) -> str:
+        """A patch, with the file's own line ends."""
+        old, new = (splices.split_lines(d.decode(self.encoding)) for d in (self.old, self.new))
+        name = path.lstrip("/") + "\t" * (" " in path)
+        lines = difflib.unified_diff(old, new, f"a/{name}", f"b/{name}")
+        unended = "\n\\ No newline at end of file\n"
+        return "".join(line if line.endswith(("\n", "\r")) else line + unended for line in lines)
+
+
+def prepare(
+    file: Path, data: bytes, mends: Sequence[Mend], settings: Settings
+) -> tuple[Edit, list[Refusal]]:
+    """Apply to a file's content `data` the mends that are safe. Raises Unmendable."""
+    mark, encoding, document = _open(file, data, settings)
+    refusals = []
+
+    @functools.lru_cache(maxsize=1)
+    def attempt(group: tuple[Mend, ...]) -> bytes:
+        if not group:
+            return data
+        new = mark + splices.apply(document.text, map(document.splice, group)).encode(encoding)
+        prove(file.name, data, new, group, settings)
+        return new
+
+    def sift(group: Sequence[Mend]) -> list[Mend]:
+        """Halving finds the few that fail without a proof for each."""
+        try:
+            attempt(tuple(group))
+            return list(group)
+        except Unmendable as reason:
+            if len(group) > 1:
+                return sift(group[: len(group) // 2]) + sift(group[len(group) // 2 :])
+            refusals.append(Refusal(group[0].statement.path, group[0].statement.line, str(reason)))
+            return []
+
+    kept = tuple(sift(mends))
+    return Edit(file, data, attempt(kept), encoding, kept), refusals
+
+
+def _open(file: Path, data: bytes, settings: Settings) -> tuple[bytes, str, splices.Document]:
+    python = file.suffix == ".py"
+    mark = next((mark for mark in _BY_MARK if data.startswith(mark)), b"")
+    try:
+        declared = read_source(file, None if python else settings.peer.encoding).encoding
+        encoding = _BY_MARK.get(mark, declared)
+        text = data[len(mark) :].decode(encoding)
+        if mark + text.encode(encoding) != data:
+            raise Unmendable(f"saving it in {encoding} would change other bytes")
+        return mark, encoding, splices.Document(text, encoding, python)
+    except (Unreadable, ValueError, SyntaxError, tokenize.TokenError) as error:
+        raise Unmendable(f"the file cannot be read: {error}") from None
+
+
+def write(file: Path, expected: bytes, data: bytes) -> None:
+    """Replace the content `expected` by `data`. Raises Unmendable."""
+    try:
+        if file.read_bytes() != expected:
+            raise Unmendable(CHANGED)
+        if not os.access(file, os.W_OK) or not file.stat().st_mode & 0o222:
+            raise Unmendable("the file is read-only")
+        write_atomically(file, data)
+    except OSError as error:
+        raise Unmendable(f"the file cannot be written: {error.strerror}") from None
+    if file.suffix == ".py":
+        _forget_bytecode(file)
+
+
+def _forget_bytecode(file: Path) -> None:
+    """Python would keep the old docstrings of a file with the same size and second of change."""
+    folder = Path(importlib.util.cache_from_source(str(file))).parent
+    for compiled in folder.glob(f"{glob.escape(file.stem)}.*.pyc"):
+        with contextlib.suppress(OSError):
+            compiled.unlink()

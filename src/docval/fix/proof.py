@@ -1,0 +1,84 @@
+"""Shows, before a file is written, that its new text holds the same code and the new claims."""
+
+from __future__ import annotations
+
+import ast
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from docval.collect import gallery, pages
+from docval.collect.catalogue import Entry
+from docval.collect.docstring_text import read_docstring
+from docval.collect.literals import literals_of
+from docval.config import Settings
+from docval.fix.literals import parse
+from docval.fix.mend import Mend, Unmendable
+from docval.model import Kind, ModuleSource, Statement
+
+
+def prove(name: str, old: bytes, new: bytes, mends: Sequence[Mend], settings: Settings) -> None:
+    """`old` and `new` are contents of a file called `name`. Raises Unmendable."""
+    python = name.endswith(".py")
+    kind = mends[0].kind if python else "page"
+    try:
+        if python and _code(old, kind) != _code(new, kind):
+            raise Unmendable("writing the output here would change the file's code")
+    except (SyntaxError, ValueError):
+        raise Unmendable("writing the output here would break the file's syntax") from None
+    wanted = {mend.statement.line: mend.text for mend in mends}
+    before, after = (_read(name, data, kind, settings) for data in (old, new))
+    expected = [(_source(s), _gist(wanted.get(s.line, _claim(s)))) for s in before]
+    if expected != [(_source(statement), _gist(_claim(statement))) for statement in after]:
+        raise Unmendable("written here, the output would not be read back as it is")
+
+
+def _code(data: bytes, kind: Kind) -> str:
+    tree = parse(data)
+    for node in ast.walk(tree) if kind == "docstring" else ():
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            node.value = ""
+    return ast.dump(tree)
+
+
+def _read(name: str, data: bytes, kind: Kind, settings: Settings) -> list[Statement]:
+    """The statements of a file alone, by the readers that `check` uses."""
+    with tempfile.TemporaryDirectory(prefix="docval-") as folder:
+        file = Path(folder, name)
+        file.write_bytes(data)
+        if kind == "docstring":
+            return list(_in_strings(file, settings))
+        if kind == "gallery":
+            return list(gallery.read_script(file, settings).statements)
+        found = (s for example in pages.read_page(file, settings) for s in example.statements)
+        return [statement for statement in found if statement.path == settings.relative(file)]
+
+
+def _in_strings(file: Path, settings: Settings) -> Iterator[Statement]:
+    source = ModuleSource(file.stem, str(file))
+    for literal in literals_of(str(file)):
+        text = "\n".join(line.text for line in literal.lines)
+        for example in read_docstring(Entry("", (), text, None, source, None, ""), settings):
+            for statement in example.statements:
+                yield replace(statement, line=literal.lines[statement.line - 1].number)
+
+
+def _source(statement: Statement) -> str:
+    """A statement's code. Its comments may hold the claim."""
+    try:
+        return ast.dump(parse(statement.source))
+    except (SyntaxError, ValueError):
+        return statement.source
+
+
+def _claim(statement: Statement) -> str:
+    return statement.claim.text if statement.claim else ""
+
+
+def _gist(text: str) -> list[list[str]]:
+    """The words of each line. A template is read unfilled, so what it doubles counts once."""
+    for character in "{}%":
+        while character * 2 in text:
+            text = text.replace(character * 2, character)
+    return [line.split() for line in text.split("\n")]

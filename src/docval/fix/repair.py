@@ -1,0 +1,143 @@
+"""A whole fix: check, rewrite, check again, and take back what did not hold."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from docval.config import Settings
+from docval.engine import Session
+from docval.fix import edits
+from docval.fix.choice import choose
+from docval.fix.edits import Edit
+from docval.fix.mend import Mend, Refusal, Unmendable
+from docval.model import Example, Report, Result
+
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    edits: tuple[Edit, ...]
+    refusals: tuple[Refusal, ...]
+    #: With the lines and verdicts from before the edits.
+    results: tuple[Result, ...]
+
+
+def repair(
+    settings: Settings,
+    named: Sequence[Path],
+    gather: Callable[[Session], list[Example]],
+    check: Callable[[Session, list[Example]], Report],
+    write: bool,
+) -> Repair:
+    """`named` has the paths that the user gave. Only under them may an installed file change."""
+    started = time.time_ns()
+    with Session(settings) as session:
+        examples = gather(session)
+        paths = {statement.path for example in examples for statement in example.statements}
+        digests = {path: _digest(settings.root / path, started) for path in paths}
+        results = check(session, examples).examples
+    mends, refusals = choose(zip(examples, results, strict=True))
+    done = []
+    for path, own in _by_path(mends).items():
+        file = settings.root / path
+        with _refusing(own, refusals):
+            data = _read(file)
+            if hashlib.sha256(data).digest() != digests[path]:
+                raise Unmendable(edits.CHANGED)
+            if write and _is_foreign(file, settings, named):
+                raise Unmendable("it is installed, or outside the project; name it to change it")
+            edit, refused = edits.prepare(file, data, own, settings)
+            refusals += refused
+            own[:] = edit.mends
+            if edit.mends and write:
+                edits.write(file, data, edit.new)
+            done += [edit] if edit.mends else []
+    if done and write:
+        with Session(settings) as session:
+            failing = _still_failing(done, examples, gather(session), lambda e: check(session, e))
+        done = [_take_back(edit, failing, settings, refusals) for edit in done]
+    return Repair(tuple(edit for edit in done if edit.mends), tuple(sorted(refusals)), results)
+
+
+def _by_path(mends: Iterable[Mend]) -> dict[str, list[Mend]]:
+    groups = defaultdict(list)
+    for mend in sorted(mends, key=lambda mend: (mend.statement.path, mend.statement.line)):
+        groups[mend.statement.path].append(mend)
+    return groups
+
+
+@contextlib.contextmanager
+def _refusing(mends: list[Mend], refusals: list[Refusal]) -> Iterator[None]:
+    try:
+        yield
+    except Unmendable as reason:
+        refusals += [Refusal(m.statement.path, m.statement.line, str(reason)) for m in mends]
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise Unmendable(f"the file cannot be read: {error.strerror}") from None
+
+
+def _digest(file: Path, started: int) -> bytes | None:
+    """Of the content that was collected; None where the file was saved during collection."""
+    try:
+        digest = hashlib.sha256(file.read_bytes()).digest()
+        return None if started < file.stat().st_mtime_ns <= time.time_ns() else digest
+    except OSError:
+        return None
+
+
+def _is_foreign(file: Path, settings: Settings, named: Sequence[Path]) -> bool:
+    real = file.resolve()
+    folders = [settings.root, *(settings.root / path for path in settings.paths), *named]
+    inside = [real.relative_to(f.resolve()) for f in folders if real.is_relative_to(f.resolve())]
+    return all(_INSTALLED.intersection(path.parts) for path in inside)
+
+
+def _still_failing(
+    done: Sequence[Edit],
+    before: Sequence[Example],
+    after: Sequence[Example],
+    check: Callable[[list[Example]], Report],
+) -> set[tuple[str, int]]:
+    """The mended places, by their old lines, whose new claim does not hold."""
+    places = {(mend.statement.path, mend.statement.line) for edit in done for mend in edit.mends}
+    mended = {e.id: e for e in before if any((s.path, s.line) in places for s in e.statements)}
+    results = {r.id: r for r in check([e for e in after if e.id in mended]).examples}
+    failing = set()
+    for name, example in mended.items():
+        outcomes = results[name].outcomes if name in results else ()
+        intact = len(outcomes) == len(example.statements)
+        for index, statement in enumerate(example.statements):
+            if not intact or outcomes[index].state in ("failed", "skipped"):
+                failing.add((statement.path, statement.line))
+    return failing & places
+
+
+def _take_back(
+    edit: Edit, failing: set[tuple[str, int]], settings: Settings, refusals: list[Refusal]
+) -> Edit:
+    bad = [mend for mend in edit.mends if (mend.statement.path, mend.statement.line) in failing]
+    if not bad:
+        return edit
+    reason = "the new output failed its check too, so the old one was put back"
+    try:
+        kept = [mend for mend in edit.mends if mend not in bad]
+        smaller, refused = edits.prepare(edit.file, edit.old, kept, settings)
+        edits.write(edit.file, edit.new, smaller.new)
+        edit = smaller
+        refusals += refused
+    except Unmendable as error:
+        reason = f"the new output failed its check too, and cannot be taken back: {error}"
+    refusals += [Refusal(mend.statement.path, mend.statement.line, reason) for mend in bad]
+    return edit
