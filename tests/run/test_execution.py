@@ -44,6 +44,11 @@ PAGES = {
         >>> reference() is None
         True
         """,
+    "lazy_draw": """
+        >>> import numpy
+        >>> numpy.random.rand(2)
+        array([0.5, 0.25])
+        """,
     "awaiting": """
         >>> import asyncio
         >>> await asyncio.sleep(0, "done")
@@ -116,7 +121,14 @@ def errors(example):
 
 @pytest.mark.parametrize(
     "name",
-    ["introspection.rst", "library.documented", "loader.rst", "lifetime.rst", "awaiting.rst"],
+    [
+        "introspection.rst",
+        "library.documented",
+        "loader.rst",
+        "lifetime.rst",
+        "awaiting.rst",
+        "lazy_draw.rst",
+    ],
 )
 def test_runs_as_a_script_would(examples, name):
     assert examples[name]["status"] == "passed", examples[name]["findings"]

@@ -28,7 +28,7 @@ def count(number: int, noun: str) -> str:
 
 def _clip(text: str, most: int) -> list[str]:
     lines = printable(text).strip("\n").split("\n") if text.strip() else []
-    if len(lines) > most:
+    if len(lines) > most + 2:
         half = most // 2
         lines[half:-half] = [f"[{len(lines) - 2 * half:,} more lines]"]
     return [line[:_MOST_LINE_LENGTH] + " [cut]" * (len(line) > _MOST_LINE_LENGTH) for line in lines]

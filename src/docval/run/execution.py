@@ -150,7 +150,7 @@ class Execution:
         if self._plan.checks:
             stack.enter_context(when_imported("torch", lambda: self._watch_autograd(stack)))
         self._capture.take()
-        self._states = randomness.generator_states()
+        self._drew = stack.enter_context(randomness.draws_noticed())
         return True
 
     def _watch_autograd(self, stack: contextlib.ExitStack) -> None:
@@ -265,10 +265,6 @@ class Execution:
         self._loop = self._loop or asyncio.new_event_loop()
         self._loop.run_until_complete(statement())
 
-    def _drew(self) -> bool:
-        before, self._states = self._states, randomness.generator_states()
-        return any(self._states[name] != state for name, state in before.items())
-
     def _succeeded(self, index: int, tree: ast.Module, observation: Observation) -> Observation:
         statement = self.example.statements[index]
         self._gaps.fill(tree)
@@ -335,7 +331,7 @@ class Execution:
                     raise ValueError("it is not a tensor")
                 from docval.autograd.graph import draw
 
-                return Graph(index, expression, dot=draw(value))
+                return Graph(index, expression, dot=draw(value, self.namespace))
         except Exception as error:
             problem = (
                 str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"

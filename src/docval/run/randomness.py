@@ -47,16 +47,35 @@ def poisoned() -> Iterator[None]:
         yield
 
 
-def generator_states() -> dict[str, object]:
-    states: dict[str, object] = {"random": random.getstate()}
-    if numpy_random := sys.modules.get("numpy.random"):
-        state = numpy_random.get_state(legacy=False)
-        inner = state["state"]
-        states["numpy"] = [v.tobytes() if hasattr(v, "tobytes") else v for v in inner.values()]
-        states["numpy gauss"] = state["has_gauss"]
-    if runtime := sys.modules.get("docval.autograd.runtime"):
-        states["torch"] = runtime.generator_state()
-    return states
+@contextlib.contextmanager
+def draws_noticed() -> Iterator[Callable[[], bool]]:
+    """Give a function that tells whether a global generator has moved since it last told."""
+    states: dict[Callable[[], object], object] = {}
+
+    def follow(read: Callable[[], object]) -> None:
+        states[read] = read()
+
+    def drew() -> bool:
+        before = states.copy()
+        states.update({read: read() for read in before})
+        return states != before
+
+    with contextlib.ExitStack() as stack:
+        for name, read in _STATE_READERS.items():
+            stack.enter_context(when_imported(name, functools.partial(follow, read)))
+        yield drew
+
+
+def _torch_state() -> object:
+    from docval.autograd import runtime
+
+    return runtime.generator_state()
+
+
+def _numpy_state() -> object:
+    state = sys.modules["numpy.random"].get_state(legacy=False)
+    parts = (state["has_gauss"], *state["state"].values())
+    return [part.tobytes() if hasattr(part, "tobytes") else part for part in parts]
 
 
 @contextlib.contextmanager
@@ -118,3 +137,11 @@ def rebind(node: ast.stmt, namespace: dict[str, Any], arrays: tuple[Printed | No
         if isinstance(value, int | float | complex) and arrays[0].shape == ():
             with contextlib.suppress(TypeError, ValueError, OverflowError):
                 namespace[shown[0].id] = type(value)(arrays[0].values[0])  # type: ignore[arg-type]
+
+
+def generator_states() -> dict[str, object]:
+    """By module, for those that are loaded."""
+    return {name: read() for name, read in _STATE_READERS.items() if name in sys.modules}
+
+
+_STATE_READERS = {"random": random.getstate, "torch": _torch_state, "numpy.random": _numpy_state}
