@@ -8,8 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "gradients.py"))
+MISSED = {
+    "masking forgotten, with a mask of ones": pytest.mark.xfail(
+        reason="a constant input is not varied, since it may be a label or a mask", strict=True
+    )
+}
 CELLS = [
-    pytest.param(imports, label, source, id=f"{label}: {title}")
+    pytest.param(imports, label, source, id=f"{label}: {title}", marks=MISSED.get(title, ()))
     for imports, cells in map(BENCHMARK["cells"], BENCHMARK["SETS"])
     for label, title, source in cells
 ]
@@ -91,6 +96,11 @@ def test_one_wrong_element_among_many_is_shown():
 @pytest.mark.parametrize(("factor", "verdict"), [("ctx.factor", "right"), ("1", "wrong")])
 def test_every_way_to_apply_is_seen(use, factor, verdict):
     assert verdicts(observe(script(NEW_STYLE.format(factor=factor), use))) == {"Scale": verdict}
+
+
+def test_a_maximum_is_not_taken_for_a_quantiser():
+    source = cube("torch.ones_like(x)").replace("return x**3", "return x.max()")
+    assert verdicts(observe(script(source, "Cube.apply(leaf(1.0, 3.0, 2.0))"))) == {"Cube": "wrong"}
 
 
 def test_a_later_call_can_reach_the_wrong_branch():

@@ -7,8 +7,8 @@ import torch
 from docval.autograd.graph import MAX_NODES, draw
 
 
-def labels(value):
-    graph = pygraphviz.AGraph(string=draw(value))
+def labels(value, namespace=None):
+    graph = pygraphviz.AGraph(string=draw(value, namespace))
     return [node.attr["label"] for node in graph.nodes()]
 
 
@@ -27,6 +27,13 @@ def test_a_shared_node_is_drawn_once_and_each_drawing_is_the_same():
     y = torch.ones(2, requires_grad=True).neg()
     assert labels(y + y) == ["output [2]", "AddBackward0", "NegBackward0", "leaf [2]"]
     assert draw(y + y) == draw(y + y)
+
+
+def test_tensors_carry_the_names_that_the_example_gave_them():
+    net, x = torch.nn.Linear(2, 1), torch.ones(2, requires_grad=True)
+    loss = net(x).sum()
+    drawn = labels(loss, {"net": net, "x": x, "loss": loss})
+    assert {"loss scalar", "x [2]", "net.weight [1, 2]", "net.bias [1]"} <= set(drawn)
 
 
 def test_hooks_do_not_run():

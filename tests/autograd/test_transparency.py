@@ -81,7 +81,8 @@ EXAMPLES = {
             print("break")
             return Cube.apply(x.sin())
         torch.compiler.reset()
-        torch.compile(lambda x: Cube.apply(x), backend=backend, fullgraph=True)(leaf(1.0)).backward()
+        whole = torch.compile(lambda x: Cube.apply(x), backend=backend, fullgraph=True)
+        whole(leaf(1.0)).backward()
         torch.compile(broken, backend=backend)(leaf(1.0)).backward()
         class Opaque(Cube):
             @staticmethod

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -61,21 +61,27 @@ def raw_saved(node: Any) -> dict[str, tuple[Any, ...] | None]:
     return found
 
 
-def draw(value: object) -> str:
-    """Raises ValueError, with a message for the author, where there is no graph."""
+def draw(value: object, namespace: Mapping[str, object] | None = None) -> str:
+    """Raises ValueError, with a message for the author, where there is no graph.
+
+    Outputs and leaves are labelled with their names in `namespace`.
+    """
     tensors: list[Any] = list(value) if isinstance(value, list | tuple) and value else [value]
     with private.hidden():
         roots = [_root(tensor) for tensor in tensors[:MAX_NODES]]
         nodes = list(itertools.islice(walk(roots), 100_000))
         shown = {id(node): f"n{i}" for i, node in enumerate(nodes[:MAX_NODES])}
+        names = _names(namespace or {})
         lines = []
         for i, (tensor, root) in enumerate(zip(tensors, roots, strict=False)):
             lines += [
-                _node(f"out{i}", "output", [f"output {_describe(tensor)}"]),
+                _node(
+                    f"out{i}", "output", [f"{names.get(id(tensor), 'output')} {_describe(tensor)}"]
+                ),
                 f"out{i} -> {shown[id(root)]}",
             ]
         for node in nodes[:MAX_NODES]:
-            lines.append(_node(shown[id(node)], *_label(node)))
+            lines.append(_node(shown[id(node)], *_label(node, names)))
             targets = [(shown.get(id(c), "more"), c, n) for c, n in node.next_functions if c]
             edges = [
                 (name, _edge(child, n) if name != "more" else "") for name, child, n in targets
@@ -101,10 +107,24 @@ def _root(tensor: object) -> Any:
     raise ValueError("it has no grad_fn: no input required grad, or it was made under no_grad")
 
 
-def _label(node: Any) -> tuple[str, list[str]]:
+def _names(namespace: Mapping[str, object]) -> dict[int, str]:
+    """By `id` of the tensor. A variable's own name wins over a path through a module."""
+    names: dict[int, str] = {}
+    variables = [(name, value) for name, value in namespace.items() if not name.startswith("_")]
+    for name, value in variables:
+        if issubclass(type(value), Tensor):
+            names.setdefault(id(value), name)
+    for name, module in variables:
+        if issubclass(type(module), torch.nn.Module):
+            for path, parameter in cast(torch.nn.Module, module).named_parameters(name):
+                names.setdefault(id(parameter), path)
+    return names
+
+
+def _label(node: Any, names: Mapping[int, str]) -> tuple[str, list[str]]:
     if node.name() == "torch::autograd::AccumulateGrad":
         kind = "parameter" if isinstance(node.variable, torch.nn.Parameter) else "leaf"
-        return "leaf", [f"{kind} {_describe(node.variable)}"]
+        return "leaf", [f"{names.get(id(node.variable), kind)} {_describe(node.variable)}"]
     saved = []
     for name, raws in raw_saved(node).items():
         if raws is None:

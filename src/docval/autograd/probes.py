@@ -241,9 +241,12 @@ class Probe:
         flat = slopes[0].flat
         for fine, coarse in itertools.pairwise(slopes):
             gap = abs(analytic - fine.value) if math.isfinite(analytic) else fine.spread
-            steady = abs(fine.value - coarse.value) <= gap / 10 and fine.bend <= gap / 2
+            # Steps too long for a fast wave both give slopes near 0, but not the same one.
+            allowed = min(gap, max(fine.spread, coarse.spread)) / 10
+            steady = abs(fine.value - coarse.value) <= allowed and fine.bend <= gap / 2
             # Rounding inside the forward can look flat at the small steps.
             trusted = not fine.flat or slopes[-1].flat
+            trusted &= flat or abs(slopes[0].value - fine.value) <= max(gap, fine.spread) / 2
             if steady and trusted and gap > _RESOLUTION * self._size:
                 ratio = analytic / fine.value if fine.value else None
                 return least, Comparison("differs", flat, ratio)

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from docval.autograd.probes import Comparison, Probe, Problem, Undecided, magnitude, noise, real
+from docval.autograd import forwards
+from docval.autograd.probes import Comparison, Probe, Problem, Undecided, magnitude, noise
 
 #: How far each point lies from the example's. The near ones step off kinks and ties. The far
 #: ones show slips that round inputs hide, such as `3 * x` for `3 * x**2` at 1.
 _NEAR, _FAR = 1e-4, 0.12
 _DISTANCES = (_FAR, _NEAR, _FAR, _NEAR, _FAR)
+#: The tolerance for a backward that works from rounded values.
+_COARSE = 5e-2
 
 
 @dataclass(frozen=True)
@@ -137,84 +140,24 @@ def _excused(
     problem: Problem, generator: torch.Generator, verdict: Verdict, tally: _Tally
 ) -> Verdict:
     index = verdict.index
-    if tally.flat and _is_stepped(problem, generator, index):
+    if tally.flat and forwards.is_stepped(problem, generator, index):
         return replace(verdict, state="flat")
-    if _is_identity(problem, generator):
+    if forwards.is_identity(problem, generator):
         return replace(verdict, state="identity")
-    if verdict.state == "wrong" and _means_symmetric(problem, generator, index):
+    if verdict.ratio is None and forwards.is_scaled_staircase(problem, generator, index):
+        return replace(verdict, state="flat")
+    if problem.precision.tolerance < _COARSE and forwards.saves_coarsely(problem):
+        lenient = replace(problem, precision=replace(problem.precision, tolerance=_COARSE))
+        return _plain_verdict(index, _survey(lenient, generator, [index])[index])
+    if verdict.state == "wrong" and forwards.means_symmetric(problem, generator, index):
 
         def symmetrised(point: Sequence[Tensor]) -> list[Tensor]:
-            return problem.function(_with(point, index, (point[index] + point[index].mH) / 2))
+            return problem.function(
+                forwards.with_input(point, index, (point[index] + point[index].mH) / 2)
+            )
 
         with contextlib.suppress(Exception):
             tally = _survey(replace(problem, function=symmetrised), generator, [index])[index]
             if _plain_verdict(index, tally).state == "right":
                 return replace(verdict, state="symmetric")
     return verdict
-
-
-def _with(point: Sequence[Tensor], index: int, value: Tensor) -> list[Tensor]:
-    return [value if i == index else x for i, x in enumerate(point)]
-
-
-def _elsewhere(x: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
-    """Points of both signs and of several sizes, where a clamp or a ReLU would show."""
-    unit = noise(x, generator)
-    sizes = [10 * magnitude(x) + 10, magnitude(x), min(magnitude(x), 1) / 20]
-    for size in sizes:
-        yield unit * size
-        if x.numel() < 100:
-            yield unit * -size
-
-
-def _outputs(problem: Problem, point: Sequence[Tensor]) -> list[Tensor]:
-    outputs = problem.function(point)
-    return [real(y.detach()) for y in outputs if y.is_floating_point() or y.is_complex()]
-
-
-def _is_stepped(problem: Problem, generator: torch.Generator, index: int) -> bool:
-    """Whether the forward is flat in this input everywhere, and not just around the example's."""
-    step = problem.precision.steps[0]
-    for x in _elsewhere(problem.inputs[index], generator):
-        with contextlib.suppress(Exception):
-            nudge = noise(x, generator).mul_(x)
-            down, centre, up = (
-                torch.cat(_outputs(problem, _with(problem.inputs, index, x + side * nudge)))
-                for side in (-step, 0, step)
-            )
-            if ((up != centre) & (down != centre) & centre.isfinite()).any():
-                return False
-    return True
-
-
-def _is_identity(problem: Problem, generator: torch.Generator) -> bool:
-    """Whether every output is one of the inputs, wherever they lie."""
-    answers = 0
-    for point in zip(*(_elsewhere(x, generator) for x in problem.inputs), strict=False):
-        with contextlib.suppress(Exception):
-            for y in _outputs(problem, point):
-                if not any(torch.equal(y, real(x).to(y.dtype)) for x in point):
-                    return False
-            answers += 1
-    return answers > 0
-
-
-def _means_symmetric(problem: Problem, generator: torch.Generator, index: int) -> bool:
-    """Whether the input is a symmetric matrix by intent, and not just `ones` or `eye`."""
-    x = problem.inputs[index]
-    if x.dim() < 2 or not 1 < x.shape[-1] == x.shape[-2] or not torch.allclose(x, x.mH, atol=1e-6):
-        return False
-    corner = x[..., :1, :1]
-    diagonal = torch.diag_embed(corner[..., 0].expand(x.shape[:-1]))
-    if not torch.equal(x, corner.expand_as(x)) and not torch.equal(x, diagonal):
-        return True
-    with contextlib.suppress(Exception):  # As `cholesky` and `eigh` do, it reads one triangle.
-        before = torch.cat(_outputs(problem, problem.inputs))
-        change = noise(x, generator) * magnitude(x) / 100
-        return any(
-            torch.equal(
-                before, torch.cat(_outputs(problem, _with(problem.inputs, index, x + half)))
-            )
-            for half in (change.triu(1), change.tril(-1))
-        )
-    return False
