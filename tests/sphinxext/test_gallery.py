@@ -191,6 +191,24 @@ def broken(tmp_path_factory):
         site.script(name, f"{start}{ending}\n\n# %%\n# Last.\n\nprint(3)\n")
     site.write("examples/plot_untitled.py", "print(1)\n")
     add_doubling(site, "plot_fine")
+    site.script(
+        "plot_awkward",
+        """
+        # sphinx_gallery_start_ignore
+        first = 1
+        second = 2
+        # sphinx_gallery_end_ignore
+        print(repr(__doc__), second)  # Out: '' 2
+        # %%
+        # .. code-block:: python
+        #
+        #    never_run()
+        first += 1
+        """,
+    )
+    script = site.root / "examples/plot_awkward.py"
+    script.write_bytes(b"\xef\xbb\xbf" + script.read_bytes().replace(b"\n", b"\r\n"))
+    site.write("examples/GALLERY_HEADER.rst", "Gallery\n=======\n\n>>> 1\n2\n")
     return site, site.build()
 
 
@@ -210,6 +228,22 @@ def test_the_build_goes_on_past_broken_scripts(broken):
     assert run.statuses["examples/plot_fine.py"] == "passed"
     assert site.marks("gallery/plot_fine") == ["Verified by value"]
     assert {("plot_syntax.py", 11), ("plot_untitled.py", 1)} <= set(warned(run))
+
+
+def test_marks_land_on_the_blocks_that_ran_in_a_script_saved_on_windows(broken):
+    site, _ = broken
+    assert site.marks("gallery/plot_awkward") == [
+        "Verified by value",
+        "Ran, with no output to check",
+    ]
+    text = site.text("gallery/plot_awkward")
+    assert text.index("never_run") < text.index("first += 1") < text.index("Ran, with")
+
+
+def test_a_fault_in_the_header_is_reported_there_and_not_in_the_generated_index(broken):
+    site, run = broken
+    assert ("GALLERY_HEADER.rst", 4) in warned(run)
+    assert site.marks("gallery/index") == ["Failed"]
 
 
 def test_a_scraper_that_fails_fails_the_script(broken):

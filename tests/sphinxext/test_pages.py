@@ -315,9 +315,15 @@ def test_bad_pages_are_findings_and_the_rest_is_checked(tmp_path):
     site.write("docs/a.rst", "A\n=\n\n>>> 1 +\n2\n\n>>> 2  # docval: +SKPI\n2\n")
     site.write("docs/b.rst", "B\n=\n\n>>> 1\n1\n>>>2\n2\n")
     site.write("docs/c.rst", "C\n=\n\n>>> 3\n3\n\n.. doctest-skip::\n\n   >>> 4\n   5\n")
+    site.write(
+        "docs/d.rst",
+        "D\n=\n\n>>> d = 1\n\n.. autograd-graph:: d\n\n.. testsetup::\n\n   >>> d\n   2\n",
+    )
     run = site.build()
-    assert (run.status, warned(run)) == (1, [("a.rst", 4), ("a.rst", 7), ("b.rst", 6)])
-    assert run.output.count("WARNING") == 3
+    assert run.status == 1
+    assert warned(run) == [("a.rst", 4), ("a.rst", 7), ("b.rst", 6), ("d.rst", 6), ("d.rst", 10)]
+    assert run.output.count("WARNING") == 5
+    assert site.marks("d") == ["Failed outside this block"]
     assert site.marks("a") + site.marks("b") == ["Failed"] * 3
     assert site.marks("c")[0] == "Verified by value"
 

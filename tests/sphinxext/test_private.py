@@ -5,7 +5,7 @@ import inspect
 import pytest
 from sphinx.application import Sphinx
 from sphinx.config import Config
-from sphinx_gallery import backreferences, gen_gallery, gen_rst, scrapers, utils
+from sphinx_gallery import backreferences, gen_gallery, gen_rst, py_source_parser, scrapers, utils
 
 from docval.sphinxext.private import given_values
 
@@ -28,6 +28,7 @@ SIGNATURES = [
     (gen_gallery, "summarize_failing_examples", "app exception"),
     (gen_gallery, "get_subsections", "srcdir examples_dir gallery_conf check_for_header"),
     (backreferences, "_make_ref_regex", "default_role"),
+    (py_source_parser, "parse_source_file", "filename"),
     (scrapers, "ImagePathIterator", "image_path"),
     (utils, "_collect_gallery_files", "examples_dirs gallery_conf check_filenames"),
     (utils, "get_md5sum", "src_file mode"),

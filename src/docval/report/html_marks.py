@@ -30,6 +30,8 @@ class Evidence:
     outcomes: tuple[Outcome, ...]
     findings: tuple[Finding, ...]
     gradients: tuple[GradientCheck, ...]
+    #: Its errors lie in lines that no block shows, such as hidden setup code.
+    elsewhere: bool = False
 
 
 def text(value: str) -> str:
@@ -83,7 +85,9 @@ def _summarise(evidence: Sequence[Evidence]) -> tuple[str, str]:
         or any(outcome.state == "failed" for outcome in each.outcomes)
     ]
     if failed := [result for result in failing if result.status == "failed"]:
-        return "failed", "Known failure" if all(each.known for each in failed) else "Failed"
+        words = "Known failure" if all(each.known for each in failed) else "Failed"
+        outside = all(each.elsewhere for each in evidence if each.result in failed)
+        return "failed", f"{words} outside this block" if outside else words
     if any(result.status == "flaky" for result in failing):
         return "flaky", "Flaky: it passed in one run and failed in another"
 

@@ -7,6 +7,7 @@ statements are paired by their text, and each statement is shown at most once.
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ Reference = tuple[str, int]
 
 _PYTHON = {"", "default", "guess", "ipython3", "py", "py3", "pycon", "pycon3", "python", "python3"}
 _PROMPT = re.compile(r"\s*(>>>|\.\.\.)")
-_GALLERY_BLOCK = re.compile(r"GENERATED FROM PYTHON SOURCE LINES (\d+)-(\d+)")
+_GALLERY_BLOCK = re.compile(r"GENERATED FROM PYTHON SOURCE LINES (\d+)-")
 
 
 def is_python(node: nodes.Element) -> bool:
@@ -43,12 +44,12 @@ def has_prompts(node: nodes.Element) -> bool:
 
 
 def code_nodes(doctree: nodes.document) -> list[nodes.Element]:
-    """Blocks of Python in the reader's order, with those that `sphinx.ext.doctest` hides."""
+    """Blocks of Python or prompts in the reader's order, hidden `doctest` blocks included."""
     return [
         node
         for node in doctree.findall(nodes.Element)
         if (isinstance(node, nodes.literal_block | nodes.doctest_block) or "testnodetype" in node)
-        and is_python(node)
+        and (is_python(node) or has_prompts(node))
         and not isinstance(node.parent, nodes.system_message)
     ]
 
@@ -167,6 +168,9 @@ def _shows(text: str, site: _Site) -> bool:
 def _may_show(node: nodes.Element, name: str | None, taken: list[_Site], prompted: bool) -> bool:
     """Keeps a block that never runs from passing for a later or hidden one with the same code."""
     first = taken[0].statement
+    if not is_python(node):  # Some dialects run these. Only the line can tell.
+        offset = first.line - (node.line or 0)
+        return name is None and 0 <= offset <= text_of(node).count("\n") + 2
     if "testnodetype" in node:
         return True
     if name is None and "docstring of " in str(node.source):
@@ -195,10 +199,18 @@ def gallery_blocks(
     doctree: nodes.document, example: Example
 ) -> Iterator[tuple[nodes.Element, Match]]:
     """sphinx-gallery puts a comment with its lines ahead of each block of a script."""
+    elements = list(doctree.findall(nodes.Element))
+    starts = {
+        node: int(lines[1])
+        for node in elements
+        if isinstance(node, nodes.comment) and (lines := _GALLERY_BLOCK.match(node.astext()))
+    }
+    # The comment's own last line is wrong where lines are hidden.
+    ends = dict(zip(starts, list(starts.values())[1:], strict=False))
     references: list[Reference] = []
-    for node in doctree.findall(nodes.Element):
-        if isinstance(node, nodes.comment) and (lines := _GALLERY_BLOCK.match(node.astext())):
-            span = range(int(lines[1]), int(lines[2]) + 1)
+    for node in elements:
+        if node in starts:
+            span = range(starts[node], ends.get(node, sys.maxsize))
             numbered = enumerate(example.statements)
             references = [(example.id, index) for index, each in numbered if each.line in span]
         elif references and isinstance(node, nodes.literal_block) and is_python(node):

@@ -56,6 +56,7 @@ class Build:
         self._seconds = 0.0
         #: The examples of gallery pages, by docname.
         self._scripts: dict[str, Example] = {}
+        self._originals: dict[str, list[Path]] = {}
         self._gallery_results: list[Result] = []
         self._plans: list[str] = []
         #: Those of the page being read, with the names that autodoc shows them under.
@@ -139,6 +140,7 @@ class Build:
         conf = self._app.config.sphinx_gallery_conf
         found = scripts.find(conf, self._settings)
         self._scripts = {script.docname: script.example for script in found if script.docname}
+        self._originals = scripts.copied_texts(conf)
         shared = self._share([script.example for script in found]) if self._runs_gallery else []
         names = {example.id for example in shared}
         mine = [script for script in found if script.example.id in names]
@@ -184,7 +186,8 @@ class Build:
     def _read_page(self, app: Sphinx, doctree: nodes.document) -> None:
         docstrings, self._docstrings = self._docstrings, []
         script = self._scripts.get(app.env.docname)
-        page = reading.read(app.env, doctree, docstrings, script, self._settings)
+        originals = self._originals.get(app.env.docname, ())
+        page = reading.read(app.env, doctree, docstrings, script, originals, self._settings)
         if page.examples or page.drawings:
             reading.pages(app.env)[app.env.docname] = page
         if self._session is None and self._checks_pages and app.parallel <= 1 and self._is_cold:

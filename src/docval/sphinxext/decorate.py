@@ -30,7 +30,7 @@ class PrepareBlocks(SphinxPostTransform):
         for node in blocks.code_nodes(self.document):
             if isinstance(node, nodes.comment):
                 continue
-            is_example = "docval" in node or blocks.has_prompts(node)
+            is_example = "docval" in node or (blocks.is_python(node) and blocks.has_prompts(node))
             if is_example and node.get("trim_flags", self.config.trim_doctest_flags):
                 _hide_directives(node)
             if "docval" in node:

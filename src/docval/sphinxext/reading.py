@@ -132,12 +132,18 @@ def read(
     doctree: nodes.document,
     docstrings: Sequence[tuple[str, Example]],
     script: Example | None,
+    originals: Sequence[Path],
     settings: Settings,
 ) -> Page:
-    """Collect the page being read, and tag the nodes that show its statements."""
+    """Collect the page being read, and tag the nodes that show its statements.
+
+    For a page that sphinx-gallery generates, `script` or `originals` is what it was made from.
+    """
     file = Path(env.doc2path(env.docname))
-    excluded = is_excluded(settings.root / script.path if script else file, settings)
-    own = [] if excluded else [script] if script else read_page(file, settings)
+    sources = [settings.root / script.path] if script else originals or [file]
+    wanted = [source for source in sources if not is_excluded(source, settings)]
+    excluded = not wanted
+    own = [script] if script and wanted else [e for f in wanted for e in read_page(f, settings)]
     examples = {each.id: each for each in own}
     docstrings = [(name, _admit(example, examples)) for name, example in docstrings]
     # autodoc takes a C function's docstring to be in the module that exports the function.
@@ -172,7 +178,7 @@ def read(
 
 def _is_unseen(node: nodes.Element, match: Match, settings: Settings) -> bool:
     file, found, _ = str(node.source).partition(":docstring of ")
-    if found and is_excluded(Path(file), settings):
+    if not blocks.is_python(node) or (found and is_excluded(Path(file), settings)):
         return False
     if match.references or "testnodetype" not in node:
         return bool(match.unmatched) and (bool(match.references) or blocks.has_prompts(node))

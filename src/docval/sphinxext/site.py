@@ -62,8 +62,11 @@ class Site:
         """The location and the trouble of each directive that can never give a graph."""
         for page in self._pages.values():
             for drawing in page.drawings:
-                if self._graph(drawing).dot and not html_graph.can_draw():
+                graph, outcome = self._graph(drawing), self._outcome(drawing)
+                if graph.dot and not html_graph.can_draw():
                     yield drawing.location, html_graph.MISSING
+                elif graph.problem and outcome and outcome.state not in ("skipped", "failed"):
+                    yield drawing.location, f"autograd-graph:: {graph.expression}: {graph.problem}"
 
     def places(self) -> dict[str, Place]:
         """Where the report page finds each example."""
@@ -145,12 +148,24 @@ class Site:
         def here(path: str, line: int) -> bool:
             return self._block_at(result.id, docname, path, line) is block
 
-        return Evidence(
-            result,
-            tuple(result.outcomes[index] for index in indices if index < len(result.outcomes)),
-            tuple(each for each in result.findings if here(each.path, each.line)),
-            tuple(each for each in result.gradients if here(each.path, each.line)),
+        outcomes = tuple(result.outcomes[i] for i in indices if i < len(result.outcomes))
+        findings = tuple(each for each in result.findings if here(each.path, each.line))
+        gradients = tuple(each for each in result.gradients if here(each.path, each.line))
+        first, last = (self._examples[result.id].statements[indices[end]] for end in (0, -1))
+        end = max(last.line + last.source.count("\n"), last.claim.end_line if last.claim else 0)
+        # A malformed prompt is no statement, and may stand just above or below them.
+        inside = any(
+            each.path == first.path and first.line - 2 <= each.line <= end + 1
+            for each in findings
+            if each.severity == "error"
         )
+        elsewhere = not inside and all(each.state != "failed" for each in outcomes)
+        return Evidence(result, outcomes, findings, gradients, elsewhere)
+
+    def _outcome(self, drawing: Drawing) -> Outcome | None:
+        name, index = drawing.reference or ("", 0)
+        outcomes = self._results[name].outcomes if name in self._results else ()
+        return outcomes[index] if index < len(outcomes) else None
 
     def _graph(self, drawing: Drawing) -> Graph:
         if drawing.reference is None:
@@ -160,7 +175,7 @@ class Site:
         for graph in result.graphs if result else ():
             if graph.index == index and graph.expression.split() == drawing.expression.split():
                 return graph
-        outcome = result.outcomes[index] if result and index < len(result.outcomes) else None
+        outcome = self._outcome(drawing)
         reason = outcome.reason if outcome else result.reason if result else None
         problem = "the example above did not run to its end" + (f" ({reason})" if reason else "")
         return Graph(index, drawing.expression, problem=problem)

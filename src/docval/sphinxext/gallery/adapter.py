@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import ast
 import codeop
 import contextlib
+import functools
 import json
 import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from types import ModuleType, SimpleNamespace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sphinx_gallery import backreferences, gen_rst, py_source_parser, scrapers, utils
 
+from docval.collect.source import read_source
 from docval.sphinxext.gallery.recording import Recording
 
 if TYPE_CHECKING:
@@ -26,18 +29,32 @@ PageMaker = Callable[[str, Path, Path, Conf], Any]
 
 
 @contextlib.contextmanager
-def _replaced(**functions: object) -> Iterator[None]:
-    originals = {name: getattr(gen_rst, name) for name in functions}
-    vars(gen_rst).update(functions)
+def _replaced(module: ModuleType = gen_rst, /, **functions: object) -> Iterator[None]:
+    originals = {name: getattr(module, name) for name in functions}
+    vars(module).update(functions)
     try:
         yield
     finally:
-        vars(gen_rst).update(originals)
+        vars(module).update(originals)
+
+
+def _decoding_as_python() -> contextlib.AbstractContextManager[None]:
+    """sphinx-gallery reads only UTF-8, and takes a byte-order mark for a syntax error."""
+
+    def parse_source_file(file: Path) -> tuple[ast.Module | None, str]:
+        text = read_source(Path(file)).text
+        try:
+            return ast.parse(text), text
+        except SyntaxError:
+            return None, text
+
+    return _replaced(py_source_parser, parse_source_file=parse_source_file)
 
 
 def parse(script: Path) -> tuple[dict[str, Any], list[Any]]:
     """A script's own settings and its blocks. Raises whatever would end the build."""
-    file_conf, blocks = py_source_parser.split_code_and_text_blocks(script)
+    with _decoding_as_python():
+        file_conf, blocks = py_source_parser.split_code_and_text_blocks(script)
     gen_rst.extract_intro_and_title(script.name, blocks[0].content)
     for block in blocks:
         py_source_parser.remove_ignore_blocks(block.content)
@@ -47,8 +64,17 @@ def parse(script: Path) -> tuple[dict[str, Any], list[Any]]:
 # In the Sphinx process
 
 
-def find_scripts(conf: Conf) -> Iterator[tuple[Path, Path]]:
-    """Each Python example, with the folder of its page."""
+class Section(NamedTuple):
+    """One folder of examples."""
+
+    source: Path
+    target: Path
+    #: The texts in its index page.
+    headers: list[Path]
+    scripts: list[Path]
+
+
+def find_sections(conf: Conf) -> Iterator[Section]:
     from sphinx_gallery.gen_gallery import get_subsections
 
     root = Path(conf["src_dir"])
@@ -59,12 +85,22 @@ def find_scripts(conf: Conf) -> Iterator[tuple[Path, Path]]:
     for source, target in zip(sources, targets, strict=False):
         if not (root / source).is_dir():
             continue  # sphinx-gallery says so.
-        has_header = gen_rst._get_gallery_header(root / source, conf, raise_error=False) is not None
-        for section in ["", *get_subsections(root, root / source, conf, has_header)]:
-            folder = root / source / section
-            for name in sorted(utils._collect_gallery_files([folder], conf)):
-                if name.endswith(".py"):
-                    yield Path(os.path.normpath(folder / name)), root / target / section
+        top = Path(os.path.normpath(root / source))
+        names = get_subsections(root, top, conf, bool(_headers([top], conf)))
+        for name in ["", *names]:
+            files = sorted(utils._collect_gallery_files([top / name], conf))
+            shown = [top / name] if name else [top, *(top / each for each in names)]
+            yield Section(
+                top / name,
+                root / target / name,
+                _headers(shown, conf) if _headers(shown[:1], conf) else [],
+                [top / name / file for file in files if file.endswith(".py")],
+            )
+
+
+def _headers(folders: list[Path], conf: Conf) -> list[Path]:
+    found = (gen_rst._get_gallery_header(folder, conf, raise_error=False) for folder in folders)
+    return [Path(header) for header in found if header]
 
 
 def is_expected_to_fail(script: Path, conf: Conf) -> bool:
@@ -87,10 +123,12 @@ def take_over(app: Sphinx, around: Callable[[Callable[[], None]], None]) -> None
     app.connect("builder-inited", lambda _: around(lambda: generate_gallery_rst(app)), priority=499)
 
 
-def making_pages_with(maker: Callable[..., Any]) -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def making_pages_with(maker: Callable[..., Any]) -> Iterator[None]:
     """`maker` gets sphinx-gallery's own `PageMaker`, then that function's arguments."""
-    original = gen_rst.generate_file_rst
-    return _replaced(generate_file_rst=lambda *arguments: maker(original, *arguments))
+    bound = functools.partial(maker, gen_rst.generate_file_rst)
+    with _replaced(generate_file_rst=bound), _decoding_as_python():
+        yield
 
 
 def playing(recording: Recording) -> contextlib.AbstractContextManager[None]:
@@ -124,9 +162,10 @@ class Stage:
 
     def __init__(self, script: Path, target: Path, conf: Conf, namespace: dict[str, Any]) -> None:
         self._script, self._conf, self._namespace = script, conf, namespace
-        self._file_conf, self.blocks, self._tree = py_source_parser.split_code_and_text_blocks(
-            script, return_node=True
-        )
+        with _decoding_as_python():
+            parts = py_source_parser.split_code_and_text_blocks(script, return_node=True)
+        self._file_conf, self.blocks, self._tree = parts
+        namespace["__doc__"] = ""  # The page shows it already, and many scripts print it.
         template = target / "images" / f"sphx_glr_{script.stem}_{{0:03}}.png"
         self._variables: dict[str, Any] = {
             "image_path_iterator": scrapers.ImagePathIterator(template),

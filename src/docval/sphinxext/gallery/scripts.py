@@ -75,8 +75,26 @@ def mention_torch(conf: Conf, folder: Path) -> bool:
 
 def find(conf: Conf, settings: Settings) -> list[Script]:
     shaping = _describe([sphinx_gallery.__version__, *(conf[key] for key in _RECORDED)])
-    found = adapter.find_scripts(conf)
-    return [_read(file, target, conf, settings, shaping) for file, target in found]
+    return [
+        _read(file, section.target, conf, settings, shaping)
+        for section in adapter.find_sections(conf)
+        for file in section.scripts
+    ]
+
+
+def copied_texts(conf: Conf) -> dict[str, list[Path]]:
+    """By docname, the files from which sphinx-gallery puts a page together. Faults lie there."""
+    texts = {}
+    for section in adapter.find_sections(conf):
+        for file in (*section.source.glob("*.rst"), *section.source.glob("*.md")):
+            texts[_docname(section.target / file.stem, conf)] = [file]
+        if section.headers:
+            texts[_docname(section.target / "index", conf)] = section.headers
+    return texts
+
+
+def _docname(path: Path, conf: Conf) -> str:
+    return Path(os.path.relpath(path, conf["src_dir"])).as_posix()
 
 
 def _read(file: Path, target: Path, conf: Conf, settings: Settings, shaping: str) -> Script:
@@ -94,7 +112,7 @@ def _read(file: Path, target: Path, conf: Conf, settings: Settings, shaping: str
         example = replace(example, skip="the gallery's plot_gallery is off")
     elif not re.search(conf["filename_pattern"], str(file)):
         example = replace(example, skip="the gallery's filename_pattern leaves it out")
-    docname = Path(os.path.relpath(target / file.stem, conf["src_dir"])).as_posix()
+    docname = _docname(target / file.stem, conf)
     return Script(
         file,
         target,
