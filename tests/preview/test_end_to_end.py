@@ -147,7 +147,7 @@ def test_the_life_of_a_pull_request(repository, s3, minio, browser):
     assert tab.locator("del.docval-removed").first.inner_text() == "easy"
     assert tab.locator("ins.docval-added").first.inner_text() == "simple"
     follow("see the block")
-    assert "1 + 2" in tab.locator(":target").inner_text()
+    assert "1 + 2" in tab.locator(":target + *").inner_text()
 
     sha = repository.push("topic", {"docs/usage.rst": broken.replace("\n2\n", "\n3\n")})
     repository.await_head(number, sha)
@@ -234,7 +234,8 @@ GALLERY = {
     "examples/GALLERY_HEADER.rst": "Gallery\n=======\n",
     "examples/plot_line.py": (
         '"""\nLine\n====\n"""\nimport time\nimport matplotlib.pyplot as plt\n\n'
-        'print(object(), f"took {time.time() % 1:.6f} s")\nplt.plot(eval(open("../points").read()))\n'
+        'print(object(), f"took {time.time() % 1:.6f} s")\n'
+        'plt.plot(eval(open("../points").read()))\n'
     ),
     "points": "[1, 2, 3]",
 }

@@ -34,7 +34,7 @@ def add(source: str, page: str, number: int, commit: str | None) -> str:
     each push would upload them all.
     """
     root = "../" * page.count("/")
-    built = f", page built at commit <code style='all:unset'>{commit[:12]}</code>" if commit else ""
+    built = f", page built at commit <span title='{commit}'>{commit[:12]}</span>" if commit else ""
     banner = (
         f'<div id="docval-preview" role="note" data-root="{root}" data-page="{escape(page)}" '
         f'style="{_STYLE}">Preview of pull request #{number}{built}</div>'

@@ -90,7 +90,7 @@ def publish_preview(
 def _stamps(digests: dict[str, str], old: Manifest, commit: Commit | None) -> dict[str, Stamp]:
     if commit is None:
         return {}
-    stamps = {name: Stamp(digest, commit.sha[:12]) for name, digest in digests.items()}
+    stamps = {name: Stamp(digest, commit.sha) for name, digest in digests.items()}
     # The page that the comment links to is always current, with or without scripts.
     kept = (name for name in old.stamps if name != "index.html")
     return stamps | {n: old.stamps[n] for n in kept if old.stamps[n].digest == digests.get(n)}

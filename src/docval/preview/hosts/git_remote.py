@@ -46,7 +46,8 @@ class Remote:
         """`address` is a URL, a path, or the name of a remote of the current clone."""
         if not shutil.which("git"):
             raise UsageError("a git+ target needs the program git, which is not on PATH")
-        named = commits.ask_git("remote", "get-url", "--", address)
+        remotes = (commits.ask_git("remote") or "").split()
+        named = commits.ask_git("remote", "get-url", "--", address) if address in remotes else None
         self.url, login = _split_login(named or address)
         #: The remote's name in the current clone, if it was given by that.
         self.nickname = address if named else None
