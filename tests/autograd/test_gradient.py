@@ -103,6 +103,46 @@ def test_a_maximum_is_not_taken_for_a_quantiser():
     assert verdicts(observe(script(source, "Cube.apply(leaf(1.0, 3.0, 2.0))"))) == {"Cube": "wrong"}
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "slope", "verdict"),
+    [
+        ("3", "5", "3 * x**2", "right"),
+        ("3", "5", "3 * x", "wrong"),
+        ("torch.tensor(3.0)", "power + 2", "3 * x**2", "unchecked"),
+    ],
+)
+def test_a_global_that_is_rebound_after_the_call(before, after, slope, verdict):
+    source = cube(slope).replace("x**3", "x**power")
+    trace = observe(script(f"power = {before}", source, APPLY, f"power = {after}"))
+    assert verdicts(trace) == {"Cube": verdict}
+
+
+@pytest.mark.parametrize(
+    ("for_x", "verdict"),
+    [("grad @ w.sign().T", "surrogate"), ("None", "surrogate"), ("grad @ w.sign()", "wrong")],
+)
+def test_a_slip_beside_a_straight_through_input(for_x, verdict):
+    trace = observe(f"""
+        class Binary(Function):
+            @staticmethod
+            def forward(ctx, w, x):
+                ctx.save_for_backward(w, x)
+                return x @ w.sign()
+            @staticmethod
+            def backward(ctx, grad):
+                w, x = ctx.saved_tensors
+                return x.T @ grad, {for_x}
+        Binary.apply(leaf([1.0, -2.0], [3.0, 4.0]), leaf([1.0, 2.0], [0.5, 0.1]))
+    """)
+    assert verdicts(trace) == {"Binary": verdict}
+
+
+def test_a_backward_that_cannot_run_is_wrong_though_no_input_requires_grad():
+    source = cube().replace("ctx.save_for_backward(x)", "pass")
+    (finding,) = observe(script(source, "Cube.apply(torch.ones(2))")).findings
+    assert "its backward raises ValueError" in finding.message
+
+
 def test_a_later_call_can_reach_the_wrong_branch():
     source = script(cube("3 * x * x.abs()"), APPLY)
     assert verdicts(observe(source)) == {"Cube": "right"}

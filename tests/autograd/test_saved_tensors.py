@@ -51,7 +51,7 @@ def test_hooks_of_torch_and_running_statistics_are_left_alone():
         norm = nn.BatchNorm1d(2)
         x = torch.randn(5, 2, requires_grad=True)
         with saved_tensors_hooks(torch.Tensor.detach, lambda t: t):
-            y = norm(x) * norm(x + 5)
+            y = norm(x) * norm(x + 5) * nn.RReLU()(x)
         with torch.autograd.graph.save_on_cpu():
             y = y.sin()
         y.sum().backward()

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from docval.autograd import private
+from docval.autograd.scope import Scope
 
 #: A replay holds some twenty float64 tensors of the input's size.
 MAX_ELEMENTS = 2**23
@@ -47,6 +48,7 @@ class Call:
     order: int = 0
     #: The `signature` of its arguments.
     kind: object = None
+    scope: Scope | None = None
 
     @classmethod
     def copy(

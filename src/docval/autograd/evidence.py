@@ -36,7 +36,7 @@ def table(problem: Problem, verdict: Verdict, generator: torch.Generator) -> str
     ]
     for point, weigh, caption in settings:
         with contextlib.suppress(Exception):
-            rows = _rows(Probe(problem, point, generator, weigh), verdict.index, search=not weigh)
+            rows = _rows(Probe(problem, point, generator, weigh), verdict, search=not weigh)
             if _disagree(problem, rows) or not weigh:
                 width = max(len(name + row.element) for row in rows)
                 lines = [f"{'':{width}} {'value':>12} {'analytic':>12} {'numeric':>12}"]
@@ -58,13 +58,14 @@ def _disagree(problem: Problem, rows: list[_Row]) -> bool:
     return any(not abs(row.analytic - row.numeric) <= allowed for row in rows)
 
 
-def _rows(probe: Probe, index: int, search: bool) -> list[_Row]:
+def _rows(probe: Probe, verdict: Verdict, search: bool) -> list[_Row]:
+    index = verdict.index
     count = real(probe.point[index]).numel()
     shown = min(count, 2 if count > _LARGE else _ROWS)
     positions = [i * (count - 1) // max(shown - 1, 1) for i in range(shown)]
-    rows = [row for position in positions if (row := _row(probe, index, position))]
+    rows = [row for position in positions if (row := _row(probe, verdict, position))]
     if search and count > shown and not _disagree(probe.problem, rows):
-        worst = _row(probe, index, _worst_position(probe, index))
+        worst = _row(probe, verdict, _worst_position(probe, index))
         return [worst, *rows[1:]] if worst else rows
     return rows
 
@@ -75,15 +76,16 @@ def _shaped(values: Tensor, like: Tensor) -> Tensor:
     return values.reshape(like.shape)
 
 
-def _row(probe: Probe, index: int, position: int) -> _Row | None:
+def _row(probe: Probe, verdict: Verdict, position: int) -> _Row | None:
     """None at a kink, where there is no derivative to show."""
+    index = verdict.index
     x = probe.point[index]
     direction = torch.zeros_like(real(x))
     value = float(real(x)[position])
     size = abs(value) or magnitude(x)
     direction[position] = size
     along = _shaped(direction, x)
-    slope = probe.slope(index, along, probe.problem.precision.steps[1])
+    slope = probe.slope(index, along, verdict.step)
     if not slope.bend <= max(abs(slope.value), size) / 5:
         return None
     rest, part = divmod(position, 2 if x.is_complex() else 1)

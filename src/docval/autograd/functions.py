@@ -16,6 +16,7 @@ import torch
 
 from docval.autograd import private
 from docval.autograd.calls import Call, CannotCopy, signature, tensors_in
+from docval.autograd.scope import Scope
 from docval.autograd.watch import Place, Watch
 from docval.model import Finding, Statement
 
@@ -61,6 +62,13 @@ class Subject:
             bool(self.op.backward) if self.op else self.defines("backward") or self.defines("vjp")
         )
 
+    @property
+    def methods(self) -> list[Any]:
+        if self.op:
+            return self.op.methods
+        names = ("forward", "setup_context", "backward", "vjp", "jvp")
+        return [getattr(self.function, name) for name in names]
+
     @functools.cached_property
     def parameters(self) -> list[str]:
         if self.op:
@@ -71,8 +79,9 @@ class Subject:
 
 
 class Functions:
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: Watch, namespace: dict[str, Any]) -> None:
         self._watch = watch
+        self._namespace = namespace
         #: None for a class that is not to be checked.
         self._subjects: dict[type, Subject | None] = {}
         #: Ops are generated before their backward is registered, so they are looked at later.
@@ -210,6 +219,7 @@ class Functions:
         except CannotCopy as reason:
             subject.obstacle = str(reason)
             return None
+        call.scope = Scope.of(subject.methods, self._namespace)
         subject.signatures[kind] += 1
         subject.obstacle = "no call of it returned"
         return call

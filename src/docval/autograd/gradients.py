@@ -57,7 +57,7 @@ def judge(subject: Subject, twice: bool) -> Judgement:
                 break
             judgements = []
             for call in calls:
-                judgements.append(_judge_call(subject, call, kind))
+                judgements.append(_judge_in_scope(subject, call, kind))
                 if judgements[-1].verdict == "wrong":
                     return judgements[-1]
             # One call that can be decided is enough.
@@ -107,6 +107,14 @@ def _reseed() -> None:
         numpy.seed(_SEED)
 
 
+def _judge_in_scope(subject: Subject, call: Call, kind: Kind) -> Judgement:
+    with call.scope.restored() if call.scope else contextlib.nullcontext():
+        judgement = _judge_call(subject, call, kind)
+    if judgement.verdict == "wrong" and call.scope and (lost := call.scope.lost()):
+        return Judgement("unchecked", f"it reads {lost[0]}, which the example rebinds afterwards")
+    return judgement
+
+
 def _judge_call(subject: Subject, call: Call, kind: Kind) -> Judgement:
     candidates = [given for given in call.inputs if given.differentiable and given.value.numel()]
     wanted = [given for given in candidates if given.requires_grad]
@@ -150,8 +158,8 @@ def _judge_inputs(
         finally:
             torch.set_default_dtype(default_dtype)
     # An error of a backward that the example ran is judged as any other error, and may be meant.
-    untried = required and kind == "backward" and not subject.ran_backward
-    if untried and (broken := _error_of_backward(call, required)):
+    untried = not settled and kind == "backward" and not subject.ran_backward
+    if untried and (broken := _error_of_backward(call, varied)):
         hint = "Return one gradient, of its input's shape, or None for each argument of forward."
         said = f"its backward raises {_one_line(broken)}"
         return Judgement("wrong", said, hint=hint if "gradient" in str(broken) else None)

@@ -33,7 +33,7 @@ class Observers:
     ) -> None:
         self._watch = Watch(example, settings, locate)
         self._namespace = namespace
-        self._functions = Functions(self._watch)
+        self._functions = Functions(self._watch, namespace)
         self._saved = SavedTensors(self._watch)
         self._freed: FreedTensors | None = None
         self._syncs: sync.HostSyncs | None = None

@@ -25,7 +25,6 @@ FEATURES = {
         "_C._functorch.maybe_get_bdim",
     ),
     "passes": ("_C._current_graph_task_id",),
-    "node": ("_C._current_autograd_node",),
     "dual": ("_make_dual",),
     "hiding": ("_C.DisableTorchFunction", "_C._DisableTorchDispatch", "_C._DisableFuncTorch"),
     "profiler": ("_C._autograd._profiler_enabled",),
@@ -197,11 +196,6 @@ def backward_pass() -> int:
     return int(_torch._C._current_graph_task_id()) if has("passes") else -1
 
 
-def running_node_name() -> str:
-    node = _torch._C._current_autograd_node() if has("node") else None
-    return "" if node is None else str(node.name())
-
-
 def make_dual(primal: torch.Tensor, tangent: torch.Tensor, level: int) -> Any:
     # The public function first compiles TorchScript decompositions, which takes seconds.
     if has("dual"):
@@ -246,6 +240,11 @@ class CustomOp:
     @property
     def backward(self) -> Any:
         return getattr(self._registration, "_backward_fn", None)
+
+    @property
+    def methods(self) -> list[Any]:
+        found = (getattr(self._registration, n, None) for n in ("_init_fn", "_setup_context_fn"))
+        return [self.backward, *filter(None, found)]
 
     @property
     def parameters(self) -> list[str]:

@@ -73,6 +73,8 @@ class Comparison:
     flat: bool = False
     #: Analytic over numeric.
     ratio: float | None = None
+    #: The longest step that gave a steady slope.
+    step: float = 0.0
 
 
 def real(tensor: Tensor) -> Tensor:
@@ -239,7 +241,9 @@ class Probe:
             return least, Comparison("agrees")
 
         flat = slopes[0].flat
-        for fine, coarse in itertools.pairwise(slopes):
+        for (fine, coarse), step in zip(
+            itertools.pairwise(slopes), precision.steps[1:], strict=False
+        ):
             gap = abs(analytic - fine.value) if math.isfinite(analytic) else fine.spread
             # Steps too long for a fast wave both give slopes near 0, but not the same one.
             allowed = min(gap, max(fine.spread, coarse.spread)) / 10
@@ -249,5 +253,5 @@ class Probe:
             trusted &= flat or abs(slopes[0].value - fine.value) <= max(gap, fine.spread) / 2
             if steady and trusted and gap > _RESOLUTION * self._size:
                 ratio = analytic / fine.value if fine.value else None
-                return least, Comparison("differs", flat, ratio)
+                return least, Comparison("differs", flat, ratio, step)
         return least, Comparison("unclear", flat)

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.graph import saved_tensors_hooks
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from docval.autograd import private
 from docval.autograd.watch import Watch, mildest_level
@@ -33,7 +34,8 @@ class Likeness:
 
     facts: dict[str, object]
     values: Tensor | None = None
-    address: int | None = None
+    #: The storage, weakly, and the view of it.
+    memory: object = None
     version: int | None = None
 
     @classmethod
@@ -50,7 +52,8 @@ class Likeness:
             values = values.take(positions.to(values.device))
         wide = torch.complex128 if values.is_complex() else torch.float64
         values = values.cpu().to(wide, copy=True).reshape(-1)
-        return cls(facts, values, tensor.data_ptr(), private.version(tensor))
+        memory = StorageWeakRef(tensor.untyped_storage()), tensor.storage_offset(), tensor.stride()
+        return cls(facts, values, memory, private.version(tensor))
 
 
 @dataclass(eq=False)
@@ -130,9 +133,9 @@ def _difference(given: Likeness, got: Likeness) -> tuple[Severity, str, str, str
     changed = (old != new) & ~(old.isnan() & new.isnan())
     if not changed.any():
         return None
-    same_memory = given.address == got.address
-    # Batch norm saves its running statistics and later updates them uncounted, hooks or none.
-    if same_memory and given.version == got.version and "Norm" in private.running_node_name():
+    same_memory = given.memory == got.memory
+    # Batch norm and RReLU write to what they have saved, uncounted, with hooks or without.
+    if same_memory and (got.version or 0) <= (given.version or 0):
         return None
 
     gap = float((new - old)[changed].norm()) / (float(old[old.isfinite()].norm()) or 1)
@@ -141,7 +144,7 @@ def _difference(given: Likeness, got: Likeness) -> tuple[Severity, str, str, str
         f"{label} {' '.join(f'{value:12.6g}' for value in values[shown].tolist())}"
         for label, values in (("pack was given", old), ("unpack returns", new))
     )
-    if same_memory and (got.version or 0) > (given.version or 0):
+    if same_memory:
         said = "a saved tensor was edited in place, and under hooks torch does not notice"
         return "error", said, detail, "Edit a copy, or let pack return one."
     if gap <= _SMALL_LOSS or _is_rounded(old, new):

@@ -32,6 +32,7 @@ class Verdict:
     point: Sequence[Tensor] = ()
     #: Analytic over numeric, where it was the same in all comparisons.
     ratio: float | None = None
+    step: float = 0.0
 
 
 @dataclass
@@ -57,14 +58,17 @@ def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) 
         if verdict.state != "right" and problem.kind != "double backward":
             verdict = _excused(problem, generator, verdict, tally)
         verdicts.append(verdict)
-    # Where a step is passed straight through, as in a learned quantiser, the gradients of the
-    # other inputs follow that pretence too. A constant factor is a slip all the same.
     if any(verdict.state == "flat" for verdict in verdicts):
-        return [
-            replace(v, state="mixed") if v.state == "wrong" and v.ratio is None else v
-            for v in verdicts
-        ]
+        return [replace(v, state="mixed") if _tunes_the_step(problem, v) else v for v in verdicts]
     return verdicts
+
+
+def _tunes_the_step(problem: Problem, verdict: Verdict) -> bool:
+    """Beside a straight-through input, a scale follows that pretence, and a codebook gets None."""
+    is_vector = problem.inputs[verdict.index].squeeze().dim() <= 1
+    return verdict.state == "wrong" and (
+        verdict.ratio == 0 or (verdict.ratio is None and is_vector)
+    )
 
 
 def _survey(
@@ -126,12 +130,13 @@ def _jittered(x: Tensor, distance: float, generator: torch.Generator) -> Tensor:
 
 
 def _plain_verdict(index: int, tally: _Tally) -> Verdict:
-    failed = [(point, c.ratio) for point, c in tally.seen if c.state == "differs"]
+    failed = [(point, c) for point, c in tally.seen if c.state == "differs"]
     if len(failed) >= 2:
         (point, first), (_, second) = failed[:2]
-        constant = first is not None and second is not None
-        same = constant and math.isclose(first or 0, second or 0, rel_tol=2e-3)
-        return Verdict("wrong", index, point, first if same else None)
+        same = second.ratio is not None and math.isclose(
+            first.ratio or 0, second.ratio, rel_tol=2e-3
+        )
+        return Verdict("wrong", index, point, first.ratio if same else None, first.step)
     agreed = tally.count("agrees") > 2 * len(failed) and not tally.flat
     return Verdict("right" if agreed else "unclear", index)
 
