@@ -22,6 +22,7 @@ exclude_patterns = ["_build"]
 myst_heading_anchors = 3
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False
+docval_library_functions = ["clipping.*"]
 
 # Paths are relative to docs/.
 sphinx_gallery_conf = {

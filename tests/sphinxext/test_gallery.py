@@ -294,7 +294,12 @@ def test_shards_leave_caches_from_which_a_fresh_checkout_builds_without_a_run(tm
     assert (final.build("-W").status, take_runs(final), image.exists()) == (0, [], True)
 
 
-def test_linkcheck_runs_no_script(tmp_path):
+def test_linkcheck_runs_no_script_and_latex_runs_each_for_its_output(tmp_path):
     site = make_site(tmp_path / "project", NO_FIGURES, 'linkcheck_ignore = [".*"]')
     add_doubling(site, "plot_a")
     assert (site.build(builder="linkcheck").status, take_runs(site)) == (0, [])
+
+    site.edit("lib/tools.py", "2 * x", "30 * x")
+    run = site.build(builder="latex")
+    assert (run.status, warned(run), take_runs(site)) == (1, [("plot_a.py", 7)], ["plot_a"])
+    assert "630" in next((site.root / "build/latex").glob("*.tex")).read_text()

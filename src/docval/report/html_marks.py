@@ -12,7 +12,7 @@ from pathlib import PurePosixPath
 from docval.model import Environment, Finding, GradientCheck, Outcome, Result
 
 #: Each tone has its own sign, so that none is told by colour alone.
-SIGNS = {"verified": "✓", "ran": "•", "skipped": "○", "flaky": "△", "failed": "✗"}
+SIGNS = {"verified": "✓", "ran": "•", "skipped": "○", "doubt": "△", "failed": "✗"}
 _GRADIENTS = {
     "right": "gradient checked",
     "surrogate": "surrogate gradient",
@@ -68,9 +68,8 @@ def render(evidence: Sequence[Evidence], environment: Environment, report_url: s
     body = "".join(_finding(finding) for finding in findings if finding.severity == "error")
     if notes := [_finding(finding) for finding in findings if finding.severity == "note"]:
         label = f"{len(notes)} notes" if len(notes) > 1 else "1 note"
-        body += (
-            f'<details class="docval-notes"><summary>{label}</summary>{"".join(notes)}</details>'
-        )
+        opening = f'<details class="docval-notes"{" open" if tone == "doubt" else ""}>'
+        body += f"{opening}<summary>{label}</summary>{''.join(notes)}</details>"
     return (
         f'<div class="docval-mark" data-docval="{tone}">'
         f'<div class="docval-line">{verdict(tone, words)} {setting}</div>{body}</div>\n'
@@ -89,7 +88,7 @@ def _summarise(evidence: Sequence[Evidence]) -> tuple[str, str]:
         outside = all(each.elsewhere for each in evidence if each.result in failed)
         return "failed", f"{words} outside this block" if outside else words
     if any(result.status == "flaky" for result in failing):
-        return "flaky", "Flaky: it passed in one run and failed in another"
+        return "doubt", "Flaky: it passed in one run and failed in another"
 
     states = Counter(outcome.state for each in evidence for outcome in each.outcomes)
     reasons = "; ".join(dict.fromkeys(_reasons(evidence)))
@@ -99,13 +98,13 @@ def _summarise(evidence: Sequence[Evidence]) -> tuple[str, str]:
     parts = [f"Verified {ways}" if ways else "Ran, with no output to check"]
     gradients = [check for each in evidence for check in each.gradients]
     parts += dict.fromkeys(map(_gradient, gradients))
-    if reasons:
-        parts.append(f"partly skipped: {reasons}")
-        return "skipped", " · ".join(parts if ways else ["Ran", *parts[1:]])
-    if not ways and gradients:
+    parts += [f"partly skipped: {reasons}"] if reasons else []
+    if not ways and parts[1:]:
         parts[0] = "Ran"
-    verified = ways or any(check.verdict == "right" for check in gradients)
-    return "verified" if verified else "ran", " · ".join(parts)
+    verdicts = {check.verdict for check in gradients}
+    tone = "skipped" if reasons else "verified" if ways or "right" in verdicts else "ran"
+    # A wrong gradient that was made a note is no failure, but earns no tick.
+    return "doubt" if "wrong" in verdicts else tone, " · ".join(parts)
 
 
 def _reasons(evidence: Sequence[Evidence]) -> Iterator[str]:

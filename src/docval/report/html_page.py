@@ -14,7 +14,7 @@ TITLE = "Example report"
 _STATUSES = {
     "failed": ("failed", "Failed"),
     "known": ("failed", "Known failure"),
-    "flaky": ("flaky", "Flaky"),
+    "flaky": ("doubt", "Flaky"),
     "partial": ("skipped", "Partly skipped"),
     "skipped": ("skipped", "Skipped"),
     "passed": ("verified", "Passed"),

@@ -101,7 +101,8 @@ class Site:
         return min(shown, key=lambda docname: not shown[docname])
 
     def _linked(self, result: Result) -> Result:
-        if result.id not in self._shown or not result.findings:
+        has_pages = self._builder.format == "html" or self._builder.name == "docval"
+        if not (has_pages and result.findings and result.id in self._shown):
             return result
         docname = self._home(result.id)
         page = self._builder.get_target_uri(docname).partition("#")[0]
