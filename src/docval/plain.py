@@ -22,8 +22,8 @@ def to_compact(value: object) -> Any:
     """As `to_plain`, without the fields that hold their default."""
     if isinstance(value, frozenset):
         return sorted(value)
-    fields = getattr(value, "__dataclass_fields__", {})
-    return {name: item for name, item in to_plain(value).items() if item != fields[name].default}
+    fields: dict[str, Any] = value.__dataclass_fields__  # type: ignore[attr-defined]
+    return {n: item for n, field in fields.items() if (item := getattr(value, n)) != field.default}
 
 
 def from_plain(kind: type[T], data: object, where: str = "") -> T:
@@ -40,10 +40,15 @@ def _fields(kind: Any) -> list[tuple[str, Any, bool]]:
     ]
 
 
+@functools.cache
+def _anatomy(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(kind), get_args(kind)
+
+
 def _build(kind: Any, data: Any, where: str) -> Any:
     if type(data) is kind and kind is not float:
         return data
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin, arguments = _anatomy(kind)
     if origin in (Union, types.UnionType):
         return None if data is None else _build(arguments[0], data, where)
     if origin is Literal and data in arguments:

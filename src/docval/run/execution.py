@@ -136,6 +136,8 @@ class Execution:
                 self.namespace["__name__"] = "__main__"
             else:
                 stack.enter_context(lent_to(module, self.namespace))
+        if self._is_script:  # As under sphinx-gallery, where `print(__doc__)` is a habit.
+            self.namespace["__doc__"] = ""
         self.namespace.update(extra_globals)
         self._gaps = blockers.Gaps(self.namespace)
         if not self._on_error:  # A debugger still needs the names.

@@ -77,8 +77,6 @@ class Pool:
         limits = max(self.memory, memory), self._settings.max_output
         try:
             while not isinstance(event := worker.receive(tracer.deadline, *limits), Done):
-                if isinstance(event, Interruption):
-                    raise Stopped(event)
                 tracer.receive(event)
         except Stopped as stop:
             interruption = self._bury(worker, stop.interruption, tracer.limit)

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,6 +23,7 @@ import psutil
 from docval.config import Settings
 from docval.model import Interruption, UsageError
 from docval.run.capture import STREAMS
+from docval.run.journal import Journal
 from docval.run.machine import show_size, total_memory
 from docval.run.messages import Preload, Welcome
 
@@ -181,7 +183,8 @@ class Worker:
         self._poll = select.poll()
         self._poll.register(connection.fileno(), select.POLLIN)
         self._inspections = 0
-        self._next_inspection = time.monotonic() + _POLL_SECONDS
+        self._journal = Journal(folder)
+        self._events: deque[object] = deque()
         self._family: list[psutil.Process] = []
 
     def send(self, message: object) -> None:
@@ -190,35 +193,39 @@ class Worker:
 
     def receive(self, deadline: float, memory: int, output: int) -> object:
         """The next event. Raises `Stopped` when the worker dies or goes over a limit."""
-        while True:
-            if self._poll.poll(1000 * _POLL_SECONDS):
-                try:
-                    event = self._connection.recv()
-                except Exception:  # The end of the stream, or bytes that an example wrote to it.
-                    raise Stopped(Interruption("crash", None, "")) from None
-                self._inspect(memory, output, idle=False)
-                return event
-            if time.monotonic() > deadline:
+        while not self._events:
+            last: list[object] = []
+            try:
+                if self._poll.poll(1000 * _POLL_SECONDS):
+                    last.append(self._connection.recv())
+                else:
+                    self._inspect(memory, output)
+            except Stopped as stop:
+                last.append(stop.interruption)
+            except Exception:  # The end of the stream, or bytes that an example wrote to it.
+                last.append(Interruption("crash", None, ""))
+            self._events.extend([*self._journal.read(), *last])
+            if not self._events and time.monotonic() > deadline:
                 with contextlib.suppress(psutil.Error):
                     self._process.send_signal(signal.SIGUSR2)  # It writes where it is.
                 time.sleep(_POLL_SECONDS)
-                raise Stopped(Interruption("timeout", None, ""))
-            self._inspect(memory, output, idle=True)
+                self._events.append(Interruption("timeout", None, ""))
+        event = self._events.popleft()
+        if isinstance(event, Interruption):
+            raise Stopped(event)
+        return event
 
     def resident(self) -> int:
         return _resident(self._process)
 
-    def _inspect(self, memory: int, output: int, idle: bool) -> None:
-        if time.monotonic() < self._next_inspection:
-            return
-        self._next_inspection = time.monotonic() + _POLL_SECONDS
+    def _inspect(self, memory: int, output: int) -> None:
         self._inspections += 1
         used = self.resident()
         with contextlib.suppress(psutil.Error):
-            if self._inspections % 10 == 0:  # Listing processes is slow.
+            if self._inspections % 20 == 0:  # Listing processes is slow.
                 process = self._process
                 # A child of the example may keep the connection open after the worker's death.
-                if idle and process.status() == psutil.STATUS_ZOMBIE and not self._poll.poll(0):
+                if process.status() == psutil.STATUS_ZOMBIE and not self._poll.poll(0):
                     raise Stopped(Interruption("crash", None, ""))
                 self._family = process.children(recursive=True)
             used += sum(child.memory_full_info().uss for child in self._family)
@@ -242,6 +249,7 @@ class Worker:
             self._process.kill()
             os.killpg(self.pid, signal.SIGKILL)
         self._connection.close()
+        self._journal.close()
 
     def last_words(self) -> str:
         """The end of its standard error and the stack that it dumped, without our own frames."""

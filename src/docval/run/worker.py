@@ -22,6 +22,7 @@ from docval.run.capture import Limit
 from docval.run.execution import Execution
 from docval.run.importing import distrust_stale_bytecode, load, search_path, when_imported
 from docval.run.inputs import watch
+from docval.run.journal import Journal
 from docval.run.leftovers import Leftovers
 from docval.run.messages import CollectJob, Done, Importing, Preload, Ready, RunJob, Welcome
 
@@ -68,10 +69,10 @@ def use_threads(count: int) -> None:
 
 
 class _Worker:
-    def __init__(self, connection: Connection, welcome: Welcome) -> None:
-        self._connection = connection
+    def __init__(self, welcome: Welcome) -> None:
         self._settings = welcome.settings
         self._folder = Path(welcome.folder)
+        self._journal = Journal(self._folder)
         self._leftovers = Leftovers()
         self._inherited = watch.inputs()
 
@@ -81,12 +82,13 @@ class _Worker:
         def load_and_tell(module: ModuleSource) -> ModuleType:
             if module.name in sys.modules:
                 return load(module)
-            self._connection.send(Importing(module))
+            self._journal.append(Importing(module))
             try:
                 return load(module)
             finally:
-                self._connection.send(Importing(None))
+                self._journal.append(Importing(None))
 
+        watch.begin()
         gc.set_threshold(100_000)
         with surroundings.offline() if self._settings.offline else contextlib.nullcontext():
             examples = collect_modules(job.modules, self._settings, load_and_tell)
@@ -102,7 +104,7 @@ class _Worker:
             def emit(event: object) -> None:
                 if isinstance(event, Ready):
                     self._leftovers.before(job.example)
-                self._connection.send(event)
+                self._journal.append(event)
 
             execution = Execution(job.example, job.plan, self._settings, self._folder, emit)
             try:
@@ -138,7 +140,7 @@ def serve(connection: Connection, spawned: bool) -> None:
     for module in welcome.preloads:
         with contextlib.suppress(Exception):  # An example that needs it will say so.
             preload(module, welcome.settings)
-    worker = _Worker(connection, welcome)
+    worker = _Worker(welcome)
     connection.send(Ready())
     with contextlib.suppress(EOFError, ConnectionError):
         while True:

@@ -15,7 +15,7 @@ from typing import TypeVar
 from docval.config import Settings
 from docval.model import Example, Finding, GradientCheck, ModuleSource, Outcome, Result
 from docval.plain import from_plain, to_compact
-from docval.run.cache.content import READS_DOCSTRINGS, Contents, digest
+from docval.run.cache.content import Contents, digest, reads_docstrings
 from docval.run.cache.keys import environment_key, example_key, top_level
 from docval.run.cache.store import Store
 from docval.run.inputs import is_installed
@@ -79,6 +79,7 @@ class Cache:
         self._lock = threading.RLock()
         self._results: list[tuple[Example, Result, Inputs]] = []
         self._collections: list[tuple[str, list[Example], Inputs]] = []
+        self._example_keys: dict[str, tuple[Example, str]] = {}
         #: Why each example that was looked up had to run.
         self.misses: dict[str, str] = {}
 
@@ -149,7 +150,7 @@ class Cache:
             earlier = self._load(_HISTORY, _History) or _History()  # Another run may have added.
             runs = dict(earlier.runs)
             for example, result, inputs in results:
-                key = example_key(example, self._settings, self._contents)
+                key = self._example_key(example)
                 refusal = self._keep(example, key, result, inputs)
                 runs.pop(example.id, None)
                 runs[example.id] = _LastRun(round(result.seconds, 3), key, self._key, refusal)
@@ -172,11 +173,18 @@ class Cache:
     def _key(self) -> str:
         return digest(*self._environment.values())
 
+    def _example_key(self, example: Example) -> str:
+        known = self._example_keys.get(example.id)
+        if known is None or known[0] is not example:
+            known = example, example_key(example, self._settings, self._contents)
+            self._example_keys[example.id] = known
+        return known[1]
+
     def _entry(self, example: Example) -> _Entry | None:
         if not self._settings.cache:
             return None
         with self._lock:
-            key = example_key(example, self._settings, self._contents)
+            key = self._example_key(example)
             entry = self._load(digest(key, self._key), _Entry)
             if miss := self._stale(entry.needs) if entry else self._explain(example, key):
                 self.misses[example.id] = miss
@@ -221,7 +229,12 @@ class Cache:
             return False
         sources = [self._settings.setup, *(statement.source for statement in example.statements)]
         units = [self._contents.code(self._relative(path)) for path in inputs.code]
-        if any(map(READS_DOCSTRINGS.search, sources)) or any(u.reads_docstrings for u in units):
+        source = "\n".join(sources)
+        if (
+            "getsource" in source
+            or reads_docstrings(source)
+            or any(u.reads_docstrings for u in units)
+        ):
             return True
         # Another library, such as click, may be the one that reads them.
         claims = (statement.claim.text for statement in example.statements if statement.claim)
@@ -264,7 +277,7 @@ class Cache:
 
     def _attachment_name(self, example: Example) -> str | None:
         if entry := self._entry(example):
-            key = example_key(example, self._settings, self._contents)
+            key = self._example_key(example)
             return digest(key, self._key, json.dumps(entry.needs))
         return None
 

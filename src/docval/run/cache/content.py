@@ -21,8 +21,8 @@ _STRING_OR_COMMENT = re.compile(
 _STARTS_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<!\\)(?<!\\\r)\n)[ \t]*[rRuU]?\Z")
 _ENDS_LINE = re.compile(rb"[ \t]*(?:#[^\n]*)?\r?(?:\n|\Z)")
 #: Code that can see a docstring. Copying one into another `__doc__` changes no behaviour.
-READS_DOCSTRINGS = re.compile(
-    r"^(?!.*__doc__\s*\+?=(?!=)).*(?:__doc__|\b(?:getdoc|getsource\w*|pydoc|doctest\.)|(?<![\w.])help\()",
+_READS_DOCSTRINGS = re.compile(
+    r"^(?!\s*#|.*__doc__\s*\+?=(?!=)).*(?:__doc__|\b(?:getdoc|pydoc|doctest\.)|(?<![\w.])help\()",
     re.MULTILINE,
 )
 _PAGES = (".md", ".rst", ".pyc")
@@ -101,7 +101,7 @@ class Contents:
                     code, docstrings = split_docstrings(source)
                     texts += [relative, digest(source)]
                     codes += [relative, digest(code)]
-                    reads = reads or _reads_docstrings(code)
+                    reads = reads or reads_docstrings(code.decode("latin1"))
                     summaries |= set(map(_summary, docstrings))
                 else:
                     pair = [relative, self._hash(name, file)]
@@ -170,11 +170,9 @@ def module_in(folder: Path, name: str) -> bool:
     return (folder / f"{name}.py").exists() or (folder / name).is_dir()
 
 
-def _reads_docstrings(code: bytes) -> bool:
-    words = (b"__doc__", b"getdoc", b"getsource", b"pydoc", b"doctest.", b"help(")
-    return any(word in code for word in words) and bool(
-        READS_DOCSTRINGS.search(code.decode("latin1"))
-    )
+def reads_docstrings(code: str) -> bool:
+    words = ("__doc__", "getdoc", "pydoc", "doctest.", "help(")  # Far quicker than the pattern.
+    return any(word in code for word in words) and bool(_READS_DOCSTRINGS.search(code))
 
 
 def _summary(docstring: bytes) -> str:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import json
+import operator
 import os
 import platform
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +34,9 @@ _VARIABLES = re.compile(
     r"(?:PY)?TORCH.*|(?:OMP|MKL|ATEN|CUBLAS|CUDNN)_.*|PYTHON(?:HASHSEED|OPTIMIZE|WARNINGS)|TZ"
 )
 #: Lines of a RECORD that name where it was installed, not what.
-_LOCAL_RECORDS = (b"../", b"__editable__", b"_editable_impl")
-_LOCAL_FILES = (b"/direct_url.json", b"/INSTALLER", b"/REQUESTED", b".pth", b".pyc")
+_LOCAL_RECORD = re.compile(
+    rb"\.\./|_+editable|[^/]*+(?:(?<=-info)/(?:direct_url|INSTALLER|REQUESTED))|[^/,]*+(?<=\.pth),"
+)
 
 
 def installed_packages() -> dict[str, str]:
@@ -52,8 +56,9 @@ def installed_packages() -> dict[str, str]:
 def _record(file: Path) -> str:
     with contextlib.suppress(OSError):
         lines = file.read_bytes().splitlines()
-        kept = (line for line in lines if not line.startswith(_LOCAL_RECORDS))
-        return digest(b"".join(k for k in kept if not k.partition(b",")[0].endswith(_LOCAL_FILES)))
+        return digest(
+            b"".join([k for k in lines if k[-2:] != b",," and not _LOCAL_RECORD.match(k)])
+        )
     return ""
 
 
@@ -114,4 +119,10 @@ def _portable(value: object) -> Any:
         return sorted(value)
     if isinstance(value, ModuleSource):
         return value.name
-    return {k: v for k, v in to_plain(value).items() if k not in ("line", "end_line")}
+    return _all_but_lines(type(value))(value)
+
+
+@functools.cache
+def _all_but_lines(kind: Any) -> Callable[[object], object]:
+    names = (field.name for field in dataclasses.fields(kind))
+    return operator.attrgetter(*(name for name in names if name not in ("line", "end_line")))

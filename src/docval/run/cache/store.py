@@ -1,4 +1,4 @@
-"""The cache's files. Each is written whole and carries a checksum; a damaged one is a miss."""
+"""The cache's files. Each carries a checksum, so one that is damaged or half written is a miss."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import os
 import shutil
 from pathlib import Path
 
-from docval.files import write_atomically
 from docval.run.cache.content import digest
 
 FOLDER = ".docval_cache"
@@ -22,11 +21,12 @@ _MARKERS = {
 class Store:
     def __init__(self, root: Path, size: int) -> None:
         self._folder = root / FOLDER
+        self._entries = self._folder / _ENTRIES
         self._size = size
         self._wrote = False
 
     def read(self, name: str) -> bytes | None:
-        file = self._folder / _ENTRIES / name
+        file = self._entries / name
         with contextlib.suppress(OSError):
             checksum, _, data = file.read_bytes().partition(b"\n")
             if checksum == digest(name, data).encode():
@@ -38,16 +38,16 @@ class Store:
     def write(self, name: str, data: bytes) -> None:
         with contextlib.suppress(OSError):  # A full or read-only disk costs only a rerun.
             if not self._wrote:
+                self._entries.mkdir(parents=True, exist_ok=True)
                 for marker, content in _MARKERS.items():
-                    write_atomically(self._folder / marker, content)
-            self._wrote = True
-            write_atomically(
-                self._folder / _ENTRIES / name, digest(name, data).encode() + b"\n" + data
-            )
+                    (self._folder / marker).write_bytes(content)
+                self._wrote = True
+            with open(f"{self._entries}/{name}", "wb") as file:
+                file.write(digest(name, data).encode() + b"\n" + data)
 
     def remove(self, name: str) -> None:
         with contextlib.suppress(OSError):
-            (self._folder / _ENTRIES / name).unlink()
+            (self._entries / name).unlink()
 
     def trim(self) -> None:
         """Remove the least recently used entries until the rest fit."""

@@ -1,0 +1,36 @@
+"""A worker's progress, in a file. Over the socket, every statement would wake the front end."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from pathlib import Path
+
+_NAME = "journal"
+_HEADER = 8
+
+
+class Journal:
+    """One process appends, and another reads. What was appended survives the writer's crash."""
+
+    def __init__(self, folder: Path) -> None:
+        self._descriptor = os.open(folder / _NAME, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        self._offset = 0
+
+    def append(self, event: object) -> None:
+        data = pickle.dumps(event)
+        os.write(self._descriptor, len(data).to_bytes(_HEADER) + data)
+
+    def read(self) -> list[object]:
+        """The whole events that were appended since the last call."""
+        size = os.fstat(self._descriptor).st_size - self._offset
+        rest = memoryview(os.pread(self._descriptor, max(size, 0), self._offset))
+        events = []
+        while (end := _HEADER + int.from_bytes(rest[:_HEADER])) <= len(rest):
+            events.append(pickle.loads(rest[_HEADER:end]))
+            rest = rest[end:]
+            self._offset += end
+        return events
+
+    def close(self) -> None:
+        os.close(self._descriptor)
