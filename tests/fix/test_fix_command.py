@@ -34,6 +34,8 @@ MENDED = {
 
                >>> print("one\\n\\n  three")
                stale
+               >>> half = 1 / 2
+               0.25
                >>> 2 + 2
                4
                >>> print(end="")
@@ -45,6 +47,7 @@ MENDED = {
         """,
         ("stale", "one\n       <BLANKLINE>\n         three"),
         ("       gone\n", ""),
+        ("0.25", "0.5"),
         ("5, ...", "2, ..."),
         ("0x7f1234567890>, 2", "0x...>, 1"),
     ),
@@ -186,6 +189,12 @@ LEFT_ALONE = {
     "other_type.rst": (">>> missing\nValueError: no\n", 1, "NameError"),
     "not_raised.rst": (">>> 1\nTraceback (most recent call last):\nKeyError: 1\n", 1, "[error]"),
     "after.rst": (">>> a = []\n>>> b = 1 / 0\n>>> len(a)\n1\n", 3, "an earlier statement fails"),
+    "needs.rst": (
+        ">>> a = 1\n>>> a = 2  # docval: +REQUIRES(env:NO_SUCH_NAME)\n>>> a\n2\n",
+        3,
+        "cannot run here",
+    ),
+    "assigned.rst": (">>> a = [1, 2]\nSize([2])\n", 1, "other than its value"),
     "prompt.rst": (">>> print('>>> 1')\n2\n", 1, "read as a prompt"),
     "fence.md": ("```\n>>> print('a\\n```\\nb')\n2\n```\n", 2, "would not be read back"),
     "quotes.py": ('r"""\n>>> print(chr(34) * 3)\n2\n"""\n', 2, "a raw string cannot"),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from docval.fix.ellipses import keep_ellipses
+from docval.fix.literals import parse
 from docval.fix.mend import Mend, Refusal, Unmendable
 from docval.model import Example, Finding, Outcome, Result, Statement
 
@@ -61,6 +63,11 @@ def _statements(
         yield statement, outcome, obstacle
         if outcome.replacement is None and _broke(statement, result.errors):
             obstacle = obstacle or "an earlier statement fails, and this output may follow from it"
+        conditional = statement.requires or statement.skipif
+        if conditional and outcome.state == "skipped" and not (statement.skip or statement.claim):
+            obstacle = (
+                obstacle or "an earlier statement cannot run here, and may change this output"
+            )
 
 
 def _broke(statement: Statement, errors: Iterable[Finding]) -> bool:
@@ -77,6 +84,8 @@ def claim_text(statement: Statement, replacement: str) -> str:
     prompt = claim is None or claim.form == "prompt"
     stack, stale = _split_traceback(claim.text if claim else "")
     text = _split_traceback(replacement)[1] if stack else replacement
+    if stale and _kind_of(stale) != _kind_of(text) and _is_assignment(statement):
+        raise Unmendable("the output under this assignment shows something other than its value")
     if "ELLIPSIS" in statement.flags:
         text = _ADDRESS.sub("...", text)
         kept = keep_ellipses(stale.replace("<BLANKLINE>", ""), text)
@@ -91,6 +100,20 @@ def claim_text(statement: Statement, replacement: str) -> str:
     ):
         raise Unmendable("the output has a line that would be read as a prompt")
     return "\n".join([*stack, *(line if line.strip() else "<BLANKLINE>" for line in lines)])
+
+
+def _is_assignment(statement: Statement) -> bool:
+    try:
+        body = parse(statement.source).body
+    except (SyntaxError, ValueError):
+        return False
+    return bool(body) and isinstance(body[-1], ast.Assign | ast.AnnAssign | ast.AugAssign)
+
+
+def _kind_of(text: str) -> str | None:
+    """`torch.Size` for `torch.Size([2])`; None for what is no call."""
+    call = re.match(r"\s*([\w.]+)\(", text)
+    return call[1] if call else None
 
 
 def _split_traceback(text: str) -> tuple[list[str], str]:
