@@ -22,7 +22,9 @@ def test_the_front_ends_give_the_same_ids_and_verdicts(project):
             return a * b
 
         def stale():
-            """Example::
+            """Stale.
+
+            Example::
 
                 >>> area(2, None)
                 Traceback (most recent call last):

@@ -163,7 +163,7 @@ def test_without_arguments_the_paths_setting_joins_testpaths(project):
         testpaths = ["tests"]
         """
     )
-    run = run_pytest(project, "--docval")
+    run = run_pytest(project, "--docval", "-n1", plugins=["xdist"])
     assert set(run.outcomes) == {"test_plain", "docs/part.rst", "pkg.right", "pkg.wrong"}
 
 

@@ -17,7 +17,9 @@ PEERS = ["doctestplus", "xdoctest"]
 def test_nothing_is_collected_twice(project, options):
     project.write("test_mod.py", 'def test_it():\n    """\n    >>> 1\n    1\n    """\n')
     project.write("page.rst", ">>> 1\n1\n")
-    run = run_pytest(project, "--docval", *options, "page.rst", "test_mod.py", plugins=PEERS)
+    if "--doctest-rst" in options:
+        project.write("docs/api/generated.rst", ">>> 1\n2\n")
+    run = run_pytest(project, "--docval", *options, plugins=PEERS)
     assert run.items == [(name, "passed") for name in ("page.rst", "test_mod.test_it", "test_it")]
 
 

@@ -147,6 +147,10 @@ def _notices(config: pytest.Config, settings: Settings, unknown_flags: list[str]
     for destination, name, default in _PRESENTATION:
         if config.getoption(destination, default) != default:
             yield f"{name} has no effect: docval reports in its own way."
+    if _option(config, "xdoctest_analysis") == "static" and settings.dialect != "xdoctest":
+        yield "--xdoctest-analysis has an effect only in the xdoctest dialect."
+    if _option(config, "xdoctest_style") in ("google", "auto") and settings.dialect != "xdoctest":
+        yield "--xdoctest-style has an effect only in the xdoctest dialect."
     if _option(config, "doctest_plus_generate_diff"):
         yield "--doctest-plus-generate-diff has no effect: use `docval fix` or `docval fix --diff`."
     filters = [*config.getini("filterwarnings"), *(_option(config, "pythonwarnings") or ())]

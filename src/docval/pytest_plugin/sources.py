@@ -91,7 +91,13 @@ class Sources:
         )
 
     def is_switched_off(self, file: Path) -> bool:
-        """Whether doctest-plus's `doctest_norecursedirs` names the file or a folder above it."""
+        """Whether doctest-plus would leave the file out."""
+        active = self._config.pluginmanager.has_plugin("doctestplus")
+        if (active or self._settings.dialect == "doctestplus") and file in self._pages:
+            parts = self._settings.relative(file).split("/")
+            below_docs = parts[parts.index("docs") :] if "docs" in parts else parts[-1:]
+            if any(part.startswith("_") or part == "api" for part in below_docs):
+                return True
         patterns = ini(self._config, "doctest_norecursedirs", ())
         return any(private.matches(glob, path) for glob in patterns for path in self._chain(file))
 

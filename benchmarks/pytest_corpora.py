@@ -1,0 +1,146 @@
+"""Compares `pytest --docval` with the doctest step that it replaces, item by item.
+
+    python benchmarks/pytest_corpora.py [CORPUS...]
+
+Each package is copied, unedited, beside a conftest.py that supplies what its wheel leaves out.
+docval runs with the peer's option still on, and in its own dialect. The exit status is 1 if an item
+passes under the peer and not under docval. Some examples download files: run it without a network.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib.metadata
+import importlib.util
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+RECORDER = """
+import json
+import pytest
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" or not report.passed:
+        with open("outcomes.jsonl", "a") as file:
+            print(json.dumps([report.nodeid, report.outcome, report.longreprtext]), file=file)
+"""
+SEEDING = """
+import random, numpy, torch
+
+@pytest.fixture(autouse=True)
+def seed():
+    random.seed(42)
+    numpy.random.seed(42)
+    torch.manual_seed(42)
+"""
+NAMES = """
+@pytest.fixture(autouse=True)
+def names(doctest_namespace):
+    doctest_namespace.update({{name: __import__(module) for name, module in {!r}.items()}})
+"""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    peer: str
+    conftest: str
+
+
+CORPORA = {
+    "einops": Corpus("--doctest-modules", NAMES.format({"np": "numpy"})),
+    "torchmetrics": Corpus("--doctest-plus", SEEDING),
+    "kornia": Corpus(
+        "--doctest-modules", NAMES.format({"np": "numpy", "torch": "torch", "kornia": "kornia"})
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    file: str
+    name: str
+    outcome: str
+    report: str
+
+
+def run(folder: Path, label: str, *arguments: str) -> list[Item]:
+    log = folder / "outcomes.jsonl"
+    log.write_text("")
+    command = [sys.executable, "-m", "pytest", "-q", "--continue-on-collection-errors", *arguments]
+    started = time.monotonic()
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    if done.returncode not in (0, 1):
+        sys.exit(done.stdout + done.stderr)
+    rows = map(json.loads, log.read_text().splitlines())
+    items = [Item(*nodeid.partition("::")[::2], outcome, text) for nodeid, outcome, text in rows]
+    counts = ", ".join(f"{n} {word}" for word, n in Counter(i.outcome for i in items).most_common())
+    print(f"  {label:20}{counts} in {time.monotonic() - started:.0f} s")
+    for line in done.stdout.splitlines():
+        if line.startswith("Claims:"):
+            print(f"  {'':20}{line}")
+    return items
+
+
+def counterpart(theirs: Item, ours: list[Item]) -> Item | None:
+    """The peers name a docstring by the module that defines it, and docval by its public name."""
+    module = theirs.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+    attribute = theirs.name.removeprefix(module)
+    named = [
+        item
+        for item in ours
+        if item.file == theirs.file
+        and item.name.endswith(attribute)
+        and f"{module}.".startswith(item.name.removesuffix(attribute) + ".")
+    ]
+    return max(named, key=lambda item: len(item.name), default=None)
+
+
+def compare(name: str, corpus: Corpus) -> int:
+    """The number of items that docval loses."""
+    spec = importlib.util.find_spec(name)
+    if not spec or not spec.origin:
+        sys.exit(f"{name} is not installed; it is in the extra `bench`.")
+    print(name, importlib.metadata.version(name))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        shutil.copytree(Path(spec.origin).parent, folder / name)
+        (folder / "pyproject.toml").write_text("[tool.docval]\noffline = true\n")
+        (folder / "conftest.py").write_text(RECORDER + corpus.conftest)
+        theirs = run(folder, corpus.peer, corpus.peer, name)
+        ours = run(folder, "--docval", corpus.peer, "--docval", name)
+    pairs = [(item, counterpart(item, ours)) for item in theirs]
+    changes = Counter((item.outcome, own.outcome if own else "absent") for item, own in pairs)
+    for (before, after), number in sorted(changes.items()):
+        print(f"  {number:5} {before} -> {after}")
+    new = [item for item in ours if item not in {own for _, own in pairs}]
+    for outcome, number in Counter(item.outcome for item in new).items():
+        print(f"  {number:5} not collected by the peer -> {outcome}")
+    lost = [(i, own) for i, own in pairs if i.outcome == "passed" != (own and own.outcome)]
+    for item, own in lost:
+        print(
+            f"\nLOST {item.name}: {own.outcome if own else 'absent'}\n{own.report if own else ''}"
+        )
+    for item in (item for item in ours if item.outcome == "failed"):
+        if item not in {own for _, own in lost}:
+            print(f"  fails: {item.report.splitlines()[0][:160]}")
+    return len(lost)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpora", nargs="*", metavar="CORPUS", help=", ".join(CORPORA))
+    names = parser.parse_args().corpora or list(CORPORA)
+    if unknown := set(names) - set(CORPORA):
+        parser.error(f"no such corpus: {', '.join(sorted(unknown))}")
+    return int(sum(compare(name, CORPORA[name]) for name in names) > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
