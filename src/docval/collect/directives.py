@@ -20,8 +20,10 @@ _LEVELS: dict[str, Level] = {"IGNORE": "off", "NOTE": "note"}
 NAMES = FLAGS | {"REQUIRES", "TIMEOUT", *_LEVELS}
 
 _PREFIXES = ("docval", "doctest", "xdoctest")
-_MARK = re.compile(r"#\s*(docval|x?doctest|x?doc)\s*:\s*", re.IGNORECASE)
-_NEAR_MARK = re.compile(r"#\s*(\w{4,9})\s*:?\s*[+-]([A-Z_]{3,})")
+# A quoted one is only mentioned.
+_MARK = re.compile(r"(?<![`'\"])#\s*(docval|x?doctest|x?doc)\s*:\s*", re.IGNORECASE)
+_NEAR  # A quoted one is only mentioned.
+_MARK = re.compile(r"(?<![`'\"])#\s*(\w{4,9})\s*:?\s*[+-]([A-Z_]{3,})")
 _NAME = re.compile(r"[\s,]*([+-]?)\s*(\w+)")
 _PARENTHESIS = re.compile(r"""\s*\((?:\s*(?:reason\s*=\s*)?(["'])(.*?)\1\s*\))?""")
 
@@ -49,7 +51,11 @@ def read_comment(comment: Line, own_line: bool, dialect: Dialect) -> Iterator[Di
 
 def _begins_with_directive(text: str) -> bool:
     name = _NAME.match(text)
-    return bool(name and (name[2].isupper() if name[1] else name[2] in NAMES))
+    if not name:
+        return False
+    alone = text[name.end() :].strip()[:1] in ("", ",", "(")
+    known = name[2].upper() in NAMES
+    return known or name[2].isupper() if name[1] else known and alone
 
 
 def _misspelled_mark(comment: Line, dialect: Dialect) -> Iterator[Problem]:
@@ -62,7 +68,10 @@ def _misspelled_mark(comment: Line, dialect: Dialect) -> Iterator[Problem]:
 
 
 def read_options(text: str, line: int, severity: Severity = "error") -> list[Directive | Problem]:
-    """Read a list such as `+ELLIPSIS, -SKIP REQUIRES(cuda)`, up to its end or another comment."""
+    """Read a list such as `+ELLIPSIS, -SKIP REQUIRES(cuda)`, up to its end or another comment.
+
+    `severity` is that of an unknown name.
+    """
     found: list[Directive | Problem] = []
     position = 0
     while name := _NAME.match(text, position):
@@ -77,7 +86,8 @@ def read_options(text: str, line: int, severity: Severity = "error") -> list[Dir
                 custom = f"{name[2]} is a custom doctest flag, which docval cannot apply"
                 found.append(Problem("directive", line, custom, "note"))
             else:
-                found.append(Problem("directive", line, str(error), severity))
+                weight = "error" if name[2].upper() in NAMES else severity
+                found.append(Problem("directive", line, str(error), weight))
             if position < name.end():
                 return found
     if not found and text.strip()[:1] not in ("", "#"):

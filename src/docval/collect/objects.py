@@ -107,14 +107,15 @@ def _layers(value: object) -> list[object]:
     return layers
 
 
-def _describe(value: object, doc: str, name: Name, owner: type | None) -> Documented:
-    """`owner` is the class whose member the object is."""
+def _describe(sighting: _Sighting, aliases: Mapping[str, str]) -> Documented:
+    value, doc, name, owner = sighting
     layers = _layers(value)
     functions = [it for it in layers if isinstance(attribute(it, "__code__"), CodeType)]
     named = functions or [it for it in layers if _is_class(it) or type(it) is BuiltinFunctionType]
     claimants = (*named[:1], owner, attribute(value, "__objclass__"))
     modules = (attribute(it, "__module__") for it in claimants if it is not None)
     module = next((text for text in modules if isinstance(text, str)), name.module)
+    module = aliases.get(module, module)
     qualname = attribute(named[0], "__qualname__") if named else None
     if not isinstance(qualname, str) or "<" in qualname:
         qualname = name.attribute
@@ -136,6 +137,7 @@ class _Sighting(NamedTuple):
     value: object
     doc: str
     name: Name
+    #: The class whose member it is.
     owner: type | None = None
 
 
@@ -146,6 +148,8 @@ class Scanner:
         self._package = package
         self._ufuncs = ufuncs
         self._scanned: set[str] = set()
+        #: The true names of modules that have changed their `__name__`, as `_pydecimal` does.
+        self._aliases: dict[str, str] = {}
         self._sightings: list[_Sighting] = []
         # By identity, since classes and other objects may define their own equality.
         self._classes: dict[int, tuple[type, list[Name]]] = {}
@@ -157,6 +161,9 @@ class Scanner:
             return
         self._scanned.add(name)
         namespace: dict[str, Any] = dict(attribute(module, "__dict__") or {})
+        if not is_within(alias := str(namespace.get("__name__")), self._package):
+            spec = attribute(namespace.get("__spec__"), "name")
+            self._aliases.update({alias: name} if spec == name else {})
         if doc := docstring_of(module):
             self.add_text(doc, Name(name, ""), module)
         listed = namespace.get("__all__")
@@ -191,7 +198,9 @@ class Scanner:
 
     def _is_ours(self, cls: type) -> bool:
         module = attribute(cls, "__module__")
-        return isinstance(module, str) and is_within(module, self._package)
+        return isinstance(module, str) and is_within(
+            self._aliases.get(module, module), self._package
+        )
 
     def documented(self, wanted: Callable[[str], bool]) -> list[Documented]:
         """The package's objects found so far whose docstring is wanted, with all their names."""
@@ -208,7 +217,7 @@ class Scanner:
         found: dict[Documented, dict[Name, None]] = {}
         for sighting in sightings:
             if id(sighting.value) not in self._described:
-                self._described[id(sighting.value)] = _describe(*sighting)
+                self._described[id(sighting.value)] = _describe(sighting, self._aliases)
             found.setdefault(self._described[id(sighting.value)], {})[sighting.name] = None
         for documented, seen in found.items():
             documented.names = list(seen)

@@ -15,6 +15,7 @@ from docval.model import Claim
 
 _OUT = re.compile(r"(?:^|\s)#\s*Out:[ \t]?(.*)")
 _NOT_OUTPUT = re.compile(r"#\s*(?:Out:|%%|#{19}|(?:docval|x?doctest):|sphinx_gallery_)")
+_DIRECTIVE = re.compile(r"#\s*(?:docval|x?doctest):\s*[+-]")
 _DEFINITION = re.compile(r"\s*(?:async\s+)?def\b")
 
 
@@ -32,7 +33,7 @@ def read_code(lines: list[Line], prose: Container[int] = (), claims: bool = True
             pieces.append(_statement(lines, lexed, index, end, claims))
         elif line.number in prose:
             owner = None
-            if not _OUT.search(line.text):
+            if _DIRECTIVE.match(line.text):
                 pieces.append(Piece("", line.number, (Line(lexed[index].comment, line.number),)))
         elif claims and _OUT.match(lexed[index].comment):
             claim, end = _claim(lines, lexed, index)

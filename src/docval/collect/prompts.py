@@ -109,10 +109,14 @@ class _Draft:
     #: The first line of the latest logical line that has code.
     head: Lexed = START
     compound: bool = False
+    #: Of top-level statements.
+    count: int = 0
 
     def add(self, code: str, number: int, fault: str | None = None) -> None:
         lexed = lex(code, self.last)
         if lexed.code.strip() and not self.last.open:
+            follows = self.head.code.startswith("@") or continues_suite(lexed.code)
+            self.count += not follows
             self.head = lexed
         if lexed.code.strip() and not lexed.open:
             self.compound = self.compound or opens_suite(self.head, lexed)
@@ -147,6 +151,9 @@ class _Reader:
             pass
         claim = self.claim(draft, first.indent)
         source = "\n".join(draft.texts).rstrip() if draft.head is not START else ""
+        if self.strict and draft.count > 1 and parses(source):
+            fault = "in this dialect each statement needs a `>>>` of its own"
+            draft.problems.append(Problem("syntax", number, fault))
         return Piece(source, number, tuple(draft.comments), claim, tuple(draft.problems))
 
     def continue_statement(self, draft: _Draft, indent: int) -> bool:

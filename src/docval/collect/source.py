@@ -21,7 +21,9 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 _PYTHON_CODING = re.compile(rb"(?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
-_PAGE_CODING = re.compile(rb"(?:.*\n)??(?:\.\.|%|<!--|#).*?\b(?:en)?coding[:=][ \t]*([-\w.]+)")
+_PAGE_CODING = re.compile(
+    rb"(?:.*\n)??(?:\.\.|%|<!--|#)[ \t]*(?:-\*-.*?|vim?:.*?)?(?:en)?coding[:=][ \t]*([-\w.]+)"
+)
 
 
 class Source(NamedTuple):
@@ -102,7 +104,7 @@ def _declared_encoding(data: bytes, python: bool) -> str | None:
     try:
         return codecs.lookup(name).name
     except LookupError:
-        # In a page it may be prose, such as the heading "# Positional encoding: sines".
+        # In a page it may be prose.
         return name if python else None
 
 
