@@ -101,6 +101,7 @@ def _directive(name: str, body: str, *options: str) -> str:
 
 
 _RIGHT, _WRONG = ">>> 1\n1\n\n", ">>> 1\n2"
+_WARN = ">>> import warnings\n>>> warnings.warn('old')  # doctest: "
 PAGES = {
     "sphinx": [
         _directive("doctest::", ">>> x\n1") + _directive("testsetup::", "x = 1"),
@@ -157,9 +158,9 @@ PAGES = {
         _directive("a comment", ">>> x = 1") + ">>> x\n1",
         _directive("doctest:: a", ">>> x = 1") + _directive("doctest:: b", ">>> x\n1"),
         _RIGHT + _directive("code-block:: text", _WRONG),
-        ">>> import warnings\n>>> warnings.warn('old')  # doctest: +SHOW_WARNINGS\nUserWarning: old",
-        ">>> import warnings\n>>> warnings.warn('old')  # doctest: +SHOW_WARNINGS\nUserWarning: new",
-        ">>> import warnings\n>>> warnings.warn('old')  # doctest: +IGNORE_WARNINGS",
+        _WARN + "+SHOW_WARNINGS\nUserWarning: old",
+        _WARN + "+SHOW_WARNINGS\nUserWarning: new",
+        _WARN + "+IGNORE_WARNINGS",
     ],
 }
 

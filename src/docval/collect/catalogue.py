@@ -219,8 +219,14 @@ class Catalogue:
         # Its own module is not collected, for want of prompts, so that of the text stands in.
         if self._holder(group[0]) in self._sources and not literals_of(file):
             return True
-        offering = (name.module for found in group for name in found.names if name.exported)
-        return any(name in self._sources and self._sources[name].walked for name in offering)
+        # `-m` also takes what a module offers from elsewhere in the package.
+        best = self._best_name(group[0])
+        offering = {name.module for found in group for name in found.names if name.exported}
+        return any(
+            name == best.module or not best.public or attribute(self._modules[name], "__all__")
+            for name in offering
+            if name in self._sources and self._sources[name].walked
+        )
 
     def _best_name(self, found: Documented) -> Name:
         homes = self._homes(found)

@@ -22,8 +22,7 @@ NAMES = FLAGS | {"REQUIRES", "TIMEOUT", *_LEVELS}
 _PREFIXES = ("docval", "doctest", "xdoctest")
 # A quoted one is only mentioned.
 _MARK = re.compile(r"(?<![`'\"])#\s*(docval|x?doctest|x?doc)\s*:\s*", re.IGNORECASE)
-_NEAR  # A quoted one is only mentioned.
-_MARK = re.compile(r"(?<![`'\"])#\s*(\w{4,9})\s*:?\s*[+-]([A-Z_]{3,})")
+_NEAR_MARK = re.compile(r"(?<![`'\"])#\s*(\w{4,9})\s*:?\s*[+-]([A-Z_]{3,})")
 _NAME = re.compile(r"[\s,]*([+-]?)\s*(\w+)")
 _PARENTHESIS = re.compile(r"""\s*\((?:\s*(?:reason\s*=\s*)?(["'])(.*?)\1\s*\))?""")
 
