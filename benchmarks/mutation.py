@@ -1,6 +1,6 @@
 """Plants one fault in each claim of the passing docstrings, and counts how many docval catches.
 
-    python benchmarks/mutation.py [torch] [torchmetrics]
+    python benchmarks/mutation.py [torch] [torchmetrics] [torch.linalg] ...
 
 Each claim gets one mutant of each kind that fits it. Whether an output varies is decided here, by
 plain text over several seeds, and not by the judge under test. Exits 1 below the target.
@@ -149,7 +149,7 @@ def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant
 
 
 def measure(package: str, root: Path) -> list[Mutant]:
-    settings = Settings(root, offline=True, cache=False, **CORPORA[package])
+    settings = Settings(root, offline=True, cache=False, **CORPORA[package.partition(".")[0]])
     with Session(settings) as session:
         examples = session.collect([], [package])
     pool = Pool(settings)
@@ -171,7 +171,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("packages", nargs="*", metavar="PACKAGE", default=list(CORPORA))
     packages = parser.parse_args().packages
-    if unknown := set(packages) - set(CORPORA):
+    if unknown := {package.partition(".")[0] for package in packages} - set(CORPORA):
         parser.error(f"choose from {', '.join(CORPORA)}, not {', '.join(unknown)}")
     os.environ["TORCH_DOCTEST_AUTOGRAD"] = "1"
     fixed = []
@@ -179,7 +179,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as root:
             found = measure(package, Path(root))
         fixed += [mutant for mutant in found if not mutant.varies]
-        print(f"{package:16}{'fixed outputs':28}outputs that vary")
+        print(f"{package:15} {'fixed outputs':28}outputs that vary")
         for kind in MUTATIONS:
             groups = [[m for m in found if (m.kind, m.varies) == (kind, v)] for v in (False, True)]
             print(f"  {kind:14}{share(groups[0]):28}{share(groups[1])}", flush=True)

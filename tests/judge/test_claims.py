@@ -231,3 +231,24 @@ def test_a_fingerprint_follows_the_failure_and_not_its_place():
     assert mark("<F at 0x7f01> in /tmp/a1/x") == mark("<F at 0x7f02> in /tmp/b2/x", line=9)
     assert mark("need 2 rows") != mark("need 3 rows")
     assert len({one("1", echoed(got)).errors[0].fingerprint for got in "23"}) == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "want", "got", "status"),
+    [
+        ("torch.dist(a, b)", "tensor(2.4576e-07)", "tensor(0.)", "passed"),
+        ("norm(a)", "1.8e-16", "4.3e-18", "passed"),
+        ("norm(a)", "1.8e-16", "4.3e-07", "failed"),
+        ("torch.dist(a, b)", "tensor(0.2500)", "tensor(0.)", "failed"),
+        ("layer.eps", "1e-06", "1e-07", "failed"),
+    ],
+)
+def test_only_a_distance_may_be_all_rounding_error(source, want, got, status):
+    assert judge([statement(source, want)], [echoed(got)]).status == status
+
+
+def test_a_string_may_lack_its_quotes_unless_it_reads_as_another_type():
+    result = one("some data", echoed("'some data'"))
+    assert (result.status, found(result, "note")) == ("passed", ["spelling"])
+    for text in ("5", "None", "[1]", "tensor(1)"):
+        assert one(text, echoed(repr(text))).status == "failed"

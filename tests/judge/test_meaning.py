@@ -35,6 +35,7 @@ SPELLINGS = [
     ("tensor([ nan, -inf])", "tensor([nan, -inf])"),
     ("tensor([(1.+3.j), (2.-4.j)])", "tensor([1.+3.j, 2.-4.j])"),
     ("array([1.+2.j, 0.5+0.j])", "array([1. +2.j, 0.5+0.j])"),
+    ("tensor([1.5000+-0.0000j])", "tensor([1.5000+0.j])"),
     ("tensor([ nan+infj])", "tensor([nan+infj])"),
     ("tensor(1., grad_fn=<AddBackward>)", "tensor(1., grad_fn=<AddBackward0>)"),
     ("tensor( 1., grad_fn=<...>)", "tensor(1., grad_fn=<AddBackward0>)"),
@@ -60,6 +61,9 @@ SPELLINGS = [
     ("'one two\n three'", "'one two three'"),
     ("3  # three of them", "3"),
     ("a\n<BLANKLINE>\nb", "a\n\nb"),
+    ("torch.long", "torch.int64"),
+    ("tensor(1.00000e-07 *\n  [2.8312])", "tensor([2.8312e-07])"),
+    ("(tensor(4.), tensor(3))", "torch.return_types.max(\nvalues=tensor(4.),\nindices=tensor(3))"),
     ("red", "\x1b[31mred\x1b[0m"),
 ]
 
@@ -93,7 +97,9 @@ DIFFERENCES = [
     ("array([5.])", "tensor([5.])", "type: documented array, got tensor"),
     ("tensor([1.])", "Parameter containing:\ntensor([1.])", "type: documented tensor, got Param"),
     ("m(values=tensor([1]))", "m(values=tensor([2]))", "element [0] of values"),
-    (SPARSE.replace("(2, 2)", "(2, 3)"), SPARSE, "size=(2, 3)"),
+    (SPARSE.replace("(2, 2)", "(2, 3)"), SPARSE, "size[1]: documented 3, got 2"),
+    ("tensor([[1], [2])", "tensor([[1], [2]])", "a bracket too many or too few"),
+    ("torch.long", "torch.int32", "documented torch.int64"),
     ("{'a': 0.6667, 'b': 0.3333}", "{'a': 0.3333, 'b': 0.6667}", "'a': documented 0.6667"),
     ("OrderedDict({'b': 1, 'a': 2})", "OrderedDict([('a', 2), ('b', 1)])", "documented"),
     ("(1)", "(1,)", "documented (1), got (1,)"),

@@ -129,6 +129,7 @@ def words(chance):
     [
         (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, 0.2])", "tensor([0.1])"),
         (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, ...])", "tensor([1, 2])"),
+        (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, 0.2]))", "tensor([0.1]))"),
         (lambda c: f"({numbers(c, 1)}, 3)", "(0.5, 3)", "(0.5, 4)"),
         (
             lambda c: f"tensor([{numbers(c, 2)}, 0.])",

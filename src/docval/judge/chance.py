@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from docval.judge.replay import replay
+from docval.judge.respelling import rebalanced
 from docval.judge.runs import Bench, Run
 from docval.judge.statements import ASSIGNED, Verdict
 from docval.judge.variation import differ, structure_difference
@@ -13,6 +14,7 @@ from docval.judge.variation import differ, structure_difference
 _TRUTHS = frozenset(
     spelling.format(truth) for truth in (True, False) for spelling in ("{}", "tensor({})", "np.{}_")
 )
+_SLIP = ("spelling", "the documented output has a bracket too many or too few")
 #: For a claimed truth that held at once: how many more seeds, if a run takes less than this.
 _TRUTH_SEEDS, _TRUTH_SECONDS = 6, 0.05
 
@@ -31,15 +33,21 @@ def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = Fal
     if not rules.by_meaning:
         return verdict
     held = any(run.verdicts[index].state == "value" for run in runs)
+    # Text cannot stand in where the values are random, so a slip in the brackets is forgiven.
+    mended = rebalanced(verdict.want or "")
+    wants = [(want, ()) for want in rules.readings_of(verdict.want or "")]
     messages = []
     for name in verdict.shown:
         samples = bench.samples(index, runs, name)
-        for want in rules.readings_of(verdict.want or ""):
+        for want, slips in [*wants, (rules.documented(mended), (_SLIP,))] if mended else wants:
             message = structure_difference(want, samples, rules.compare_readings, wary)
             if message is None or held:
                 shown = {name: verdict.shown[name]} | verdict.shown
-                notes = (ASSIGNED,) if name == "assigned" else verdict.notes
-                return replace(verdict, state="structure", code="", shown=shown, notes=notes)
+                notes = ((ASSIGNED,) if name == "assigned" else verdict.notes) + slips
+                text = mended if slips else verdict.want
+                return replace(
+                    verdict, state="structure", code="", want=text, shown=shown, notes=notes
+                )
             messages.append(message)
     return replace(verdict, message=messages[0])
 

@@ -37,7 +37,7 @@ def conclude(bench: Bench) -> Conclusion:
         return Conclusion(doubt_truths(bench, first))
     if bench.example.kind == "gallery":
         return _gallery(bench, first)
-    if first.trace.fresh and first.trace.interruption:
+    if first.trace.fresh and (first.trace.interruption or (bench.slow and not first.mismatches)):
         return Conclusion(first)
 
     # Most mismatches are unseeded draws, which need no fresh worker.
@@ -99,8 +99,9 @@ def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
     revised, poisoned = _uninitialised(bench, run)
     others = [*others, poisoned] if poisoned else list(others)
     doubted = [index for index in revised.failures if not revised.verdicts[index].varies]
-    if any(bench.may_have_entropy(i) or varies(bench, i, [run, *others]) for i in doubted):
-        for _ in range(bench.affordable(_REPEATS, 1)):
+    unsteady = any(varies(bench, index, [run, *others]) for index in doubted)
+    if unsteady or any(map(bench.may_have_entropy, doubted)):
+        for _ in range(bench.affordable(_REPEATS, int(unsteady))):
             if any(not other.failed for other in others):
                 break
             others.append(bench.run(fresh=True, checks=True))

@@ -38,7 +38,7 @@ def _label(reading: Reading, index: int) -> str:
     """The key or keyword of the value that starts at an index."""
     if index >= 2 and reading.tokens[index - 1].text in ("=", ":"):
         name = reading.tokens[index - 2]
-        if name.kind in ("word", "string") and name.text != "containing":
+        if name.kind == "string" or reading.tokens[index - 1].text == "=":
             return excerpt(name.text)
     return ""
 
@@ -101,6 +101,12 @@ def _what_differs(want: Reading, got: Reading, at: tuple[int, int]) -> str:
     label = _label(got, at[1])
     if label and shown.kind != "mark" and actual.kind != "mark":
         return _pair(label, excerpt(shown.text), excerpt(actual.text))
+    # A tuple of numbers, as in `size=(4, 4)`.
+    start = at[1]
+    while start and (got.tokens[start].kind == "int" or got.tokens[start].text == ","):
+        start -= 1
+    if shown.kind == actual.kind == "int" and (label := _label(got, start)):
+        return _pair(f"{label}[{(at[1] - start) // 2}]", excerpt(shown.text), excerpt(actual.text))
     return ""
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from docval.config import PeerOptions
 from docval.dialects import Dialect
-from docval.judge import difference, peers
+from docval.judge import difference, peers, respelling
 from docval.judge.claims import without_remarks
 from docval.judge.factors import aligned
 from docval.judge.meaning import Comparison, Tolerance, compare
@@ -27,6 +27,8 @@ class Rules:
     module: str | None = None
     #: The statement shows vectors of a factorisation, whose signs are arbitrary.
     factors: bool = False
+    #: The statement measures a distance, which may be all rounding error.
+    distance: bool = False
 
     @property
     def by_meaning(self) -> bool:
@@ -41,11 +43,14 @@ class Rules:
 
     def documented(self, want: str, unordered: bool = False) -> Reading:
         want = peers.without_prefixes(peers.with_blank_lines(want, self.flags), self.flags)
-        return read(want, "ELLIPSIS" in self.flags, unordered)
+        return read(respelling.modernised(want), "ELLIPSIS" in self.flags, unordered)
 
     def printed(self, got: str, want: str = "", unordered: bool = False) -> Reading:
         if self.module and "__main__" not in want:
             got = got.replace("__main__.", f"{self.module}.")
+        if want.lstrip().startswith(("(", "[")) and "return_types" not in want:
+            got = respelling.as_plain_tuples(got)
+        got = respelling.modernised(got)
         return read(peers.without_prefixes(got, self.flags), False, unordered)
 
     def readings_of(self, want: str) -> list[Reading]:
@@ -97,4 +102,7 @@ class Rules:
         documented, printed = self.readings_of(want)[-1], self.printed(got, want)
         comparison = compare(documented, printed, self.tolerance)
         message = difference.describe(documented, printed, comparison)
+        mended = respelling.rebalanced(want)
+        if mended and self.by_meaning and self.compare(mended, got).holds:
+            return "the documented output has a bracket too many or too few"
         return f"spelled differently: {message}" if comparison.holds else message

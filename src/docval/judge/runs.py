@@ -11,6 +11,7 @@ from docval.dialects import DIALECTS
 from docval.judge.factors import showing_factors
 from docval.judge.findings import levelled
 from docval.judge.reading import Reading
+from docval.judge.residuals import measures_distance
 from docval.judge.rules import Rules
 from docval.judge.statements import Verdict, judge
 from docval.model import Binding, Example, Finding, Observation, Plan, Runner, Trace
@@ -18,12 +19,12 @@ from docval.model import Binding, Example, Finding, Observation, Plan, Runner, T
 #: Unusual, so that docs which rely on a seed that they do not set cannot match by accident.
 SEED = 1_906_377_541
 _MOST_SEEDS, _MOST_GALLERY_SEEDS, _FEWEST_SEEDS = 32, 8, 3
-#: What the seeds beyond the fewest may cost.
-_SECONDS = 2.0
+#: What an experiment may cost beyond its fewest runs; more, where it may avert a false alarm.
+_SECONDS, _SECONDS_FOR_SEEDS = 2.0, 10.0
 _SEEDING = re.compile(r"seed(?:_everything|_all)?\(\s*[^\s)]")
 _OTHER_ENTROPY = re.compile(
     r"\b(?:default_rng|RandomState|Generator|Random|SystemRandom|seed\(\s*\)|urandom|secrets|uuid\d?"
-    r"|time|timeit|datetime|perf_counter|benchmark|profiler?|tempfile|getpid|id\(|hash\()"
+    r"|time\b|time_ns|timeit|datetime|perf_counter|benchmark|profiler?|tempfile|getpid|id\(|hash\()"
 )
 _UNINITIALISED = re.compile(r"empty|Tensor\(|resize|ndarray\(|skip_init|Storage\(")
 
@@ -86,7 +87,14 @@ class Bench:
         module = example.module.name if example.module else None
         factors = showing_factors(example.statements)
         self.rules = [
-            Rules(self.dialect, statement.flags, settings.peer, module, index in factors)
+            Rules(
+                self.dialect,
+                statement.flags,
+                settings.peer,
+                module,
+                index in factors,
+                measures_distance(statement.source),
+            )
             for index, statement in enumerate(example.statements)
         ]
 
@@ -150,9 +158,13 @@ class Bench:
                 return Verdict("failed", "deprecation", message, "the statement is deprecated")
         return None
 
-    def affordable(self, most: int, fewest: int = 0) -> int:
+    def affordable(self, most: int, fewest: int = 0, seconds: float = _SECONDS) -> int:
         """How many more runs an experiment may take."""
-        return max(fewest, min(most, int(_SECONDS / max(self._quickest, 1e-6))))
+        return max(fewest, min(most, int(seconds / max(self._quickest, 1e-6))))
+
+    @property
+    def slow(self) -> bool:
+        return self._quickest > _SECONDS_FOR_SEEDS / 2
 
     def other_seeds(self) -> Iterator[int]:
         """As many as are affordable; none where the user chose the seed."""
@@ -161,8 +173,9 @@ class Bench:
         gallery = self.example.kind == "gallery"
         seeded = self._mentions(_SEEDING, len(self.example.statements))
         most = (1 if seeded else _MOST_GALLERY_SEEDS) if gallery else _MOST_SEEDS
+        fewest, seconds = (1, _SECONDS) if seeded else (_FEWEST_SEEDS, _SECONDS_FOR_SEEDS)
         count = 0
-        while count < self.affordable(most, 1 if seeded else _FEWEST_SEEDS):
+        while count < self.affordable(most, fewest, seconds):
             count += 1
             yield SEED + count
 

@@ -8,18 +8,22 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from docval.judge import claims
-from docval.judge.difference import excerpt
+from docval.judge.difference import describe, excerpt
+from docval.judge.residuals import both_round_off
+from docval.judge.respelling import is_unquoted
 from docval.judge.rules import Rules
 from docval.judge.tokens import CUT
 from docval.judge.variation import without_values
 from docval.model import Observation, Raised, Statement, Warned
 
+ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
+_UNQUOTED = ("spelling", "the docs leave out the quotes of a string")
 _IGNORING = frozenset({"IGNORE_OUTPUT", "IGNORE_OUTPUT_3", "IGNORE_WANT"})
-#: How many earlier statements' unclaimed output a claim may include.
-_EARLIER = 32
+#: How much unclaimed output of earlier statements a claim may include: how many, and how long.
+_EARLIER, _EARLIER_CHARACTERS = 32, 20_000
 #: How many lines a documented warning may be wrapped over.
 _WARNING_LINES = 20
-_ORIGIN = re.compile(r"\s*\(Triggered internally at .*", re.DOTALL)
+_ORIGIN = re.compile(r" ?\(Triggered internally at .*", re.DOTALL)
 _ADVICE = re.compile(r"\sHint: |\nException raised from ")
 
 
@@ -89,6 +93,8 @@ def _outputs(rules: Rules, seen: Observation, earlier: Sequence[Observation]) ->
     printed, output = seen.printed, seen.output
     for count, before in enumerate([o for o in reversed(earlier) if o.output][:_EARLIER]):
         printed, output = before.printed + printed, before.output + output
+        if rules.by_meaning and len(output) > _EARLIER_CHARACTERS:
+            break
         if before.printed and (seen.printed or not seen.output or not rules.by_meaning):
             shown[f"printed {count}"] = printed
         if rules.by_meaning and output != printed:
@@ -102,21 +108,23 @@ def _compared(rules: Rules, want: str, shown: dict[str, str], code: str = "outpu
         if (comparison := rules.compare(want, got)).holds:
             notes = []
             if comparison.omitted:
-                notes.append(("grad-fn", f"the docs leave out grad_fn={comparison.omitted}"))
+                notes.append(("spelling", f"the docs leave out grad_fn={comparison.omitted}"))
             if name == "assigned":
                 notes.append(ASSIGNED)
             if name == "echo" and rules.by_meaning:
-                notes.append(("omitted-output", "the docs leave out what the statement prints"))
+                notes.append(("spelling", "the docs leave out what the statement prints"))
             return Verdict("value", want=want, shown={name: got} | shown, notes=tuple(notes))
-    if rules.by_meaning and claims.may_vary(want):
-        loose = without_values(rules.printed(verdict.got, want))
-        if rules.compare_readings(rules.readings_of(want)[-1], loose).holds:
-            return Verdict("structure", reason="the docs say that it may vary")
-        return replace(verdict, kept=None)
+    if rules.by_meaning and is_unquoted(want, verdict.got):
+        return Verdict("value", want=want, shown=shown, notes=(_UNQUOTED,))
+    if rules.by_meaning and (rules.distance or claims.may_vary(want)):
+        documented, printed = rules.readings_of(want)[-1], rules.printed(verdict.got, want)
+        if claims.may_vary(want) or both_round_off(documented, printed):
+            comparison = rules.compare_readings(documented, without_values(printed))
+            if comparison.holds:
+                return Verdict("structure", want=want)
+            message = describe(documented, printed, comparison)
+            return replace(verdict, message=message, kept=None if claims.may_vary(want) else "")
     return verdict
-
-
-ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
 
 
 def _error(rules: Rules, error: claims.DocumentedError, raised: Raised) -> Verdict:

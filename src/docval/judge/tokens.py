@@ -49,7 +49,8 @@ _TOKEN = re.compile(
     | (?P<word>[^\W\d]\w*+(?<!\bnan)(?<!\binf)(?<!\bnanj)(?<!\binfj)
         | \d++(?:\.\d++){{2,}} | \d++(?![eE][+-]?\d++j?(?!\w))[^\W\d]++\d\w*+)
     | (?P<number>(?:(?<![\w)\]])[+-])?{_REAL})
-      (?:(?P<imaginary>j)(?!\w) | \ {{0,12}}(?P<sign>[+-])\ ?(?P<second>{_REAL})j(?!\w))?
+      (?:(?P<imaginary>j)(?!\w)
+        | \ {{0,12}}(?:\+(?=-))?(?P<sign>[+-])\ ?(?P<second>{_REAL})j(?!\w))?
     | (?P<mark>\S)
     """,
     re.VERBOSE,

@@ -81,7 +81,7 @@ def _outcome(statement: Statement, verdict: Verdict, status: Status) -> Outcome:
 
 def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
     verdicts = [verdict for statement, verdict in pairs if statement.claim]
-    unchecked = Counter(v.reason for v in verdicts if v.reason and v.state != "structure")
+    unchecked = Counter(v.reason for v in verdicts if v.reason)
     by_structure = sum(
         v.state == "structure" or (v.state == "failed" and v.varies) for v in verdicts
     )
