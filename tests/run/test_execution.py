@@ -85,6 +85,21 @@ PAGES = {
         ...     print("local")
         local
         """,
+    "no_group": """
+        >>> import torch.distributed as dist
+        >>> dist.get_rank()
+        1
+        """,
+    "no_peer": """
+        >>> import time, torch.distributed as dist
+        >>> time.sleep(2.5)
+        >>> store = dist.HashStore()
+        >>> store.num_keys()
+        0
+        >>> store.wait(["set by rank 1"])
+        >>> store.num_keys()
+        1
+        """,
     "cascade": """
         >>> values = undefined()
         >>> total = sum(values)
@@ -150,6 +165,13 @@ def test_offline_skips_before_a_retry_and_allows_loopback(examples):
     example = examples["network.rst"]
     assert (example["status"], example["reason"]) == ("partial", "needs the network")
     assert (example["claims"]["documented"], example["claims"]["by_value"]) == (2, 1)
+
+
+def test_a_missing_rank_is_a_skip(examples):
+    assert examples["no_group.rst"]["claims"]["unchecked"] == {"needs a process group": 1}
+    example = examples["no_peer.rst"]
+    assert (example["status"], example["claims"]["by_value"]) == ("partial", 1)
+    assert example["claims"]["unchecked"] == {"waits for another process": 1}
 
 
 def test_an_error_blames_no_statement_that_depends_on_it_and_hides_no_other(examples):

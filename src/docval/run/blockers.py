@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from types import ModuleType
 
+from docval.model import Example, Statement
 from docval.run.requirements import needs_device
 
 _DEVICE = r"(?P<device>CUDA|MPS|XPU)"
@@ -39,13 +40,32 @@ _DEVICE_QUERY = re.compile(
 )
 
 
+_NO_PROCESS_GROUP = re.compile(
+    r"Default process group has not been initialized"
+    r"|environment variable (?:RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected, but not set"
+)
+_DISTRIBUTED = re.compile(r"\btorch\.distributed\b|\bfrom torch import .*\bdistributed\b")
+
+
+def is_distributed(example: Example) -> bool:
+    texts = [example.id, *(statement.source for statement in example.statements)]
+    return bool(_DISTRIBUTED.search("\n".join(texts)))
+
+
+def may_wait_for_peers(statement: Statement) -> bool:
+    """In a distributed example: whether nothing says that this statement blocks on purpose."""
+    return not (statement.claim or statement.timeout or "sleep" in statement.source)
+
+
 def absent_device(error: BaseException) -> str | None:
-    """The reason to skip, where an error or its cause says that a device is missing."""
+    """The reason to skip, where an error or its cause says that a device or rank is missing."""
     cause: BaseException | None = error
     for _ in range(10):
         if cause is None:
             break
         text = " ".join(argument[:2000] for argument in cause.args if isinstance(argument, str))
+        if _NO_PROCESS_GROUP.search(text):
+            return "needs a process group"
         if "invalid device ordinal" in text:
             return "needs more CUDA devices"
         for pattern in _ABSENT_DEVICE:

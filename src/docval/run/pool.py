@@ -15,7 +15,7 @@ from docval.config import Settings
 from docval.model import Example, Interruption, ModuleSource, Trace, UsageError
 from docval.run.machine import total_memory
 from docval.run.messages import CollectJob, Done, Importing, Inputs, Preload, RunJob
-from docval.run.processes import Server, Stopped, Worker
+from docval.run.processes import Server, Stalled, Stopped, Worker
 from docval.run.tracing import Tracer, import_limit
 
 #: For Python and torch to start, on a slow disk.
@@ -76,8 +76,15 @@ class Pool:
         worker.send(job)
         limits = max(self.memory, memory), self._settings.max_output
         try:
-            while not isinstance(event := worker.receive(tracer.deadline, *limits), Done):
+            while True:
+                event = worker.receive(tracer.deadline, *limits, tracer.may_wait_for_peers)
+                if isinstance(event, Done):
+                    break
                 tracer.receive(event)
+        except Stalled:
+            self._retire(worker, with_descendants=False)
+            tracer.skip_rest("waits for another process")
+            return tracer.trace(), Inputs(untraceable="its worker was stopped")
         except Stopped as stop:
             interruption = self._bury(worker, stop.interruption, tracer.limit)
             if interruption.code == "output-limit":

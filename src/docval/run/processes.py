@@ -28,6 +28,7 @@ from docval.run.machine import show_size, total_memory
 from docval.run.messages import Preload, Welcome
 
 _POLL_SECONDS = 0.05
+_STALL_SECONDS = 2.0
 _LOW_MEMORY = 256 * 2**20
 _DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # The workers already fill the cores.
@@ -42,6 +43,10 @@ class Stopped(Exception):
 
     def __init__(self, interruption: Interruption) -> None:
         self.interruption = interruption
+
+
+class Stalled(Exception):
+    """The worker has no child, and has slept for some time."""
 
 
 class Server:
@@ -191,8 +196,9 @@ class Worker:
         with contextlib.suppress(OSError):  # `receive` tells how it died.
             self._connection.send(message)
 
-    def receive(self, deadline: float, memory: int, output: int) -> object:
+    def receive(self, deadline: float, memory: int, output: int, may_stall: bool = False) -> object:
         """The next event. Raises `Stopped` when the worker dies or goes over a limit."""
+        progress = time.monotonic(), 0.0
         while not self._events:
             last: list[object] = []
             try:
@@ -205,6 +211,8 @@ class Worker:
             except Exception:  # The end of the stream, or bytes that an example wrote to it.
                 last.append(Interruption("crash", None, ""))
             self._events.extend([*self._journal.read(), *last])
+            if not self._events and may_stall:
+                progress = self._progress(*progress)
             if not self._events and time.monotonic() > deadline:
                 with contextlib.suppress(psutil.Error):
                     self._process.send_signal(signal.SIGUSR2)  # It writes where it is.
@@ -217,6 +225,16 @@ class Worker:
 
     def resident(self) -> int:
         return _resident(self._process)
+
+    def _progress(self, when: float, used: float) -> tuple[float, float]:
+        """When the worker last worked, and its CPU time then. Raises `Stalled` if long ago."""
+        with contextlib.suppress(psutil.Error):
+            now = sum(self._process.cpu_times()[:2])
+            if now - used > _POLL_SECONDS or self._process.status() != psutil.STATUS_SLEEPING:
+                return time.monotonic(), now
+            if time.monotonic() - when > _STALL_SECONDS and not self._process.children():
+                raise Stalled
+        return when, used
 
     def _inspect(self, memory: int, output: int) -> None:
         self._inspections += 1

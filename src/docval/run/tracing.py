@@ -17,6 +17,7 @@ from docval.model import (
     Observation,
     Trace,
 )
+from docval.run import blockers
 from docval.run.machine import show_size
 from docval.run.messages import Drawn, Facts, Ready
 
@@ -38,6 +39,7 @@ class Tracer:
         self._gradients: dict[tuple[str, int], GradientCheck] = {}
         self._graphs: list[Graph] = []
         self._phase = "preparing"
+        self._distributed = settings.dialect == "docval" and blockers.is_distributed(example)
         self._start = self._last_event = time.monotonic()
         # Time under a `TIMEOUT(...)` is not charged to the statements outside it.
         self._spent: Counter[tuple[str, float]] = Counter()
@@ -77,6 +79,16 @@ class Tracer:
     @property
     def deadline(self) -> float:
         return self._last_event + self.limit - self._spent[self._phase, self.limit]
+
+    @property
+    def may_wait_for_peers(self) -> bool:
+        if not self._distributed or self._phase != "running" or self.index is None:
+            return False
+        return blockers.may_wait_for_peers(self._example.statements[self.index])
+
+    def skip_rest(self, reason: str) -> None:
+        rest = len(self._example.statements) - len(self._observations)
+        self._observations += [Observation(skipped=reason)] * rest
 
     def exceeded(self, code: Literal["timeout", "output-limit"]) -> Interruption:
         if code == "timeout":
