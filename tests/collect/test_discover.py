@@ -101,6 +101,7 @@ def test_unreadable_modules_are_refused_and_the_rest_is_found(read):
     read.write("latin.py", b'"""\n>>> "\xe9"\n"""')
     read.write("wide.py", '""">>> 1"""'.encode("utf-16"))
     os.truncate(read.write("huge.py", ""), 20_000_001)
+    populate(read, "x.PY")
     os.mkfifo(read.root / "pipe.py")
     (read.root / "dangling.py").symlink_to("absent")
     sources = discover.discover([read.root], read.settings())
@@ -111,8 +112,14 @@ def test_unreadable_modules_are_refused_and_the_rest_is_found(read):
         "latin": "0xe9",
         "pipe": "regular",
         "wide": "16",
+        "x": "rename",
     }
     for example, (name, cause) in zip(sources.refused, causes.items(), strict=True):
-        assert example.id == f"{name}.py"
+        assert example.id.lower() == f"{name}.py"
         assert faults(example) == [("unreadable", "error", 2 if name == "latin" else 1)]
         assert cause in example.findings[0].message
+
+
+def test_the_doctestplus_dialect_leaves_out_the_same_pages(read):
+    populate(read, "_a.rst", "api/a.rst", "docs/a.rst", "docs/api/a.rst", "docs/_templates/a.rst")
+    assert found(read, dialect="doctestplus") == ["api/a.rst", "docs/a.rst"]

@@ -296,3 +296,44 @@ def test_literals_are_decoded_as_python_decodes_them(tmp_path_factory, body, pre
     (literal,) = literals_of(str(file))
     assert "\n".join(line.text for line in literal.lines) == ast.parse(source).body[0].value.value
     assert literal.numbers[-1] == source.count("\n") - 1
+
+
+def test_an_example_needs_no_prompt(read):
+    read.write(
+        "plain.py",
+        '''
+        def f():
+            """Summary.
+
+            .. testcode::
+
+                print(1)
+
+            .. testoutput::
+
+                1
+            """
+        ''',
+    )
+    assert shown(read.modules()["plain.f"]) == [(6, "print(1)", "1")]
+
+
+def test_a_lazy_export_is_a_public_name(read):
+    read.write("sleepy/_impl.py", 'def f():\n    """>>> 1"""')
+    read.write(
+        "sleepy/__init__.py",
+        """
+        __all__ = ["f", "heavy"]
+        def __getattr__(name):
+            if name == "heavy": raise SystemExit
+            if name != "f": raise AttributeError(name)
+            from sleepy._impl import f
+            return f
+        """,
+    )
+    assert list(read.modules()) == ["sleepy.f"]
+
+
+def test_the_xdoctest_dialect_skips_what_xdoctest_cannot_see(kit):
+    skipped = {name for name, e in kit.modules("kit", dialect="xdoctest").items() if e.skip}
+    assert skipped == {"kit.filled.first", "kit.filled.second"}

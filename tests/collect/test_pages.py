@@ -408,3 +408,8 @@ def test_any_text_can_be_read(tmp_path, text, dialect):
         ):
             assert example.statements or example.findings
             assert all(1 <= place.line <= count for place in example.statements + example.findings)
+
+
+def test_what_a_dialect_cannot_run_is_skipped_with_the_reason(read):
+    assert "testcode" in read.page(".. testcode::\n\n   a\n", dialect="doctest").skip
+    assert read.pages("..\n   >>> a\n") == []

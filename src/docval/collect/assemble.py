@@ -49,7 +49,7 @@ def apply_gates(blocks: Iterable[Block]) -> list[Block]:
 def assemble(
     name: str, kind: Kind, path: str, blocks: list[Block], settings: Settings
 ) -> Example | None:
-    """Build the example of gated blocks. None where they hold neither statement nor error."""
+    """Build the example of gated blocks. None where they hold nothing to run or report."""
     state = directives.defaults(settings)
     for glob, packages in settings.peer.subpackage_requires:
         if fnmatch(path, glob) or fnmatch(path, f"*/{glob}") or fnmatch(path, f"{glob}/*"):
@@ -63,7 +63,7 @@ def assemble(
     order = {"setup": 0, "code": 1, "cleanup": 2}
     statements = tuple(sorted(builder.statements, key=lambda statement: order[statement.role]))
     findings = tuple(dict.fromkeys(builder.findings))
-    if not statements and not any(_needs_report(finding) for finding in findings):
+    if not statements and not builder.has_news:
         return None
     places: list[Statement | Finding] = [*builder.statements, *findings]
     line = next((place.line for place in places if place.path == path), 1)
@@ -71,10 +71,6 @@ def assemble(
     if not statements and all(finding.severity == "note" for finding in findings):
         skip = findings[0].message
     return Example(name, kind, path, line, statements, findings=findings, skip=skip)
-
-
-def _needs_report(finding: Finding) -> bool:
-    return finding.severity == "error" or finding.code == "prompt"
 
 
 def _with_outputs(blocks: list[Block]) -> list[tuple[Block, list[Block]]]:
@@ -97,15 +93,19 @@ class _Builder:
     state: State
     statements: list[Statement] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    #: Some finding is worth a report entry of its own.
+    has_news: bool = False
 
     def __post_init__(self) -> None:
         self.dialect = DIALECTS[self.settings.dialect]
 
     def report(self, block: Block, problems: Iterable[Problem]) -> None:
-        self.findings += (
-            Finding(problem.code, problem.severity, block.path, problem.line, problem.message)
-            for problem in problems
-        )
+        for problem in problems:
+            finding = Finding(
+                problem.code, problem.severity, block.path, problem.line, problem.message
+            )
+            self.findings.append(finding)
+            self.has_news = self.has_news or not problem.incidental
 
     def read_first_comment(self, blocks: list[Block]) -> None:
         first = next((piece for block in blocks for piece in block.pieces), None)

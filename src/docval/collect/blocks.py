@@ -17,6 +17,8 @@ class Problem:
     line: int
     message: str
     severity: Severity = "error"
+    #: Worth telling only where there is an example that may miss something for it.
+    incidental: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,7 @@ from docval.collect.discover import is_excluded, is_excluded_module
 from docval.collect.literals import literals_of
 from docval.collect.locate import Locator, Place
 from docval.collect.objects import Documented, Name, Scanner, attribute, docstring_of, file_of
+from docval.collect.prompts import may_hold_example
 from docval.collect.unattached import unattached_docstrings
 from docval.config import Settings
 from docval.model import ModuleSource
@@ -46,6 +47,13 @@ def _lineage(module: str) -> list[str]:
     return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
 
 
+def _loaded_modules(package: str, top: object) -> dict[str, object]:
+    if top is not None and attribute(top, "__path__") is None:
+        return {package: top}
+    inside = (item for item in list(sys.modules.items()) if item[0].partition(".")[0] == package)
+    return {name: module for name, module in inside if module is not None}
+
+
 class Catalogue:
     def __init__(
         self,
@@ -59,11 +67,7 @@ class Catalogue:
         self._loaded = loaded
         self._settings = settings
         self._scanner = Scanner(package, settings.peer.ufuncs or settings.dialect == "docval")
-        self._modules: dict[str, object] = {
-            name: module
-            for name, module in list(sys.modules.items())
-            if name.partition(".")[0] == package and module is not None
-        }
+        self._modules = _loaded_modules(package, loaded.get(package))
         # A module takes its place in `sys.modules` as its import ends, so these are the ones that
         # importing the package always loads.
         self._core = set(itertools.takewhile(package.__ne__, self._modules))
@@ -183,6 +187,9 @@ class Catalogue:
     def _groups(self, wanted: Callable[[str], bool]) -> list[Group]:
         found = self._scanner.documented(wanted)
         self._scan(sorted({home for documented in found for home in self._homes(documented)}))
+        heads = {(home, it.qualname.partition(".")[0]) for it in found for home in self._homes(it)}
+        for home, head in sorted(heads):
+            self._scanner.wake(home, self._modules.get(home), head)
         if any(not self._best_name(it).public for it in self._scanner.documented(wanted)):
             self._scan(name for name in sorted(self._core) if Name(name, "").public)
         groups: dict[object, Group] = {}
@@ -219,14 +226,19 @@ class Catalogue:
         # Its own module is not collected, for want of prompts, so that of the text stands in.
         if self._holder(group[0]) in self._sources and not literals_of(file):
             return True
-        # `-m` also takes what a module offers from elsewhere in the package.
         best = self._best_name(group[0])
         offering = {name.module for found in group for name in found.names if name.exported}
-        return any(
-            name == best.module or not best.public or attribute(self._modules[name], "__all__")
-            for name in offering
-            if name in self._sources and self._sources[name].walked
-        )
+        return any(self._offers(module, best) for module in offering)
+
+    def _offers(self, module: str, best: Name) -> bool:
+        """Whether `-m` takes a docstring from elsewhere for a module that exports its object."""
+        if module not in self._sources or not self._sources[module].walked:
+            return False
+        if module == best.module or not best.public:
+            return True
+        # `torch.fft` lists `Tensor`, but the methods of that are no part of it.
+        is_outer_member = "." in best.attribute and module.startswith(f"{best.module}.")
+        return bool(attribute(self._modules[module], "__all__")) and not is_outer_member
 
     def _best_name(self, found: Documented) -> Name:
         homes = self._homes(found)
@@ -275,4 +287,4 @@ class Catalogue:
 def _inherited_docstring(obj: object, shown: Name) -> str | None:
     """A base class's docstring, which autodoc shows for a member that has none."""
     doc = inspect.getdoc(obj) if inspect.isroutine(obj) or isinstance(obj, property) else None
-    return doc if doc and ">>>" in doc and "." in shown.attribute else None
+    return doc if doc and may_hold_example(doc) and "." in shown.attribute else None

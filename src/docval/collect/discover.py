@@ -12,6 +12,7 @@ from pathlib import Path
 
 from docval.collect import directives
 from docval.collect.ignored import ignored_paths
+from docval.collect.prompts import may_hold_example
 from docval.collect.source import Unreadable, read_bytes, read_source
 from docval.config import Settings
 from docval.model import Example, ModuleSource, UsageError
@@ -42,7 +43,7 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
         if (real := os.path.realpath(file)) in seen:
             continue
         seen.add(real)
-        if file.suffix != ".py":
+        if file.suffix.lower() != ".py":
             pages.append(file)
         elif is_gallery_script(file, settings):
             scripts.append(file)
@@ -57,10 +58,13 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
 
 
 def holds_prompt(file: Path) -> bool:
-    """Whether a module's source holds `>>>`. Raises Unreadable where Python cannot read it."""
+    """Whether a module may hold an example. Raises Unreadable where Python cannot read it."""
     data = read_bytes(file)
-    if b">>>" not in data and b">\0>\0>" not in data:
+    # UTF-16 pads each character with a NUL.
+    if not may_hold_example(data.replace(b"\0", b"").decode("latin-1")):
         return False
+    if file.suffix != ".py":
+        raise Unreadable(f"Python does not import `{file.suffix}` files; rename it to `.py`")
     encoding = read_source(file).encoding
     if encoding.startswith(("utf-16", "utf-32")):
         raise Unreadable(f"Python cannot import a file in {encoding}; save it as UTF-8")
@@ -96,7 +100,7 @@ def _files(path: Path, settings: Settings, refused: list[Example]) -> Iterator[P
         )
         for child in sorted(files):
             file = folder / child
-            wanted = file.suffix == ".py" or is_page(file, settings)
+            wanted = file.suffix.lower() == ".py" or is_page(file, settings)
             if (
                 wanted
                 and child[0] != "."
@@ -115,6 +119,10 @@ def _is_foreign(folder: Path) -> bool:
 
 def is_page(file: Path, settings: Settings) -> bool:
     """Whether a file found in a folder is read as a page."""
+    if settings.dialect == "doctestplus":
+        folders = f"/{settings.relative(file.parent)}/".partition("/docs/")[2].split("/")
+        if file.name[0] == "_" or any(name == "api" or name[:1] == "_" for name in folders):
+            return False
     return file.suffix.lower() in PAGE_SUFFIXES or any(map(file.match, settings.peer.globs))
 
 
@@ -124,7 +132,8 @@ def is_excluded(file: Path, settings: Settings) -> bool:
 
 
 def _matches(file: Path, globs: Sequence[str], settings: Settings, anywhere: bool) -> bool:
-    parts = settings.relative(file).split("/")
+    # An installed file goes by its path within the environment.
+    parts = settings.relative(file).rpartition("/site-packages/")[2].split("/")
     candidates = ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
     for glob in globs:
         pattern = settings.relative(glob)

@@ -17,6 +17,7 @@ from docval.config import Settings
 from docval.model import Example
 
 _SECTION = re.compile(r"(?:Examples?|Doctest) *::? *")
+_SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at run time"
 
 
 def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
@@ -37,11 +38,22 @@ def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
         name = f"{entry.id}:{len(examples)}" if examples else entry.id
         blocks = apply_gates([*gates, *rst.read(part, context)])
         if example := assemble(name, "docstring", path, blocks, settings):
+            if _is_hidden_from_xdoctest(entry, settings):
+                example = replace(example, findings=(), skip=_SET_AT_RUN_TIME)
             located = place is not None
             examples.append(
                 replace(example, names=entry.names, module=entry.source, located=located)
             )
     return examples
+
+
+def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
+    """xdoctest reads Python modules from their source, unless it is told to import them."""
+    if settings.dialect != "xdoctest" or settings.peer.analysis == "dynamic":
+        return False
+    if not entry.place:
+        return entry.source.file.endswith(".py")
+    return bool(entry.qualname) and not entry.place.literals[0].opens_body
 
 
 def _parts(lines: list[Line], settings: Settings) -> list[list[Line]]:

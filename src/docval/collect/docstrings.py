@@ -14,6 +14,7 @@ from docval.collect import imports
 from docval.collect.catalogue import Catalogue
 from docval.collect.docstring_text import read_docstring
 from docval.collect.imports import import_failure
+from docval.collect.prompts import may_hold_example
 from docval.config import Settings
 from docval.model import Example, ModuleSource
 
@@ -56,7 +57,7 @@ def examples_of(obj: object, name: str, settings: Settings) -> list[Example]:
     """The examples of an object that autodoc shows as `name`. Most docstrings give one."""
     package = name.partition(".")[0]
     defined = inspect.isroutine(obj) or inspect.isclass(obj) or inspect.ismodule(obj)
-    if package not in sys.modules or (defined and ">>>" not in (inspect.getdoc(obj) or "")):
+    if package not in sys.modules or (defined and not may_hold_example(inspect.getdoc(obj) or "")):
         return []
     entry = Catalogue(package, [], {}, settings).entry_of(obj, name)
     return read_docstring(entry, settings) if entry else []

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from docval.collect.prompts import starts_statement
+from docval.collect.prompts import has_promptless_example, may_hold_example, starts_statement
 from docval.collect.source import Line, Unreadable, read_bytes, read_source
 
 _TOKEN = re.compile(
@@ -60,7 +60,7 @@ class Literal:
 
     @functools.cached_property
     def _code_before(self) -> str:
-        return re.sub("#.*", "", self.lead.rstrip("rRuU")).rstrip()
+        return self.lead.rstrip("rRuU").rstrip()
 
     @functools.cached_property
     def _words_before(self) -> set[str]:
@@ -102,12 +102,12 @@ def literals_of(file: str) -> tuple[Literal, ...]:
 @functools.cache
 def _read(file: str, *version: int) -> tuple[Literal, ...]:
     try:
-        if b">>>" not in read_bytes(Path(file)):
+        if not may_hold_example(read_bytes(Path(file)).decode("latin-1")):
             return ()
         text = read_source(Path(file)).text
     except Unreadable:
         return ()
-    last = text.rfind(">>>")
+    last = len(text) if has_promptless_example(text) else text.rfind(">>>")
     runs: list[list[re.Match[str]]] = []
     for token in _TOKEN.finditer(text):
         if token[0][0] == "#":
@@ -121,18 +121,23 @@ def _read(file: str, *version: int) -> tuple[Literal, ...]:
     found = []
     position, number, definition = 0, 1, ""
     for run in runs:
-        if not any(">>>" in token[0] for token in run):
+        if not any(may_hold_example(token[0]) for token in run):
             continue
         start = run[0].start()
         definition = _last_definition(text, position, start) or definition
         number += text.count("\n", position, start)
         position = start
         lines = _decode(run, number)
-        if any(starts_statement(line.text.replace("\t", " ")) for line in lines):
-            found.append(
-                Literal(file, number, lines, definition, text[max(start - 120, 0) : start])
-            )
+        texts = (line.text.replace("\t", " ") for line in lines)
+        if any(starts_statement(text) or has_promptless_example(text) for text in texts):
+            found.append(Literal(file, number, lines, definition, _lead(text, start)))
     return tuple(found)
+
+
+def _lead(text: str, start: int) -> str:
+    """The last two lines of code before a position, without comments."""
+    lines = re.sub("#.*", "", text[max(start - 1000, 0) : start]).split("\n")
+    return "\n".join([*[line for line in lines[:-1] if line.strip()][-2:], lines[-1]])
 
 
 def _last_definition(text: str, start: int, end: int) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import difflib
 import functools
 import re
@@ -59,7 +60,7 @@ class Locator:
             if far and (not best or _shared(far, key) > _shared(best, key)):
                 best = far
         if same:
-            literal = max(same, key=lambda literal: _nearness(literal, clues))
+            literal = _nearest(same, clues)
             return Place((literal,), _spread(texts, literal.numbers), True)
         return self._assembled(texts, key, best, clues) if best else None
 
@@ -163,11 +164,21 @@ def _is_template_of(literal: Literal, key: Sequence[str]) -> bool:
 def _is_source_of(literal: Literal, key: Sequence[str]) -> bool:
     templates, prompts = literal.prompts, _prompts(key)
     left = set(templates).difference(prompts)
-    if all(any(_fills(template, text) for text in prompts) for template in left):
+    if templates and all(any(_fills(template, text) for text in prompts) for template in left):
         return True
     # The docstring was edited after the fact, as by `replace`, so most of it must agree.
     agreeing = 2 * _shared(literal, key) > sum(map(len, set(literal.key)))
     return agreeing and (len(left) < len(set(templates)) or len(templates) == len(prompts))
+
+
+def _nearest(equals: list[Literal], clues: Clues) -> Literal:
+    """The one among equal literals that is the object's. Generated code has thousands."""
+    if clues.line and equals[0].file == equals[-1].file and equals[0].file in clues.files[:1]:
+        below = bisect.bisect_left(equals, clues.line, key=lambda literal: literal.start)
+        if below < len(equals):
+            return equals[below]
+    named = [literal for literal in equals if literal.definition == clues.name]
+    return max(named or equals, key=lambda literal: _nearness(literal, clues))
 
 
 def _nearness(literal: Literal, clues: Clues) -> tuple[bool, int, bool, bool]:

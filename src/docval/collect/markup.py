@@ -145,7 +145,8 @@ def hidden_block(lines: list[Line], context: Context) -> Iterator[Block]:
     if context.dialect.reads == "text" or (context.dialect.reads == "markup" and not context.files):
         yield session(lines, context)
     else:
-        yield context.note(first.number, "prompts in a comment do not run; use `testsetup`")
+        text = "prompts in a comment do not run; use `testsetup`"
+        yield message(context.path, Problem("not-run", first.number, text, "note", incidental=True))
 
 
 def session(lines: list[Line], context: Context) -> Block:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from docval.collect.locate import Clues
+from docval.collect.prompts import may_hold_example
 
 _WRAPPED = ("__wrapped__", "__func__", "fget", "func")
 #: The identities of types whose values have no docstring of their own.
@@ -51,7 +54,7 @@ class Documented:
 
 
 def docstring_of(value: object) -> str | None:
-    """An object's own docstring, if it holds `>>>`. Proxies and lazy objects are left asleep."""
+    """An object's own docstring, if it may hold an example. Lazy objects are left asleep."""
     kind = type(value)
     try:
         if issubclass(kind, type):
@@ -65,7 +68,7 @@ def docstring_of(value: object) -> str | None:
             doc = value.__doc__
     except Exception:
         return None
-    return doc if isinstance(doc, str) and ">>>" in doc else None
+    return doc if isinstance(doc, str) and may_hold_example(doc) else None
 
 
 def attribute(value: object, name: str) -> Any:
@@ -178,6 +181,15 @@ class Scanner:
                 self.add(value, Name(name, f"__test__.{key}"))
             elif ">>>" in value:
                 self.add_text(value, Name(name, f"__test__.{key}"), module)
+
+    def wake(self, name: str, module: object, key: str) -> None:
+        """Fetch one name that a module lists but only imports on demand."""
+        namespace = attribute(module, "__dict__") or {}
+        lazy = "__getattr__" in namespace or hasattr(type(module), "__getattr__")
+        listed = namespace.get("__all__")
+        if lazy and key not in namespace and isinstance(listed, list | tuple) and key in listed:
+            with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
+                self.add(getattr(module, key), Name(name, key))
 
     def add_text(self, doc: str, name: Name, module: object, line: int = 1) -> Documented:
         """Add a docstring that is no object's."""

@@ -30,7 +30,7 @@ _PROMPT = re.compile(r"( *)(>>>(?!>)|>>>>(?= \S)|\.\.\.)( |$)?")
 MAY_HOLD_PROMPT = re.compile(f">[{_ZERO_WIDTH}]*>[{_ZERO_WIDTH}]*>")
 
 #: How many lines without `...` may be searched for a closing bracket. It keeps reading linear.
-_LOOKAHEAD = 300
+_LOOKAHEAD = 1000
 
 
 class Prompt(NamedTuple):
@@ -66,6 +66,15 @@ def starts_statement(text: str) -> bool:
         return False
     prompt = prompt_of(text)
     return prompt is not None and prompt.primary
+
+
+def may_hold_example(text: str) -> bool:
+    """A quick test of a docstring, or of the source of a module."""
+    return ">>>" in text or has_promptless_example(text)
+
+
+def has_promptless_example(text: str) -> bool:
+    return ".. testcode::" in text or "{testcode}" in text or "docval: +RUN" in text
 
 
 def read_session(lines: list[Line], dialect: Dialect) -> tuple[Piece, ...]:
