@@ -39,6 +39,8 @@ class StandIn:
     def __init__(self):
         self.pulls, self.faults, self.requests, self.comments = {}, [], [], {}
         self.writable = True
+        #: How many requests carried credentials of any kind.
+        self.authorised = 0
         self.before_request = lambda method, path: None
         self._next_id = 0
         forge = self
@@ -84,6 +86,7 @@ class StandIn:
     def _answer(self, method, address, headers, data):
         url = urlsplit(address)
         self.requests.append((method, url.path))
+        self.authorised += "Authorization" in headers
         self.before_request(method, url.path)
         matching = (f for f in self.faults if f.times and f.method == method and f.path in url.path)
         fault = next(matching, None)
@@ -142,6 +145,8 @@ class GitHub(StandIn):
         if path == "/user":
             return self.forbidden[0], self.forbidden[1], {}
         route = f"{method} {path.removeprefix('/repos/acme/lib')}"
+        if route == "GET /pages":
+            return 200, {"html_url": "https://docs.invalid/", "source": {"branch": "gh-pages"}}, {}
         if route == "GET /pulls":
             found = [
                 self._pull(number)
@@ -170,7 +175,11 @@ class GitHub(StandIn):
         return {
             "number": number,
             "state": "open" if pull.is_open else "closed",
-            "head": {"sha": pull.head, "ref": pull.branch, "repo": {"full_name": self._source(pull)}},
+            "head": {
+                "sha": pull.head,
+                "ref": pull.branch,
+                "repo": {"full_name": self._source(pull)},
+            },
             "base": {"ref": "main", "repo": {"full_name": "acme/lib"}},
             "labels": [{"name": label} for label in pull.labels],
         }

@@ -107,7 +107,9 @@ class Gitea:
 
     def add_user(self, name):
         account = ["--username", name, "--email", f"{name}@example.invalid"]
-        self._administer("user", "create", *account, "--random-password", "--must-change-password=false")
+        self._administer(
+            "user", "create", *account, "--random-password", "--must-change-password=false"
+        )
         return self.add_token(name, "all")
 
     def add_token(self, user, scopes):
@@ -116,9 +118,15 @@ class Gitea:
 
     def call(self, token, method, path, **body):
         headers = {"Authorization": f"Bearer {token}"}
-        reply = requests.request(method, self.api + path, json=body or None, headers=headers, timeout=60)
+        reply = requests.request(
+            method, self.api + path, json=body or None, headers=headers, timeout=60
+        )
         assert reply.ok, reply.text
-        return reply.json() if "json" in reply.headers.get("Content-Type", "") and reply.content else reply.text
+        return (
+            reply.json()
+            if "json" in reply.headers.get("Content-Type", "") and reply.content
+            else reply.text
+        )
 
 
 @contextmanager
@@ -129,13 +137,15 @@ def gitea():
     account = pwd.getpwnam("nobody") if os.getuid() == 0 else pwd.getpwuid(os.getuid())
     with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
         home, port = Path(folder), free_port()
-        (home / "app.ini").write_text(GITEA_SETTINGS.format(user=account.pw_name, home=home, port=port))
+        (home / "app.ini").write_text(
+            GITEA_SETTINGS.format(user=account.pw_name, home=home, port=port)
+        )
         command = [shutil.copy(program, home), "--config", home / "app.ini"]
         path = f"{Path(shutil.which('git')).parent}:/usr/bin:/bin"
         options = {"cwd": home, "env": {"HOME": folder, "USER": account.pw_name, "PATH": path}}
         if os.getuid() == 0:
             options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
-            for file in (home, home / "app.ini"):
+            for file in (home, *home.iterdir()):
                 os.chown(file, account.pw_uid, account.pw_gid)
 
         def run(*arguments):

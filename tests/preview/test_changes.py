@@ -40,6 +40,7 @@ def png(pixels, date):
     ("one", "other"),
     [
         ("<p>one\ntwo</p>", "<p>one   two </p>"),
+        ('<div class="docval-mark">torch 2.12</div>', '<div class="docval-mark">torch 2.13</div>'),
         ('<p class="sphx-glr-timing">0.1 seconds</p>', '<p class="sphx-glr-timing">9 seconds</p>'),
         ('<p>a<span class="x docval-volatile">1<b>2</b></span></p>', "<p>a</p>"),
         (
@@ -194,3 +195,18 @@ def test_the_banner_is_not_put_in_a_script_or_a_comment():
 )
 def test_a_malformed_or_deep_page_is_still_read(piece):
     assert read(page(output(piece * 20_000))).title == "Title"
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "<body>{around}<main><div>{own}</div></main>{around}</body>",
+        "<main role=main>{around}<article><h1>T</h1>{own}</article>{around}</main>",
+        "<main>{around}<div role='main'><article>a card</article>{own}</div></main>",
+        "<head><title>{around}</title><script>'<main>'</script></head><body>{own}",
+        "<!-- <div role=main> {around} -->{own}",
+    ],
+)
+def test_only_a_pages_own_content_counts_in_any_theme(layout):
+    digests = [read(layout.format(around=a, own=o)).digest() for a, o in ("ax", "bx", "ay")]
+    assert digests[0] == digests[1] != digests[2]

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+import requests
 from preview_support import (
     actions_environment,
     commit,
@@ -50,20 +51,26 @@ class Repository:
     def call(self, method, path, token=None, **body):
         return self.gitea.call(token or self.token, method, f"/repos/{self.name}{path}", **body)
 
-    def push(self, branch, files, token=None, url=None):
+    def push(self, branch, files, token=None, name=None):
+        token, name = token or self.token, name or self.name
         git("checkout", "--quiet", "-B", branch)
         make_site(".", files)
         git("add", *files)
         sha = commit(branch, time=None)
-        header = f"http.extraHeader=Authorization: Bearer {token or self.token}"
-        git("-c", header, "push", "--quiet", url or self.url, branch)
+        header = f"http.extraHeader=Authorization: Bearer {token}"
+        git("-c", header, "push", "--quiet", f"{self.gitea.url}/{name}", branch)
+        self._await(f"/repos/{name}", '"empty":false')
+        self._await(f"/repos/{name}/branches/{branch}", f'"id":"{sha}"')
         return sha
 
     def await_head(self, number, sha):
+        self._await(f"/repos/{self.name}/pulls/{number}", f'"sha":"{sha}"')
+
+    def _await(self, path, text):
         """Gitea learns of a push through a queue."""
         deadline = time.monotonic() + 60
-        while self.call("GET", f"/pulls/{number}")["head"]["sha"] != sha:
-            assert time.monotonic() < deadline
+        while text not in requests.get(self.gitea.api + path, timeout=60).text:
+            assert time.monotonic() < deadline, f"{path} never showed {text}"
             time.sleep(0.1)
 
     def environment(self, event, token=None):
@@ -173,7 +180,7 @@ def test_the_life_of_a_pull_request(repository, s3, minio, browser):
 def test_a_forks_report_mentions_nobody_and_its_marker_is_not_ours(repository, tokens):
     repository.push("main", {"a": "1"})
     fork = repository.call("POST", "/forks", tokens["guest"], name=repository.name.split("/")[1])
-    sha = repository.push("topic", {"a": "2"}, tokens["guest"], fork["clone_url"])
+    sha = repository.push("topic", {"a": "2"}, tokens["guest"], fork["full_name"])
     opened = repository.call(
         "POST", "/pulls", tokens["guest"], head="guest:topic", base="main", title="Edit"
     )

@@ -4,6 +4,7 @@ import datetime
 import os
 import random
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -186,12 +187,13 @@ def test_a_killed_publisher_leaves_the_folder_usable_and_unlocked(tmp_path):
     www = tmp_path / "www"
     publish(site("old"), www, "--pr", 1)
     before = held(str(www))
-    large = site("new", **{f"p{i}.txt": "x" for i in range(3000)})
-    process = subprocess.Popen([*COMMAND, "preview", "publish", large, "--to", www, "--pr", "1"])
-    while not (www / ".docval-draft").exists():
-        assert process.poll() is None
-    process.kill()
-    process.wait()
+    dies_in_mid_write = (
+        "import signal; from docval.preview.hosts import base, open_host\n"
+        "write = {'pr-1/index.html': lambda: b'new', 'pr-1/a': lambda: signal.raise_signal(9)}\n"
+        f"open_host({str(www)!r}).update('pr-1/', lambda _: base.Update(write))"
+    )
+    assert subprocess.run([sys.executable, "-c", dies_in_mid_write]).returncode == -9
+    assert (www / ".docval-draft/pr-1/index.html").exists()
     assert {path: data for path, data in held(str(www)).items() if path.startswith("pr-")} == before
     publish("old", www, "--pr", 1)
     assert held(str(www)) == before

@@ -65,7 +65,7 @@ class _Context:
 
 def read(source: str, page: str, picture: Callable[[str], str | None]) -> Content:
     """`picture` gives the digest of a file in the site, or None where there is no such file."""
-    main = markup.main_element(markup.parse(source))
+    main = markup.main_element(source)
     heading = next((element for element in main.descendants() if element.tag == "h1"), None)
     title = _Reader(source, page, picture).read(heading) if heading else []
     return Content(

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import unescape
-from itertools import chain
 
 _VOID = frozenset({
     "area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param",
@@ -42,8 +41,7 @@ class Element:
     children: list[Element | slice] = field(default_factory=list, repr=False)
 
     def attributes(self) -> dict[str, str]:
-        found = reversed(_ATTRIBUTE.findall(self.spelled))
-        return {name.lower(): unescape("".join(values)) for name, *values in found}
+        return _attributes(self.spelled)
 
     def descendants(self) -> Iterator[Element]:
         pending = [self]
@@ -62,9 +60,8 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def tags(source: str) -> Iterator[re.Match[str]]:
+def tags(source: str, position: int = 0) -> Iterator[re.Match[str]]:
     """Tags, comments and declarations, in order."""
-    position = 0
     while match := _MARKUP.search(source, position):
         yield match
         position = match.end()
@@ -74,11 +71,32 @@ def tags(source: str) -> Iterator[re.Match[str]]:
             position = closing.start() if closing else len(source)
 
 
-def parse(source: str) -> Element:
+def main_element(source: str) -> Element:
+    """A page's own content, without the navigation that every page repeats."""
+    starts: dict[str, int] = {}
+    for match in tags(source):
+        if match["tag"] and not match["closing"]:
+            if (
+                "main" in match["attributes"]
+                and _attributes(match["attributes"]).get("role") == "main"
+            ):
+                starts["role"] = match.start()
+                break
+            starts.setdefault(match["tag"].lower(), match.start())
+    main = _parse(source, next((starts[k] for k in ("role", "main", "body") if k in starts), None))
+    # Some themes put their "previous" and "next" links in there too, beside an <article>.
+    articles = [element for element in main.descendants() if element.tag == "article"]
+    if len(articles) == 1 and any(e.tag == "h1" for e in articles[0].descendants()):
+        return articles[0]
+    return main
+
+
+def _parse(source: str, start: int | None) -> Element:
+    """The element that opens at `start`; without one, the whole page."""
     root = current = Element("", "", 0, 0, len(source))
     open_tags: Counter[str] = Counter()
-    position = 0
-    for match in tags(source):
+    position = start or 0
+    for match in tags(source, position):
         if match.start() > position:
             current.children.append(slice(position, match.start()))
         position = match.end()
@@ -96,22 +114,14 @@ def parse(source: str) -> Element:
                 open_tags[closed.tag] -= 1
                 if closed.tag == tag:
                     break
+            if start is not None and current is root:
+                return closed
     if position < len(source):
         current.children.append(slice(position, len(source)))
+    root.inside = start or 0
     return root
 
 
-def main_element(root: Element) -> Element:
-    """A page's own content, without the navigation that every page repeats."""
-    elements = list(root.descendants())
-    candidates = chain(
-        (e for e in elements if "main" in e.spelled and e.attributes().get("role") == "main"),
-        (e for e in elements if e.tag == "main"),
-        (e for e in elements if e.tag == "body"),
-    )
-    main = next(candidates, root)
-    # Some themes put their "previous" and "next" links in there too, beside an <article>.
-    articles = [element for element in main.descendants() if element.tag == "article"]
-    if len(articles) == 1 and any(e.tag == "h1" for e in articles[0].descendants()):
-        return articles[0]
-    return main
+def _attributes(spelled: str) -> dict[str, str]:
+    found = reversed(_ATTRIBUTE.findall(spelled))
+    return {name.lower(): unescape("".join(values)) for name, *values in found}

@@ -18,8 +18,11 @@ PAGES = (
     "search.html",
     "search/index.html",
 )
-#: Classes of elements that are left out, with all that they hold.
-CLASSES = frozenset({"docval-volatile", "sphx-glr-timing", "headerlink", "last-updated"})
+#: Classes of elements that are left out, with all that they hold. A mark names torch's version
+#: and quotes errors, and the comment gives its verdict anyway.
+CLASSES = frozenset(
+    {"docval-volatile", "docval-mark", "sphx-glr-timing", "headerlink", "last-updated"}
+)
 #: Classes of elements that hold what a program printed during the build.
 OUTPUT_CLASSES = frozenset({"sphx-glr-script-out", "cell_output", "nboutput", "output_subarea"})
 #: Paragraphs that have no class to know them by.

@@ -189,7 +189,9 @@ def failure(result: Result, errors: Sequence[Finding], links: Links) -> str:
         parts.append(f"{_place(finding, links)}: {code(finding.message)}{shown}")
         if text := excerpt(finding):
             parts.append(fence(text, "diff" if finding.code == "output" else "text"))
-        advice = (("Cause", finding.cause), ("Hint", finding.hint))
+        # The commands below already offer `docval fix`.
+        hint = None if "`docval fix`" in (finding.hint or "") else finding.hint
+        advice = (("Cause", finding.cause), ("Hint", hint))
         parts.append("\n".join(f"- {name}: {code(text)}" for name, text in advice if text))
     if len(errors) > _FINDINGS_SHOWN:
         parts.append(f"…and {len(errors) - _FINDINGS_SHOWN} more in this example.")

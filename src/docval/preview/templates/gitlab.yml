@@ -28,6 +28,8 @@ docs-build:
     expire_in: 1 week
     paths: [<<site>>, docval-report.json]
   script:
+    # The author's commit, not a trial merge: it is compared with the merge base.
+    - git checkout --quiet "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
     - export SPHINXOPTS="-D docval_json=$CI_PROJECT_DIR/docval-report.json $DOCVAL_OPTIONS"
 
     - |
