@@ -16,12 +16,14 @@ import re
 import statistics
 import sys
 import time
+import timeit
 import warnings
 from collections import Counter
 from pathlib import Path
 
 import torch
 
+from docval.autograd.observers import Observers
 from docval.config import Settings
 from docval.model import Example, Plan, Statement
 from docval.run.in_process import run_here
@@ -163,11 +165,29 @@ def time_checks():
     return within
 
 
+def time_observers():
+    """What every example pays, whether or not it defines a Function."""
+    example = Example("cell", "page", "cell", 1, (Statement("pass", "cell", 1),))
+    settings = Settings(HERE)
+
+    def watch():
+        observers = Observers(example, settings, {}, lambda *place: None)
+        observers.start()
+        with observers.statement(0):
+            pass
+        observers.observed(())
+        observers.stop()
+
+    seconds = min(timeit.repeat(watch, number=100, repeat=20)) / 100
+    print(f"watching an example of one statement: {seconds * 1e6:.0f} microseconds")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--verbose", action="store_true", help="show every verdict")
     verbose = parser.parse_args().verbose
     met = [*(score(name, verbose) for name in SETS), time_checks()]
+    time_observers()
     return 0 if all(met) else 1
 
 

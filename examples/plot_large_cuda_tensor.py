@@ -1,6 +1,6 @@
 """
-A tensor of more than 2**32 elements
-====================================
+A tensor of more than 2³² elements
+==================================
 
 PyTorch counts elements in 64 bits, while many CUDA kernels index in 32 bits for speed and split
 larger work. A mistake there shows only past the boundary, so a test has to go past it.

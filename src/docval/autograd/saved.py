@@ -52,7 +52,8 @@ class Likeness:
             values = values.take(positions.to(values.device))
         wide = torch.complex128 if values.is_complex() else torch.float64
         values = values.cpu().to(wide, copy=True).reshape(-1)
-        memory = StorageWeakRef(tensor.untyped_storage()), tensor.storage_offset(), tensor.stride()
+        storage = StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
+        memory = storage, tensor.storage_offset(), tensor.stride()
         return cls(facts, values, memory, private.version(tensor))
 
 
