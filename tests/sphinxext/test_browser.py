@@ -99,6 +99,7 @@ def address(browser, tmp_path_factory):
         GALLERY,
         """
         extensions += ["myst_parser", "sphinx_copybutton"]
+        html_title = "Site"  # A long title is wider than a phone in pydata-sphinx-theme.
         sphinx_gallery_conf.update(image_scrapers=(), reset_modules=())
         """,
     )

@@ -92,6 +92,9 @@ def test_pages_are_those_that_sphinx_gallery_makes_alone(tmp_path):
         )
         site.write("examples/more/GALLERY_HEADER.rst", "More\n----\n")
         site.write("examples/more/plot_deep.py", '"""\nDeep\n====\n"""\nprint(1)\n')
+        site.write("examples/matplotlibrc", "figure.figsize: 2, 2\n")
+        site.write("lib/drawing.py", "import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()\n")
+        site.script("plot_indirect", "import drawing\n")
         site.write("examples/unrun.py", '"""\nUnrun\n=====\n"""\nprint(1 / 0)\n')
         run = site.build()
         assert run.status == 0, run.output
@@ -153,7 +156,8 @@ def test_a_script_runs_once_and_again_after_the_library_changes(tmp_path):
     # The command's pass leaves no page, so the build must not take the old one for current.
     site.edit("lib/tools.py", "30 * x", "x + 21")
     assert site.check("examples/plot_a.py", env={"PYTHONPATH": str(site.root / "lib")}).status == 0
-    assert site.build().status == 0
+    (site.root / "examples/plot_b.py").unlink()  # Its generated page stays behind.
+    assert site.build().statuses == {"examples/plot_a.py": "passed"}
     assert "630" not in site.text("gallery/plot_a")
 
 

@@ -116,11 +116,10 @@ class Build:
         """The server imports torch on one core, while Sphinx starts up on another."""
         self._settings = settings.read(app)
         if "sphinx_gallery.gen_gallery" in app.extensions and self._is_cold:
-            from docval.sphinxext.gallery import running, scripts
+            from docval.sphinxext.gallery import driver, scripts
 
-            conf = config.sphinx_gallery_conf
-            if scripts.mention_torch(conf, Path(app.srcdir)):
-                self._open().warm(["torch", *running.preloads(conf)])
+            if modules := scripts.likely_imports(config.sphinx_gallery_conf, Path(app.srcdir)):
+                self._open().warm([*modules, driver.__name__])
 
     @_exits_on_misuse
     def _configure(self, app: Sphinx, config: Config) -> None:
@@ -162,12 +161,12 @@ class Build:
         previous, vars(env)["docval_stamp"] = vars(env).get("docval_stamp"), stamp
         if previous not in (None, stamp):
             return env.found_docs
-        # An edit that sphinx-gallery hides, or a script that it no longer runs, keeps the reST.
-        stored = reading.pages(env)
+        # A script's page stays as it is when the script goes, or when a hidden line is edited.
         return {
             docname
-            for docname, example in self._scripts.items()
-            if docname in stored and stored[docname].examples[:1] not in ((), (example,))
+            for docname, page in reading.pages(env).items()
+            for example in page.examples
+            if example.kind == "gallery" and example != self._scripts.get(docname)
         }
 
     def _forget_page(self, app: Sphinx, env: BuildEnvironment, docname: str) -> None:

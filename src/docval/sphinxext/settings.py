@@ -15,6 +15,7 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from docval import config as configuration
+from docval.collect.directives import defaults
 from docval.config import PARSERS, Settings, override, suggest
 from docval.dialects import DIALECTS
 from docval.model import UsageError
@@ -43,6 +44,7 @@ def read(app: Sphinx) -> Settings:
     # The site says what a build checks. `[tool.docval]` lists paths for the command.
     settings = replace(settings, paths=(), modules=())
     settings = override(settings, values, lambda key: _origin(app, _PREFIX + key))
+    defaults(settings)  # A wrong flag must not first be met in one of Sphinx's forked readers.
 
     folders = [*_doctest_path(app), *_added_to_sys_path()]
     python_path = (*settings.python_path, *(settings.relative(folder) for folder in folders))

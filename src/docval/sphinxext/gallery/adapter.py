@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sphinx_gallery import backreferences, gen_rst, py_source_parser, scrapers, utils
 
 from docval.collect.source import read_source
+from docval.run.importing import when_imported
 from docval.sphinxext.gallery.recording import Recording
 
 if TYPE_CHECKING:
@@ -108,6 +109,15 @@ def is_expected_to_fail(script: Path, conf: Conf) -> bool:
     return script.resolve() in {Path(conf["src_dir"], path).resolve() for path in paths}
 
 
+def for_worker(conf: Conf) -> Conf:
+    from sphinx_gallery.gen_gallery import DefaultResetArgv
+
+    changes: Conf = {"abort_on_example_error": False}
+    if isinstance(conf["reset_argv"], DefaultResetArgv):  # Unpickling it would import Sphinx.
+        changes["reset_argv"] = lambda conf, variables: []
+    return {**conf, **changes}
+
+
 def take_over(app: Sphinx, around: Callable[[Callable[[], None]], None]) -> None:
     """Have `around` call the step that generates the galleries, and drop the one that judges them.
 
@@ -186,11 +196,18 @@ class Stage:
     def megabytes(self) -> float:
         return self._peak - self._baseline
 
-    def begin(self) -> None:
+    def begin(self, stack: contextlib.ExitStack) -> None:
         logging.getLogger("sphinx").addHandler(logging.NullHandler())
         logging.getLogger("sphinx").propagate = False
         gen_rst._get_callables(self._conf, "image_scrapers")  # Some set themselves up on import.
-        self._reset("before")
+        resetters = self._conf["reset_modules"]
+        if self._conf["reset_modules_order"] != "after" and _names_first(resetters, "matplotlib"):
+            # It imports pyplot, which takes longer than many scripts do.
+            alone = {**self._conf, "reset_modules": resetters[:1]}
+            reset = functools.partial(scrapers.clean_modules, alone, self._script.name, "before")
+            stack.enter_context(when_imported("matplotlib", reset))
+            resetters = resetters[1:]
+        self._reset("before", resetters)
         (reset_argv,) = gen_rst._get_callables(self._conf, "reset_argv")
         sys.argv = [str(self._script), *reset_argv(self._conf, self._variables)]
         self._baseline = self._peak = self._call_memory(lambda: None)[0]
@@ -213,14 +230,12 @@ class Stage:
         self._variables["execute_script"] = True
         if value:
             self._namespace["___"] = value[0]
+        conf, hooks = self._conf, self._conf["image_scrapers"]
+        if "matplotlib" not in sys.modules and _names_first(hooks, "matplotlib"):
+            conf = {**conf, "image_scrapers": hooks[1:]}  # There can be no figure.
         with _replaced(_exec_and_get_memory=replay):
             rst = gen_rst.execute_code_block(
-                codeop.Compile(),
-                block,
-                self._namespace,
-                self._variables,
-                self._conf,
-                self._file_conf,
+                codeop.Compile(), block, self._namespace, self._variables, conf, self._file_conf
             )
         self._namespace.pop("___", None)
         return rst, self._variables.pop("formatted_exception", None)
@@ -234,12 +249,18 @@ class Stage:
             self._namespace if self._conf["inspect_global_variables"] else None,
             self._tree,
         )
-        self._reset("after")
+        self._reset("after", self._conf["reset_modules"])
         return json.dumps(names)
 
-    def _reset(self, when: str) -> None:
+    def _reset(self, when: str, resetters: object) -> None:
         if self._conf["reset_modules_order"] in (when, "both"):
-            scrapers.clean_modules(self._conf, self._script.name, when)
+            scrapers.clean_modules(
+                {**self._conf, "reset_modules": resetters}, self._script.name, when
+            )
+
+
+def _names_first(hooks: object, name: str) -> bool:
+    return isinstance(hooks, list | tuple) and list(hooks[:1]) == [name]
 
 
 def traceback_rst(traceback: str) -> str:

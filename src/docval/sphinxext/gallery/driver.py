@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import pickle
 import time
 from dataclasses import dataclass, field, replace
@@ -46,9 +47,15 @@ class _Shown:
 
 
 def record(execution: Execution, job: Job) -> None:
-    with watch.paused():  # Fonts and the like are no inputs of the verdict.
-        stage = adapter.Stage(job.script, job.target, pickle.loads(job.conf), execution.namespace)
-        stage.begin()
+    with contextlib.ExitStack() as stack:
+        conf = pickle.loads(job.conf)
+        with watch.paused():  # Fonts and the like are no inputs of the verdict.
+            stage = adapter.Stage(job.script, job.target, conf, execution.namespace)
+            stage.begin(stack)
+        _record_blocks(execution, job, stage)
+
+
+def _record_blocks(execution: Execution, job: Job, stage: adapter.Stage) -> None:
     recording = Recording(job.key)
     started = time.perf_counter()
     waiting = list(reversed(range(len(job.statements))))

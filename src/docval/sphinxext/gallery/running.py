@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
-import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +13,7 @@ from docval.sphinxext import amendments
 from docval.sphinxext.gallery import driver
 from docval.sphinxext.gallery.adapter import Conf
 from docval.sphinxext.gallery.recording import Recording, dumps, loads
-from docval.sphinxext.gallery.scripts import Script, pickle_conf
+from docval.sphinxext.gallery.scripts import Script, pickle_conf, slow_imports
 from docval.sphinxext.messages import progress
 
 _EXPECTED = "the gallery's expected_failing_examples lists it"
@@ -31,20 +29,21 @@ def run(
             results[script.example.id], recordings[script.file] = stored
     stale = [script for script in scripts if script.example.id not in results]
 
-    with tempfile.TemporaryDirectory(prefix="docval-") as folder:
-        files = {script.file: Path(folder, str(number)) for number, script in enumerate(stale)}
-        drivers = _drivers([script for script in stale if _runs(script)], conf, files)
-        batches = [[script.example] for script in stale if script.runs_alone]
-        batches.append([script.example for script in stale if not script.runs_alone])
+    drivers = _drivers([script for script in stale if _runs(script)], conf)
+    batches = [[script.example] for script in stale if script.runs_alone]
+    batches.append([script.example for script in stale if not script.runs_alone])
+    try:
         with progress("running gallery scripts... ", len(stale)) as advance:
             for batch in filter(None, batches):
                 report = session.check(batch, on_result=advance, drivers=drivers)
                 results.update({result.id: result for result in report.examples})
         for script in filter(_runs, stale):
-            recording = _read(script, files[script.file], results[script.example.id])
-            recordings[script.file] = recording
+            recordings[script.file] = recording = _read(script, results[script.example.id])
             if recording.error is None and session.cached(script.example):
                 session.cache.attach(script.example, dumps(recording))
+    finally:
+        for script in stale:
+            _draft(script).unlink(missing_ok=True)
 
     verdicts = [
         _amend(results[script.example.id], script, recordings.get(script.file))
@@ -54,15 +53,13 @@ def run(
     return verdicts, recordings
 
 
-def preloads(conf: Conf) -> tuple[str, ...]:
-    """What every script's worker needs. `conf` may still lack its defaults."""
-    hooks = (conf.get(key, "matplotlib") for key in ("image_scrapers", "reset_modules"))
-    plots = "matplotlib" in repr(list(hooks)) and importlib.util.find_spec("matplotlib")
-    return (driver.__name__, "matplotlib.pyplot") if plots else (driver.__name__,)
-
-
 def _runs(script: Script) -> bool:
     return script.docname is not None and script.example.skip is None
+
+
+def _draft(script: Script) -> Path:
+    """Where the worker leaves its recording."""
+    return script.target / f"{script.file.name}.docval-run"
 
 
 def _stored(script: Script, session: Session) -> tuple[Result, Recording] | None:
@@ -73,26 +70,29 @@ def _stored(script: Script, session: Session) -> tuple[Result, Recording] | None
     return None
 
 
-def _drivers(scripts: Sequence[Script], conf: Conf, files: dict[Path, Path]) -> dict[str, Driver]:
+def _drivers(scripts: Sequence[Script], conf: Conf) -> dict[str, Driver]:
     pickled = pickle_conf(conf) if scripts else b""
     drivers = {}
     for script in scripts:
         (script.target / "images").mkdir(parents=True, exist_ok=True)
-        for image in script.images():
-            image.unlink()
+        for file in (*script.images(), _draft(script)):
+            file.unlink(missing_ok=True)
         job = driver.Job(
             script.file,
             script.target,
             script.example.statements,
             pickled,
             script.key,
-            files[script.file],
+            _draft(script),
         )
-        drivers[script.example.id] = Driver(f"{driver.__name__}:record", job, preloads(conf))
+        source = "\n".join(statement.source for statement in script.example.statements)
+        preload = (*slow_imports(source), driver.__name__)
+        drivers[script.example.id] = Driver(f"{driver.__name__}:record", job, preload)
     return drivers
 
 
-def _read(script: Script, file: Path, result: Result) -> Recording:
+def _read(script: Script, result: Result) -> Recording:
+    file = _draft(script)
     recording = (loads(file.read_bytes()) if file.exists() else None) or Recording(script.key)
     if recording.names is None and recording.error is None and result.errors:
         recording = replace(recording, error=result.errors[0].message)  # The worker died.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import importlib.util
 import inspect
 import os
 import re
@@ -37,6 +38,7 @@ _RECORDED = (
     "show_memory",
     "thumbnail_size",
 )
+_SLOW_IMPORTS = {"torch": "torch", "matplotlib.pyplot": "matplotlib|seaborn"}
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,20 @@ class Script:
         return [file for file in files if pattern.fullmatch(file.name) and file.is_file()]
 
 
-def mention_torch(conf: Conf, folder: Path) -> bool:
-    """A quick guess, for a `conf` that sphinx-gallery has not yet validated."""
+def likely_imports(conf: Conf, folder: Path) -> list[str]:
+    """Slow modules that scripts seem to need. `conf` may not have been validated yet."""
     sources = conf.get("examples_dirs", "../examples")
+    found = set()
     for source in sources if isinstance(sources, list) else [sources]:
         for file in Path(folder, str(source)).rglob("*.py"):
-            with contextlib.suppress(OSError), file.open("rb") as stream:
-                if b"torch" in stream.read(100_000):
-                    return True
-    return False
+            with contextlib.suppress(OSError), file.open(errors="replace") as stream:
+                found.update(slow_imports(stream.read(100_000)))
+    return [name for name in _SLOW_IMPORTS if name in found]
+
+
+def slow_imports(source: str) -> list[str]:
+    named = (name for name, sign in _SLOW_IMPORTS.items() if re.search(sign, source))
+    return [name for name in named if importlib.util.find_spec(name.partition(".")[0])]
 
 
 def find(conf: Conf, settings: Settings) -> list[Script]:
@@ -139,8 +146,8 @@ def _describe(value: object) -> str:
 
 def pickle_conf(conf: Conf) -> bytes:
     """cloudpickle carries the scrapers and resetters that `conf.py` itself defines."""
-    portable = {**conf, "abort_on_example_error": False}
-    for key, value in conf.items():
+    portable = adapter.for_worker(conf)
+    for key, value in list(portable.items()):
         try:
             cloudpickle.dumps(value)
         except Exception as error:
