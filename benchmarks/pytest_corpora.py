@@ -113,8 +113,9 @@ def compare(name: str, corpus: Corpus) -> int:
         shutil.copytree(Path(spec.origin).parent, folder / name)
         (folder / "pyproject.toml").write_text("[tool.docval]\noffline = true\n")
         (folder / "conftest.py").write_text(RECORDER + corpus.conftest)
-        theirs = run(folder, corpus.peer, corpus.peer, name)
-        ours = run(folder, "--docval", corpus.peer, "--docval", name)
+        arguments = corpus.peer, name, f"--ignore={name}/tests"
+        theirs = run(folder, corpus.peer, *arguments)
+        ours = run(folder, "--docval", "--docval", *arguments)
     pairs = [(item, counterpart(item, ours)) for item in theirs]
     changes = Counter((item.outcome, own.outcome if own else "absent") for item, own in pairs)
     for (before, after), number in sorted(changes.items()):

@@ -132,7 +132,7 @@ def test_known_failures_and_mended_entries(project):
 
 
 def test_a_crash_or_failed_import_fails_only_its_item(project):
-    project.write("conftest.py", "collect_ignore = ['ignored.py']")
+    project.write("conftest.py", "collect_ignore = list(['ignored.py'])")
     project.write("exits.rst", ">>> import os\n>>> os._exit(0)\n")
     project.write("dies.py", '""">>> 1"""\nimport os\nos._exit(0)\n')
     project.write("broken.py", '""">>> 1"""\nimport no_such_package\n')
@@ -142,6 +142,12 @@ def test_a_crash_or_failed_import_fails_only_its_item(project):
     failed = dict.fromkeys(["broken", "dies", "exits.rst"], "failed")
     assert run.outcomes == failed | {"fine": "passed"}, run.output
     assert not (project.root / "ran").exists()
+
+
+def test_a_conftest_that_only_defines_things_leaves_failures_in_workers(project):
+    project.write("conftest.py", "import pytest\n@pytest.fixture\ndef unused(): ...")
+    project.write("a.rst", ">>> import sys\n>>> 'conftest' in sys.modules\nTrue\n")
+    assert run_pytest(project, "--docval").outcomes == {"a.rst": "failed"}
 
 
 def test_a_named_script_runs_once_and_named_tests_still_run(project):

@@ -104,7 +104,8 @@ class ExampleItem(pytest.DoctestItem):
         request = private.request(self)
         for fixture in private.fixtures(self, placement.NAMESPACES):
             if fixture.name in placement.NAMESPACES:
-                self.dtest.globs.update(request.getfixturevalue(fixture.name))
+                # --setup-plan gives None for every fixture.
+                self.dtest.globs.update(request.getfixturevalue(fixture.name) or {})
         if self.dtest.globs and self._may_move():
             self.in_process_for = self.in_process_for or "doctest_namespace"
         self.dtest.globs["getfixture"] = request.getfixturevalue

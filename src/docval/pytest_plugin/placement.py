@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import ast
+import functools
+import inspect
+from types import ModuleType
+
 import pytest
 
 from docval.pytest_plugin import private
@@ -9,6 +14,7 @@ from docval.pytest_plugin import private
 NAMESPACES = ("doctest_namespace", "xdoctest_namespace")
 #: A conftest with one of these prepares each item, as an autouse fixture would.
 _ITEM_HOOKS = ("pytest_runtest_setup", "pytest_runtest_call")
+_START_HOOKS = ("pytest_configure", "pytest_sessionstart")
 
 
 def by_options(config: pytest.Config) -> str | None:
@@ -46,7 +52,21 @@ def by_project(node: pytest.Collector | pytest.Item) -> str | None:
 
 def may_need_conftest(node: pytest.Collector | pytest.Item) -> bool:
     """Whether a failure in a worker may be for lack of what a conftest did when it was loaded."""
-    return is_automatic(node.config) and bool(private.conftests(node))
+    return is_automatic(node.config) and any(map(_acts_on_load, private.conftests(node)))
+
+
+@functools.cache
+def _acts_on_load(conftest: ModuleType) -> bool:
+    """Whether it does more than import, define, and name constants."""
+    if any(hasattr(conftest, hook) for hook in _START_HOOKS):
+        return True
+    try:
+        tree = ast.parse(inspect.getsource(conftest))
+    except (OSError, SyntaxError):
+        return False
+    statements = (s for s in tree.body if not isinstance(s, ast.FunctionDef | ast.ClassDef))
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    return any(isinstance(node, ast.Call | ast.Attribute | ast.Subscript) for node in nodes)
 
 
 def _package(module: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +64,7 @@ def set_up_again(item: pytest.DoctestItem) -> None:
 def register_fixtures(module: ModuleType, node: pytest.Collector) -> None:
     """Let the examples under `node` use the fixtures that their own module defines."""
     manager = cast(Any, node.session._fixturemanager)
-    if pytest.version_tuple >= (9, 1):
+    if "holder" in inspect.signature(manager.parsefactories).parameters:
         manager.parsefactories(holder=module, node=node)
     else:
         manager.parsefactories(module, node.nodeid)
