@@ -175,3 +175,32 @@ def test_a_slow_example_gets_few_seeds():
 def test_a_peers_dialect_fails_a_draw_and_leaves_it_unmended():
     result, _ = drawn("0.5", lambda chance: str(chance.random()), dialect="doctest")
     assert (result.status, result.outcomes[0].replacement) == ("failed", None)
+
+
+def test_the_last_digits_of_a_clock_are_no_rounding_noise():
+    clock = itertools.count()
+    result, _ = outcome("1.5", lambda plan: str(1_798_179_614.123456 + next(clock) / 70))
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+
+
+def test_todays_date_is_not_written_into_the_docs():
+    result, _ = outcome("2020", lambda plan: "2026", source="date.today().year")
+    assert (result.status, result.outcomes[0].replacement) == ("failed", None)
+
+
+def test_without_fresh_workers_a_named_source_of_chance_is_believed():
+    counter = itertools.count(1)
+    subject = example(statement("default_rng().random()", "0.5"))
+    result = verify(subject, SETTINGS, lambda plan: Trace((echoed(f"0.{next(counter)}1"),)))
+    assert result.claims.by_structure == 1
+
+
+def test_garbage_that_repeats_in_a_replay_is_not_blamed():
+    def observe(plan):
+        drawn = f"tensor([{numbers(random.Random(plan.seed), 1)}])"
+        garbage = "nan" if plan.poison else "7." if plan.bindings else f"{plan.seed % 1000}."
+        return [echoed(drawn, drew=True), echoed(f"tensor([{garbage}])")]
+
+    subject = example(statement("x", "tensor([0.5000])"), statement("empty(1)", "tensor([1.])"))
+    result = verify(subject, SETTINGS, Script(observe))
+    assert (result.status, result.claims.by_structure) == ("passed", 2)

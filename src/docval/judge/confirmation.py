@@ -50,7 +50,9 @@ def conclude(bench: Bench) -> Conclusion:
     second = bench.run(fresh=True, checks=True)
     if not second.trace.fresh:
         # The runner has no fresh workers, so a second run sees what the first left behind.
-        return Conclusion(_uninitialised(bench, seeded or first)[0])
+        return Conclusion(
+            _by_named_entropy(bench, _uninitialised(bench, seeded or first)[0], second)
+        )
     if second.trace.interruption:
         return Conclusion(second)
     if not second.failed:
@@ -71,10 +73,14 @@ def _gallery(bench: Bench, run: Run) -> Conclusion:
     others = []
     if any(bench.may_have_entropy(index) for index in revised.mismatches):
         others = [bench.run()]
-        revised = revised.revised(
-            {i: by_structure(bench, i, [run, *others]) for i in revised.mismatches}
-        )
+        revised = _by_named_entropy(bench, revised, *others)
     return Conclusion(across_seeds(bench, revised, others) or revised)
+
+
+def _by_named_entropy(bench: Bench, run: Run, other: Run) -> Run:
+    """Trust a difference under one seed only where the code names a source of chance."""
+    doubted = filter(bench.may_have_entropy, run.mismatches)
+    return run.revised({index: by_structure(bench, index, [run, other]) for index in doubted})
 
 
 def _uninitialised(bench: Bench, run: Run) -> tuple[Run, Run | None]:

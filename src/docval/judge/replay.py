@@ -70,9 +70,11 @@ class _Replay:
     def documented(self, index: int) -> Reading:
         return self.bench.rules[index].readings_of(self.run.verdicts[index].want or "")[-1]
 
+    def bindings(self, jitter: int | None = None) -> list[Binding]:
+        return [b for index, shown in self.inputs.items() if (b := _binding(index, shown, jitter))]
+
     def again(self, seed: int | None = None, jitter: int | None = None) -> Run:
-        bindings = (_binding(index, shown, jitter) for index, shown in self.inputs.items())
-        return self.bench.experiment(seed, self.fresh, [b for b in bindings if b])
+        return self.bench.experiment(seed, self.fresh, self.bindings(jitter))
 
     def bind(self, index: int) -> None:
         self.inputs[index] = self.documented(index)
@@ -113,6 +115,10 @@ class _Replay:
             self.runs.append(self.again(seed))
             if not self.steady(index):
                 return None
+        # Uninitialised memory often repeats, too.
+        poisoned = self.bench.run(fresh=self.fresh, poison=True, bindings=self.bindings())
+        if (pair := self.samples(index, [self.runs[0], poisoned])) and differ(pair):
+            return None
         message = describe(want, template, comparison)
         return replace(replayed, message=f"{message}, given the input shown above", varies=True)
 

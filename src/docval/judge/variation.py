@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
+import struct
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ Compare = Callable[[Reading, Reading], Comparison]
 
 #: Outputs this close differ by rounding, as `softmax(x).sum()` does, and not by chance.
 _ROUNDING = Tolerance(relative=1e-5, digits=1)
+_DOUBLE_ROUNDING = Tolerance(relative=1e-13, digits=1)
 #: Values that always stay below the first are residuals; the docs may show up to the second.
 _RESIDUAL, _LARGEST_RESIDUAL = 1e-3, 1e-2
 #: With this many runs, an element counts as random unless one value takes this share of them.
@@ -35,9 +37,17 @@ def _distance(one: Token, other: Token) -> float:
     return _size(one._replace(value=one.value - other.value))
 
 
+def _is_double(token: Token) -> bool:
+    """It shows digits that float32 does not have, as a clock does."""
+    value = token.value.real
+    precise = token.kind == "float" and 0 < token.unit.real < abs(value) * 1e-10 < 1e28
+    return precise and struct.unpack("f", struct.pack("f", value))[0] != value
+
+
 def _steady(column: Sequence[Token]) -> bool:
     first = column[0]
-    return all(token.text == first.text or agree(token, first, _ROUNDING) for token in column)
+    rounding = _DOUBLE_ROUNDING if _is_double(first) else _ROUNDING
+    return all(token.text == first.text or agree(token, first, rounding) for token in column)
 
 
 def _outline(tokens: Sequence[Token]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,8 @@ from docval.judge.statements import Verdict, spelled
 from docval.model import Claims, Example, Finding, Outcome, Result, Runner, Statement, Status, Trace
 
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
+#: These change too slowly for two runs to differ.
+_OF_THE_MOMENT = re.compile(r"\b(?:time|ctime|now|utcnow|today|gethostname|getuser)\(\)")
 _FIX_HINT = "If the new output is right, `docval fix` writes it into the docs."
 
 
@@ -68,14 +71,16 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     )
 
 
-def _replacement(verdict: Verdict) -> str | None:
+def _replacement(statement: Statement, verdict: Verdict) -> str | None:
+    if _OF_THE_MOMENT.search(statement.source):
+        return None
     if not verdict.mismatched or verdict.varies or verdict.kept is None:
         return None
     return verdict.kept + verdict.got.removesuffix("\n")
 
 
 def _outcome(statement: Statement, verdict: Verdict, status: Status) -> Outcome:
-    replacement = _replacement(verdict) if status == "failed" else None
+    replacement = _replacement(statement, verdict) if status == "failed" else None
     return Outcome(statement.path, statement.line, verdict.state, verdict.reason, replacement)
 
 
@@ -115,7 +120,7 @@ def _failure(bench: Bench, run: Run, index: int) -> Finding:
         fingerprint=fingerprint(verdict.code, statement.source, *facts),
     )
     finding = with_hint(finding, happened, bench.example, bench.settings)
-    if finding.hint is None and statement.claim and _replacement(verdict) is not None:
+    if finding.hint is None and statement.claim and _replacement(statement, verdict) is not None:
         return replace(finding, hint=_FIX_HINT)
     return finding
 
