@@ -37,16 +37,18 @@ def _distance(one: Token, other: Token) -> float:
     return _size(one._replace(value=one.value - other.value))
 
 
-def _is_double(token: Token) -> bool:
-    """It shows digits that float32 does not have, as a clock does."""
+def _like_a_clock(token: Token) -> bool:
+    """It is large, and shows digits that float32 does not have."""
     value = token.value.real
-    precise = token.kind == "float" and 0 < token.unit.real < abs(value) * 1e-10 < 1e28
-    return precise and struct.unpack("f", struct.pack("f", value))[0] != value
+    precise = token.kind == "float" and 0 < token.unit.real < value * 1e-10
+    return (
+        precise and 1e3 < value < 1e20 and struct.unpack("f", struct.pack("f", value))[0] != value
+    )
 
 
 def _steady(column: Sequence[Token]) -> bool:
     first = column[0]
-    rounding = _DOUBLE_ROUNDING if _is_double(first) else _ROUNDING
+    rounding = _DOUBLE_ROUNDING if _like_a_clock(first) else _ROUNDING
     return all(token.text == first.text or agree(token, first, rounding) for token in column)
 
 
