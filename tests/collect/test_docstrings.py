@@ -337,3 +337,10 @@ def test_a_lazy_export_is_a_public_name(read):
 def test_the_xdoctest_dialect_skips_what_xdoctest_cannot_see(kit):
     skipped = {name for name, e in kit.modules("kit", dialect="xdoctest").items() if e.skip}
     assert skipped == {"kit.filled.first", "kit.filled.second"}
+
+
+def test_a_lone_module_may_take_its_text_from_another(read):
+    read.write("texts.py", 'TEXT = """Summary.\n\n>>> 1\n"""')
+    read.write("user.py", '""">>> 0"""\nimport texts\ndef f(): ...\nf.__doc__ = texts.TEXT')
+    example = read.modules()["user.f"]
+    assert (example.path, example.line, example.module.name) == ("texts.py", 3, "user")

@@ -8,8 +8,10 @@ loads may lend a public one.
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,15 +38,19 @@ class Entry:
     names: tuple[str, ...]
     doc: str
     place: Place | None
+    #: As reports spell it.
+    path: str
     #: The module whose globals its examples see, and its name there.
     source: ModuleSource
     module: object
     qualname: str
 
 
-def _lineage(module: str) -> list[str]:
+@functools.cache
+def _lineage(module: str) -> tuple[str, ...]:
+    """The packages above a module, then the module."""
     parts = module.split(".")
-    return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
+    return tuple(".".join(parts[:count]) for count in range(1, len(parts) + 1))
 
 
 def _loaded_modules(package: str, top: object) -> dict[str, object]:
@@ -52,6 +58,14 @@ def _loaded_modules(package: str, top: object) -> dict[str, object]:
         return {package: top}
     inside = (item for item in list(sys.modules.items()) if item[0].partition(".")[0] == package)
     return {name: module for name, module in inside if module is not None}
+
+
+def _neighbours(module: object) -> Iterator[str]:
+    """The files of loaded modules in the folder of one that has no package to share texts in."""
+    if (own := file_of(module)) and attribute(module, "__path__") is None:
+        for file in filter(None, map(file_of, list(sys.modules.values()))):
+            if file != own and os.path.dirname(file) == os.path.dirname(own):
+                yield file
 
 
 class Catalogue:
@@ -78,7 +92,8 @@ class Catalogue:
         # A module that is also entered under an alias goes by its own name.
         ordered = sorted(self._files, key=lambda n: attribute(self._modules[n], "__name__") == n)
         self._by_file = {self._files[name]: name for name in ordered}
-        self._locator = Locator(self._by_file)
+        self._locator = Locator(lambda: [*self._by_file, *_neighbours(self._modules.get(package))])
+        self._relative = functools.cache(settings.relative)
         self._places: dict[Documented, Place | None] = {}
 
     def entries(self) -> Iterator[Entry]:
@@ -270,7 +285,8 @@ class Catalogue:
         owner = self._owner(primary)
         source, module = self._source(owner), self._modules.get(owner)
         place = self._place(primary)
-        return Entry(best, tuple(names), primary.doc, place, source, module, primary.qualname)
+        path = self._relative(place.file) if place else f"docstring of {best}"
+        return Entry(best, tuple(names), primary.doc, place, path, source, module, primary.qualname)
 
     def _source(self, name: str) -> ModuleSource:
         if name in self._sources:

@@ -23,8 +23,7 @@ _SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at r
 def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
     """One example; under xdoctest's Google style, one for each section."""
     texts = entry.doc.replace("\r\n", "\n").split("\n")
-    place = entry.place
-    path = settings.relative(place.file) if place else f"docstring of {entry.id}"
+    place, path = entry.place, entry.path
     numbers = place.numbers if place else range(1, len(texts) + 1)
     first, *rest = expand_tabs([Line(*pair) for pair in zip(texts, numbers, strict=True)])
     # The first line follows the quotes, so its indentation says nothing.

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import codecs
 import functools
+import itertools
 import os
 import re
 import warnings
@@ -136,8 +137,9 @@ def _read(file: str, *version: int) -> tuple[Literal, ...]:
 
 def _lead(text: str, start: int) -> str:
     """The last two lines of code before a position, without comments."""
-    lines = re.sub("#.*", "", text[max(start - 1000, 0) : start]).split("\n")
-    return "\n".join([*[line for line in lines[:-1] if line.strip()][-2:], lines[-1]])
+    *above, own = text[max(start - 1000, 0) : start].split("\n")
+    code = filter(str.strip, (line.partition("#")[0] for line in reversed(above)))
+    return "\n".join([own, *itertools.islice(code, 2)][::-1])
 
 
 def _last_definition(text: str, start: int, end: int) -> str | None:

@@ -7,7 +7,7 @@ import difflib
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from docval.collect.literals import Literal, key_of, literals_of
@@ -44,15 +44,16 @@ class Clues:
 
 
 class Locator:
-    def __init__(self, package_files: Iterable[str]) -> None:
-        self._package_files = tuple(package_files)
+    def __init__(self, package_files: Callable[[], Iterable[str]]) -> None:
+        self._package_files = package_files
         self._indexes: dict[tuple[str, ...] | None, _Index] = {}
 
     def locate(self, doc: str, clues: Clues) -> Place | None:
         texts = doc.split("\n")
         key = key_of(texts)
         near = self._index(clues.files)
-        same = near.by_key.get(key)
+        named = None if clues.line else near.by_definition.get((clues.name, key))
+        same = named or near.by_key.get(key)
         best = None if same else near.best(key, clues)
         if not same and not (best and _is_template_of(best, key) and best.follows(clues.name)):
             same = self._index(None).by_key.get(key)
@@ -66,7 +67,7 @@ class Locator:
 
     def _index(self, files: tuple[str, ...] | None) -> _Index:
         if files not in self._indexes:
-            self._indexes[files] = _Index(self._package_files if files is None else files)
+            self._indexes[files] = _Index(self._package_files() if files is None else files)
         return self._indexes[files]
 
     def _assembled(
@@ -91,8 +92,10 @@ class _Index:
     def __init__(self, files: Iterable[str]) -> None:
         self.literals = [literal for file in files for literal in literals_of(file)]
         self.by_key: dict[tuple[str, ...], list[Literal]] = {}
+        self.by_definition: dict[tuple[str, tuple[str, ...]], list[Literal]] = {}
         for literal in self.literals:
             self.by_key.setdefault(literal.key, []).append(literal)
+            self.by_definition.setdefault((literal.definition, literal.key), []).append(literal)
 
     @functools.cached_property
     def by_line(self) -> dict[str, list[Literal]]:
@@ -173,12 +176,13 @@ def _is_source_of(literal: Literal, key: Sequence[str]) -> bool:
 
 def _nearest(equals: list[Literal], clues: Clues) -> Literal:
     """The one among equal literals that is the object's. Generated code has thousands."""
+    if len(equals) == 1:
+        return equals[0]
     if clues.line and equals[0].file == equals[-1].file and equals[0].file in clues.files[:1]:
         below = bisect.bisect_left(equals, clues.line, key=lambda literal: literal.start)
         if below < len(equals):
             return equals[below]
-    named = [literal for literal in equals if literal.definition == clues.name]
-    return max(named or equals, key=lambda literal: _nearness(literal, clues))
+    return max(equals, key=lambda literal: _nearness(literal, clues))
 
 
 def _nearness(literal: Literal, clues: Clues) -> tuple[bool, int, bool, bool]:
