@@ -1,6 +1,8 @@
 """The checks change nothing that an example does, and leave torch as it was."""
 
+import os
 import random
+import sys
 
 import pytest
 import torch
@@ -173,6 +175,16 @@ def test_a_check_that_lacks_a_private_name_says_so(feature, code, monkeypatch):
     (finding,) = observe(script(cube(), use)).findings
     assert (finding.code, finding.severity) == (code, "note")
     assert "unavailable" in finding.message
+
+
+def test_a_check_imports_nothing_heavy(project):
+    source = script(cube(), "Cube.apply(leaf(1.0, 2.0))  # docval: +NO_SYNC")
+    code = f"""
+import sys, autograd_pages as pages
+print(pages.verdicts(pages.observe({source!r})), {{"sympy", "torch._dynamo"}} & set(sys.modules))
+"""
+    run = project.python("-c", code, env={"PYTHONPATH": os.pathsep.join(sys.path)})
+    assert run.output == "{'Cube': 'right'} set()\n"
 
 
 def test_a_replay_that_hangs_or_crashes_is_undecided(project):

@@ -61,7 +61,7 @@ def _disagree(problem: Problem, rows: list[_Row]) -> bool:
 def _rows(probe: Probe, verdict: Verdict, search: bool) -> list[_Row]:
     index = verdict.index
     count = real(probe.point[index]).numel()
-    shown = min(count, 2 if count > _LARGE else _ROWS)
+    shown = min(count, 1 if count > _LARGE else _ROWS)
     positions = [i * (count - 1) // max(shown - 1, 1) for i in range(shown)]
     rows = [row for position in positions if (row := _row(probe, verdict, position))]
     if search and count > shown and not _disagree(probe.problem, rows):

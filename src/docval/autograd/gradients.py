@@ -18,7 +18,17 @@ from torch import Tensor
 from docval.autograd import evidence
 from docval.autograd.calls import Call, Input
 from docval.autograd.functions import Subject
-from docval.autograd.probes import DOUBLE, SINGLE, Kind, Precision, Probe, Problem, Undecided, noise
+from docval.autograd.probes import (
+    DOUBLE,
+    SINGLE,
+    Kind,
+    Precision,
+    Probe,
+    Problem,
+    Undecided,
+    noise,
+    weighted,
+)
 from docval.autograd.verdicts import Verdict, decide
 
 _SEED = 0
@@ -185,9 +195,10 @@ def _problem(
 
     def backward(point: Sequence[Tensor]) -> list[Tensor]:
         point = [x if x.requires_grad else x.detach().requires_grad_() for x in point]
-        leaves, incoming = point[: len(varied)], [u.clone() for u in point[len(varied) :]]
+        leaves, incoming = point[: len(varied)], point[len(varied) :]
         outputs = [y for y in forward(leaves) if y.requires_grad]
-        found = torch.autograd.grad(outputs, leaves, incoming, create_graph=True, allow_unused=True)
+        total = weighted(outputs, incoming)
+        found = torch.autograd.grad(total, leaves, create_graph=True, allow_unused=True)
         if any(gradient is not None and _refuses(gradient) for gradient in found):
             raise Undecided("the example differentiates twice, and backward is once_differentiable")
         return [gradient for gradient in found if gradient is not None]
@@ -234,11 +245,11 @@ def _error_of_backward(call: Call, required: Sequence[Input]) -> Exception | Non
     values = {given: given.at(None).requires_grad_(given in required) for given in call.inputs}
     try:
         outputs = [y for y in call.run(values) if y.requires_grad]
-        incoming = [torch.ones_like(y) for y in outputs]
+        total = weighted(outputs, [torch.ones_like(y) for y in outputs])
     except Exception:
         return None
     try:
-        torch.autograd.backward(outputs, incoming)
+        torch.autograd.backward(total)
     except (NameError, OSError):  # The example may have removed it since; names have their check.
         return None
     except Exception as error:

@@ -6,6 +6,7 @@ the size of the input. Steps are relative to the input's magnitude.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -85,6 +86,15 @@ def real(tensor: Tensor) -> Tensor:
     )
 
 
+def weighted(outputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
+    """A scalar whose backward sends each output a copy of its weights.
+
+    Passing them as `grad_outputs` would make torch import SymPy, which takes a second.
+    """
+    pairs = zip(outputs, weights, strict=True)
+    return functools.reduce(torch.add, ((real(y) * real(u)).sum() for y, u in pairs))
+
+
 def noise(like: Tensor, generator: torch.Generator) -> Tensor:
     """Values of either sign between 0.5 and 1.5: none is so small that it hides an element."""
     if like.is_complex():
@@ -135,8 +145,8 @@ class Probe:
         self._size = float(self._masked(self._centre * self._weights).norm())
         self.gradients: Sequence[Tensor | None] = [None] * len(leaves)
         if problem.kind != "jvp" and attached.requires_grad:
-            incoming = self._weights.clone()  # A backward may edit it.
-            self.gradients = torch.autograd.grad(attached, leaves, incoming, allow_unused=True)
+            total = weighted([attached], [self._weights])
+            self.gradients = torch.autograd.grad(total, leaves, allow_unused=True)
 
     def _joined(self, returned: Sequence[Tensor]) -> Tensor:
         parts = [real(returned[i]).to(self.problem.precision.dtype) for i in self._kept]
