@@ -27,6 +27,7 @@ def claims(example):
         ("try:\n    a\nexcept E:\n    b  # Out: 1", ["1"]),
         ("with a:\n    b\n    # Out:\n    # 1\nc", ["1", None]),
         ("with a:\n    b  # Out: 1\n    c  # Out: 2", ["1\n2"]),
+        ("with a:\n    print(0)\n    print(1)  # Out: 1\n    print(2)", ["...\n1\n..."]),
         ("a = '# Out: 1'", [None]),
         ("a\n# %%\n# Out: this is text", [None]),
     ],

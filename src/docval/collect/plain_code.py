@@ -82,31 +82,46 @@ def _statements(lexed: list[Lexed]) -> Iterator[tuple[int, int]]:
 
 
 def _statement(lines: list[Line], lexed: list[Lexed], start: int, end: int, claims: bool) -> Piece:
-    comments: list[Line] = []
-    problems: list[Problem] = []
+    span = range(start, end)
+    comments = tuple(Line(lexed[i].comment, lines[i].number) for i in span if lexed[i].comment)
+    texts = (lines[i].text if len(lexed[i].quote) == 3 else lines[i].text.rstrip() for i in span)
+    piece = Piece("\n".join(texts), lines[start].number, comments)
+    if claims and any(_OUT.search(comment.text) for comment in comments):
+        return _with_inner_claims(piece, lines, lexed, span)
+    return piece
+
+
+def _with_inner_claims(piece: Piece, lines: list[Line], lexed: list[Lexed], span: range) -> Piece:
+    """Join the `# Out:` comments within a statement, each of which shows a part of its output."""
     claim = None
+    problems: list[Problem] = []
     function_indent: int | None = None
-    for index in range(start, end):
-        state, number = lexed[index], lines[index].number
-        if state.code.strip() and not (index > start and lexed[index - 1].open):
+    indent = claim_indent = 0
+    # The indentation of each `print` without a claim since the last claim.
+    unclaimed: list[int] = []
+    prints = False
+    for index in span:
+        state = lexed[index]
+        if state.code.strip() and not (index > span.start and lexed[index - 1].open):
+            unclaimed += [indent] if prints else []
             indent = len(state.code) - len(state.code.lstrip())
             if function_indent is None or indent <= function_indent:
                 function_indent = indent if _DEFINITION.match(state.code) else None
-        if not state.comment:
+            prints = function_indent is None and state.code.startswith("print(", indent)
+        if not _OUT.search(state.comment):
             continue
-        comments.append(Line(state.comment, number))
-        if not claims or not _OUT.search(state.comment):
-            continue
-        if function_indent is None:
-            claim = _join(claim, _claim(lines, lexed, index)[0])
-        else:
+        if function_indent is not None:
             text = "`# Out:` inside a function is not checked; put it under the call"
-            problems.append(Problem("directive", number, text, "note"))
-    texts = [
-        line.text if len(state.quote) == 3 else line.text.rstrip()
-        for line, state in zip(lines[start:end], lexed[start:end], strict=True)
-    ]
-    return Piece("\n".join(texts), lines[start].number, tuple(comments), claim, tuple(problems))
+            problems.append(Problem("directive", lines[index].number, text, "note"))
+            continue
+        part = _claim(lines, lexed, index)[0]
+        # A trailing claim does not speak for the other prints of its suite.
+        if part.form == "trailing-comment" and indent in unclaimed:
+            part = replace(part, text=f"...\n{part.text}")
+        claim, claim_indent, unclaimed, prints = _join(claim, part), indent, [], False
+    if claim and claim_indent in unclaimed + ([indent] if prints else []):
+        claim = replace(claim, text=f"{claim.text}\n...")
+    return replace(piece, claim=claim, problems=tuple(problems))
 
 
 def _claim(lines: list[Line], lexed: list[Lexed], index: int) -> tuple[Claim, int]:
@@ -141,7 +156,6 @@ def _is_output(state: Lexed) -> bool:
 
 
 def _join(earlier: Claim | None, later: Claim) -> Claim:
-    """Several comments in one statement show its output in parts."""
     if earlier is None:
         return later
     return replace(earlier, text=f"{earlier.text}\n{later.text}", end_line=later.end_line)
