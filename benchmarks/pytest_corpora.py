@@ -26,10 +26,13 @@ RECORDER = """
 import json
 import pytest
 
-def pytest_runtest_logreport(report):
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
     if report.when == "call" or not report.passed:
-        with open("outcomes.jsonl", "a") as file:
-            print(json.dumps([report.nodeid, report.outcome, report.longreprtext]), file=file)
+        with (item.config.rootpath / "outcomes.jsonl").open("a") as file:
+            print(json.dumps([item.dtest.name, report.outcome, report.longreprtext]), file=file)
+    return report
 """
 SEEDING = """
 import random, numpy, torch
@@ -64,7 +67,7 @@ CORPORA = {
 
 @dataclass(frozen=True)
 class Item:
-    file: str
+    #: As doctest names the docstring.
     name: str
     outcome: str
     report: str
@@ -78,28 +81,13 @@ def run(folder: Path, label: str, *arguments: str) -> list[Item]:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         sys.exit(done.stdout + done.stderr)
-    rows = map(json.loads, log.read_text().splitlines())
-    items = [Item(*nodeid.partition("::")[::2], outcome, text) for nodeid, outcome, text in rows]
+    items = [Item(*json.loads(line)) for line in log.read_text().splitlines()]
     counts = ", ".join(f"{n} {word}" for word, n in Counter(i.outcome for i in items).most_common())
     print(f"  {label:20}{counts} in {time.monotonic() - started:.0f} s")
     for line in done.stdout.splitlines():
         if line.startswith("Claims:"):
             print(f"  {'':20}{line}")
     return items
-
-
-def counterpart(theirs: Item, ours: list[Item]) -> Item | None:
-    """The peers name a docstring by the module that defines it, and docval by its public name."""
-    module = theirs.file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-    attribute = theirs.name.removeprefix(module)
-    named = [
-        item
-        for item in ours
-        if item.file == theirs.file
-        and item.name.endswith(attribute)
-        and f"{module}.".startswith(item.name.removesuffix(attribute) + ".")
-    ]
-    return max(named, key=lambda item: len(item.name), default=None)
 
 
 def compare(name: str, corpus: Corpus) -> int:
@@ -116,7 +104,8 @@ def compare(name: str, corpus: Corpus) -> int:
         arguments = corpus.peer, name, f"--ignore={name}/tests"
         theirs = run(folder, corpus.peer, *arguments)
         ours = run(folder, "--docval", "--docval", *arguments)
-    pairs = [(item, counterpart(item, ours)) for item in theirs]
+    by_name = {item.name: item for item in ours}
+    pairs = [(item, by_name.get(item.name)) for item in theirs]
     changes = Counter((item.outcome, own.outcome if own else "absent") for item, own in pairs)
     for (before, after), number in sorted(changes.items()):
         print(f"  {number:5} {before} -> {after}")

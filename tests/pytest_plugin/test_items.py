@@ -84,6 +84,8 @@ def test_one_item_for_each_example_and_last_failed(sample):
             ["pkg/core.py::pkg.right", "docs/part.rst::docs/part.rst"],
             ["pkg.right", "docs/part.rst"],
         ),
+        (["pkg", "--deselect=pkg/core.py::pkg.core.wrong"], ["pkg.right"]),
+        (["-k", "pkg.core.right"], ["pkg.right"]),
         (["-x", "pkg", "examples"], ["pkg.right", "pkg.wrong"]),
     ],
 )

@@ -16,6 +16,7 @@ from docval.judge.verify import verify
 from docval.model import Example, Result, Trace
 from docval.pytest_plugin import placement, private
 from docval.pytest_plugin.in_process import InProcess
+from docval.pytest_plugin.peer_names import peer_names
 from docval.report.terminal import describe, printable
 
 if TYPE_CHECKING:
@@ -43,8 +44,9 @@ class ExampleFile(pytest.Module):
         if examples and (module := self._plugin.sources.module_with_fixtures(self)):
             self.obj = module
             private.register_fixtures(module, self)
+        names = peer_names(self.path, self._plugin.engine.settings.relative(self.path), examples)
         for example in examples:
-            yield ExampleItem.create(self, example, self._plugin)
+            yield ExampleItem.create(self, example, names.get(example.id, example.id), self._plugin)
 
 
 class ExampleItem(pytest.DoctestItem):
@@ -58,18 +60,20 @@ class ExampleItem(pytest.DoctestItem):
     _plugin: Plugin
 
     @classmethod
-    def create(cls, parent: ExampleFile, example: Example, plugin: Plugin) -> ExampleItem:
+    def create(
+        cls, parent: ExampleFile, example: Example, peer_name: str, plugin: Plugin
+    ) -> ExampleItem:
         prompts = [
             doctest.Example(statement.source, statement.claim.text if statement.claim else "")
             for statement in example.statements
         ]
-        test = doctest.DocTest(prompts, {}, example.id, example.path, example.line - 1, None)
+        test = doctest.DocTest(prompts, {}, peer_name, example.path, example.line - 1, None)
         item = cls.from_parent(
             cast(Any, parent), name=example.id, runner=cast(Any, None), dtest=test
         )
         item.example, item._plugin = example, plugin
         item.add_marker("docval")
-        item.extra_keyword_matches.update(example.names)
+        item.extra_keyword_matches.update([*example.names, peer_name])
         return item
 
     @property

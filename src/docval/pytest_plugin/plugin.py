@@ -73,6 +73,21 @@ class Plugin:
             node.path in self.sources.scripts or not _may_hold_tests(node)
         )
 
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        """Let `--deselect` name an example as the peers do, too."""
+        prefixes = tuple(config.getoption("deselect") or ())
+        dropped = [
+            item
+            for item in items
+            if isinstance(item, ExampleItem)
+            and f"{item.nodeid.partition('::')[0]}::{item.dtest.name}".startswith(prefixes)
+        ]
+        if dropped:
+            config.hook.pytest_deselected(items=dropped)
+            items[:] = [item for item in items if item not in dropped]
+
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         if isinstance(item, ExampleItem):
