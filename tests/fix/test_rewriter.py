@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import py_compile
 import tempfile
 from pathlib import Path
 
@@ -132,6 +133,14 @@ def test_a_page_or_script_keeps_its_other_statements(page, newline, encoding, ou
 def test_a_claim_that_is_not_at_its_line_is_refused():
     data = b'\ndoc = """\n\n>>> f()\nother\n>>> f()\nSTALE\n"""\n'
     assert rewrite("m.py", data, "1", IN_MODULE) is None
+
+
+def test_stale_bytecode_cannot_outlive_a_mend_of_the_same_size(tmp_path):
+    file = tmp_path / "m.py"
+    file.write_bytes(b'"""1"""')
+    compiled = Path(py_compile.compile(str(file)))
+    edits.write(file, b'"""1"""', b'"""2"""')
+    assert not compiled.exists()
 
 
 words = st.lists(st.sampled_from(["[", "]", ",", "1", "2.", "3.5", "a", " ", "\n", "..."]))

@@ -59,7 +59,8 @@ def _in_strings(file: Path, settings: Settings) -> Iterator[Statement]:
     source = ModuleSource(file.stem, str(file))
     for literal in literals_of(str(file)):
         text = "\n".join(line.text for line in literal.lines)
-        for example in read_docstring(Entry("", (), text, None, source, None, ""), settings):
+        entry = Entry("", (), text, None, file.name, source, None, "")
+        for example in read_docstring(entry, settings):
             for statement in example.statements:
                 yield replace(statement, line=literal.lines[statement.line - 1].number)
 
