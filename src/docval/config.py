@@ -6,6 +6,7 @@ import difflib
 import re
 import sys
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -306,7 +307,7 @@ def read_pyproject(file: Path) -> tuple[str, dict[str, Any]]:
     try:
         data = file.read_bytes()
         wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
         return text, tomllib.loads(text)
     except FileNotFoundError:
         return "", {}
@@ -316,7 +317,9 @@ def read_pyproject(file: Path) -> tuple[str, dict[str, Any]]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = int(place[1]) if place else len(text.splitlines())
-        raise UsageError(f"{file}:{line}: not valid TOML: {error}") from None
+        odd = re.search(r"[^\S \t]|[\u200b\ufeff\u2018-\u201d]", text.split("\n")[line - 1])
+        cause = f"; the line holds a {unicodedata.name(odd[0], 'control character')}" if odd else ""
+        raise UsageError(f"{file}:{line}: not valid TOML: {error}{cause}") from None
     except OSError as error:
         raise UsageError(f"{file}: cannot be read: {error.strerror}") from None
 

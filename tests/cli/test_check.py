@@ -42,6 +42,7 @@ def test_no_example_exits_5(project):
         ),
         ("timeout = 'soon'", [], "expected a positive number of seconds"),
         ("timeout = ", [], "pyproject.toml:2: not valid TOML"),
+        ("timeout =\u00a05", [], "the line holds a NO-BREAK SPACE"),
         ("checks = {gradeint = 'off'}", [], "Did you mean 'gradient'?"),
         ("hints = [{pattern = '(', hint = 'x'}]", [], "no regular expression"),
         ("paths = ['absent']", [], "does not exist"),
