@@ -252,3 +252,11 @@ def test_a_string_may_lack_its_quotes_unless_it_reads_as_another_type():
     assert (result.status, found(result, "note")) == ("passed", ["spelling"])
     for text in ("5", "None", "[1]", "tensor(1)"):
         assert one(text, echoed(repr(text))).status == "failed"
+
+
+def test_a_remark_under_a_statement_is_no_claim_unless_it_is_printed():
+    assert one("# now use it", Observation(assigned="1")).claims.checked == 0
+    assert one("# now use it", Observation(assigned="1")).status == "passed"
+    assert one("# [1, 2]", echoed("[1, 2]")).claims.by_value == 1
+    assert one("# Title", printed("# Other")).status == "failed"
+    assert one("# Title", Observation()).claims.checked == 0

@@ -141,6 +141,7 @@ def words(chance):
         (lambda c: f"tensor({c.random() / 1e6:.4e})", "tensor(2.0e-05)", "tensor(0.5000)"),
         (lambda c: str(1 + c.random() / 1e7), "1.0", "0.0"),
         (selection, f"tensor([{'0.5, ' * 9}0.5])", "tensor([[0.5]])"),
+        (lambda c: str([0] * c.randint(2, 9)), str([0] * 12), "[0, 1, 0]"),
         (words, "picked x y z z z z of 5", "picked a of 6"),
         (lambda c: repr(c.choice(["cat", "dog"])), "'emu'", "7"),
     ],
@@ -204,3 +205,19 @@ def test_garbage_that_repeats_in_a_replay_is_not_blamed():
     subject = example(statement("x", "tensor([0.5000])"), statement("empty(1)", "tensor([1.])"))
     result = verify(subject, SETTINGS, Script(observe))
     assert (result.status, result.claims.by_structure) == ("passed", 2)
+
+
+def test_a_draw_before_a_crash_is_not_blamed():
+    runner = Script(
+        lambda plan: [echoed("0.7", drew=True)], interruption=Interruption("crash", 1, "x")
+    )
+    result = verify(example(statement(want="0.5"), statement()), SETTINGS, runner)
+    assert (found(result), result.claims.checked) == (["crash"], 0)
+
+
+def test_an_unclaimed_draw_does_not_loosen_the_claims_after_it():
+    def observe(plan):
+        return [echoed(str(random.Random(plan.seed).random()), drew=True), echoed("2")]
+
+    result = verify(example(statement(), statement(want="1")), SETTINGS, Script(observe))
+    assert (result.claims.by_value, result.outcomes[1].replacement) == (1, "2")

@@ -27,9 +27,12 @@ def varies(bench: Bench, index: int, runs: Sequence[Run]) -> bool:
 def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = False) -> Verdict:
     """The verdict of the first run, revised by what the others show to vary."""
     verdict, rules = runs[0].verdicts[index], bench.rules[index]
-    if verdict.want is None or not varies(bench, index, runs):
+    # A claim that held stands for one text. Any of them may explain one that did not.
+    names = list(verdict.shown)[: 1 if verdict.state != "failed" else None]
+    varied = [name for name in names if differ(bench.samples(index, runs, name))]
+    if verdict.want is None or not varied:
         return verdict
-    verdict = replace(verdict, varies=True)
+    verdict = replace(verdict, varies=verdict.varies or varied[0] == names[0])
     if not rules.by_meaning:
         return verdict
     held = any(run.verdicts[index].state == "value" for run in runs)
@@ -37,7 +40,7 @@ def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = Fal
     mended = rebalanced(verdict.want or "")
     wants = [(want, ()) for want in rules.readings_of(verdict.want or "")]
     messages = []
-    for name in verdict.shown:
+    for name in varied:
         samples = bench.samples(index, runs, name)
         for want, slips in [*wants, (rules.documented(mended), (_SLIP,))] if mended else wants:
             message = structure_difference(want, samples, rules.compare_readings, wary)
@@ -46,10 +49,16 @@ def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = Fal
                 notes = ((ASSIGNED,) if name == "assigned" else verdict.notes) + slips
                 text = mended if slips else verdict.want
                 return replace(
-                    verdict, state="structure", code="", want=text, shown=shown, notes=notes
+                    verdict,
+                    state="structure",
+                    code="",
+                    varies=True,
+                    want=text,
+                    shown=shown,
+                    notes=notes,
                 )
             messages.append(message)
-    return replace(verdict, message=messages[0])
+    return replace(verdict, message=messages[0]) if varied[0] == names[0] else verdict
 
 
 def _claims_truth(verdict: Verdict) -> bool:
@@ -108,7 +117,7 @@ def across_seeds(
         # One other run may be explanation enough, but it cannot tell a residual from a draw.
         if count >= 2 or not bench.affordable(1):
             pending = [i for i in pending if not _explained(bench, i, runs)]
-        if not pending:
+        if not pending or runs[-1].trace.interruption:
             break
     if len(runs) == 1 + len(known):
         return run

@@ -75,6 +75,14 @@ def without_remarks(text: str) -> str:
     return _REMARK.sub("", text)
 
 
+def is_remark(text: str) -> bool:
+    return bool(text.strip()) and not without_remarks(text).strip()
+
+
+def uncommented(text: str) -> str:
+    return "\n".join(line.strip().removeprefix("#") for line in text.split("\n"))
+
+
 def may_vary(text: str) -> bool:
     """scipy-doctest's markers for an output whose values are no claim."""
     return bool(_MAY_VARY.search(text))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from docval.judge.chance import across_seeds, by_structure, doubt_truths, varies
 from docval.judge.runs import Bench, Run
+from docval.judge.statements import Verdict
 
 #: Errors that no seed mends.
 _CERTAIN = frozenset(
@@ -35,13 +36,14 @@ def conclude(bench: Bench) -> Conclusion:
     first = bench.run(checks=True)
     if not first.failed:
         return Conclusion(doubt_truths(bench, first))
+    if first.trace.fresh and first.trace.interruption:
+        return _interrupted(first)
     if bench.example.kind == "gallery":
         return _gallery(bench, first)
-    if first.trace.fresh and (first.trace.interruption or (bench.slow and not first.mismatches)):
+    if first.trace.fresh and bench.slow and not first.mismatches:
         return Conclusion(first)
 
     # Most mismatches are unseeded draws, which need no fresh worker.
-    seeded = None
     if not first.broke and all(first.drew(index) for index in first.mismatches):
         seeded = across_seeds(bench, first)
         if seeded and not seeded.failed:
@@ -50,11 +52,10 @@ def conclude(bench: Bench) -> Conclusion:
     second = bench.run(fresh=True, checks=True)
     if not second.trace.fresh:
         # The runner has no fresh workers, so a second run sees what the first left behind.
-        return Conclusion(
-            _by_named_entropy(bench, _uninitialised(bench, seeded or first)[0], second)
-        )
+        revised = _by_named_entropy(bench, _uninitialised(bench, first)[0], second)
+        return Conclusion(across_seeds(bench, revised) or revised)
     if second.trace.interruption:
-        return Conclusion(second)
+        return _interrupted(second)
     if not second.failed:
         witness = first if first.trace.fresh else bench.run(fresh=True, checks=True)
         if not witness.failed:
@@ -63,10 +64,17 @@ def conclude(bench: Bench) -> Conclusion:
     return _examine(bench, second, [first] if first.trace.fresh else [])
 
 
+def _interrupted(run: Run) -> Conclusion:
+    """Every experiment would hang or crash too, so what may be a draw is left unchecked."""
+    unknown = Verdict("ran", reason="it may be random, and the example did not finish")
+    revised = {
+        i: unknown if run.drew(i) else replace(run.verdicts[i], kept=None) for i in run.mismatches
+    }
+    return Conclusion(run.revised(revised))
+
+
 def _gallery(bench: Bench, run: Run) -> Conclusion:
     """A script is slow and has effects, so it runs again only for what may be chance."""
-    if run.trace.interruption:
-        return Conclusion(run)
     revised = run
     if any(bench.may_be_uninitialised(index) for index in run.mismatches):
         revised, _ = _uninitialised(bench, run)

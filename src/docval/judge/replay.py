@@ -120,7 +120,7 @@ class _Replay:
         if (pair := self.samples(index, [self.runs[0], poisoned])) and differ(pair):
             return None
         message = describe(want, template, comparison)
-        return replace(replayed, message=f"{message}, given the input shown above", varies=True)
+        return replace(replayed, message=f"{message}, given the input shown above", kept=None)
 
 
 def replay(bench: Bench, run: Run, fresh: bool) -> Run:

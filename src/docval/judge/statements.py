@@ -77,14 +77,14 @@ def _outputs(rules: Rules, seen: Observation, earlier: Sequence[Observation]) ->
     if rules.dialect.silence_is_claim:
         return shown
     if rules.by_meaning and seen.assigned is not None and not seen.output:
-        shown = {"assigned": seen.assigned}
+        shown = {"assigned": seen.assigned} | shown
     if seen.printed != seen.output:
         if seen.printed or not rules.by_meaning:
             shown["printed"] = seen.printed
         if seen.printed and seen.echo is not None:
             shown["echo"] = seen.echo
-    elif not rules.by_meaning and not seen.output:
-        shown["echo"] = "None"
+    elif not seen.output and seen.assigned is None:
+        shown["none"] = "None"  # The value that a console does not echo.
     if rules.by_meaning and seen.stderr:
         shown |= {
             "stderr first": seen.stderr + seen.output,
@@ -235,6 +235,13 @@ def judge(
         return Verdict("failed", "error", message, want=want)
     if ignored:
         return Verdict("ran", reason="output ignored by a directive")
+    if rules.by_meaning and claims.is_remark(want) and not seen.output.lstrip().startswith("#"):
+        uncommented = _compared(rules, claims.uncommented(want), verdict.shown)
+        return (
+            uncommented
+            if uncommented.state == "value"
+            else Verdict("ran", reason="the docs show only a remark")
+        )
     if verdict.state == "value" and want.strip() == CUT and "ELLIPSIS" in rules.flags:
         return Verdict("ran", reason="the docs cut the whole output")
     if verdict.state != "failed" or "Warning: " not in want:

@@ -107,8 +107,8 @@ def _template(samples: Sequence[Reading], columns: list[tuple[Token, ...]], wary
     return samples[0].with_tokens(tokens)
 
 
-def _collapsed(reading: Reading, loose: Sequence[bool]) -> Reading:
-    """With the data of each loose array as its kind, and one token for each dimension."""
+def _collapsed(reading: Reading, loose: Sequence[bool], uniform: Sequence[bool]) -> Reading:
+    """With each loose array as its kind and sizes; and its extremes, if it is `uniform`."""
     tokens: list[Token] = []
     arrays: list[Array] = []
     done = 0
@@ -125,6 +125,9 @@ def _collapsed(reading: Reading, loose: Sequence[bool]) -> Reading:
         else:
             tokens += [Token("mark", "[", offset), Token("mark", array.kind, offset)]
             tokens += [Token("int", str(size), offset, size) for size in array.shape]
+            if uniform[count]:
+                values = sorted((reading.tokens[index] for index in array.elements), key=_size)
+                tokens += values[:1] + values[-1:]
             tokens.append(Token("mark", "]", offset))
     return Reading(reading.text, (*tokens, *reading.tokens[done:]), tuple(arrays))
 
@@ -168,9 +171,13 @@ def structure_difference(
         if {len(sample.arrays) for sample in filled} == {len(want.arrays)}:
             shapes = zip(*([array.shape for array in s.arrays] for s in samples), strict=False)
             loose = [len(set(seen)) > 1 for seen in shapes] + [True] * len(want.arrays)
-            collapsed = [_collapsed(sample, loose) for sample in filled]
+            uniform = [
+                len({s.tokens[i].value for s in filled for i in s.arrays[count].elements}) == 1
+                for count in range(len(want.arrays))
+            ]
+            collapsed = [_collapsed(sample, loose, uniform) for sample in filled]
             if columns := _columns(collapsed):
-                want, samples = _collapsed(want, loose), collapsed
+                want, samples = _collapsed(want, loose, uniform), collapsed
     if columns is None:
         want, template = _ends(want, samples)
     else:
