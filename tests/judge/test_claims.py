@@ -260,3 +260,10 @@ def test_a_remark_under_a_statement_is_no_claim_unless_it_is_printed():
     assert one("# [1, 2]", echoed("[1, 2]")).claims.by_value == 1
     assert one("# Title", printed("# Other")).status == "failed"
     assert one("# Title", Observation()).claims.checked == 0
+
+
+def test_an_error_in_a_testcode_block_is_at_its_own_statement():
+    block = statement("x = 1\ny = (\n    x / 0)\nprint(y)", "1", line=16)
+    block = replace(block, claim=replace(block.claim, form="testoutput"))
+    error = Raised("ZeroDivisionError", "", '  File "page.rst", line 18, in <module>')
+    assert judge([block], [Observation(raised=error)]).errors[0].line == 17

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import re
 from collections.abc import Iterable
@@ -22,6 +23,18 @@ def statement_at(example: Example, finding: Finding) -> Statement | None:
     """The last statement that starts at or above a finding."""
     above = [s for s in example.statements if s.path == finding.path and s.line <= finding.line]
     return max(above, key=lambda statement: statement.line, default=None)
+
+
+def line_at_fault(statement: Statement, traceback: str) -> int:
+    """A `testcode` block is judged as one statement, but an error belongs to one of its own."""
+    frame = re.search(rf'File "[^"\n]*{re.escape(statement.path)}", line (\d+)', traceback)
+    if not frame or not statement.claim or statement.claim.form != "testoutput":
+        return statement.line
+    try:
+        starts = [statement.line + node.lineno - 1 for node in ast.parse(statement.source).body]
+    except (SyntaxError, ValueError):
+        return statement.line
+    return max((start for start in starts if start <= int(frame[1])), default=statement.line)
 
 
 def levelled(

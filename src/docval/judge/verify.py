@@ -11,7 +11,13 @@ from dataclasses import replace
 from docval.config import Settings
 from docval.judge.confirmation import Conclusion, conclude
 from docval.judge.difference import diff
-from docval.judge.findings import fingerprint, levelled, statement_at, without_measures
+from docval.judge.findings import (
+    fingerprint,
+    levelled,
+    line_at_fault,
+    statement_at,
+    without_measures,
+)
 from docval.judge.hints import with_hint
 from docval.judge.runs import Bench, Run
 from docval.judge.statements import Verdict, spelled
@@ -97,7 +103,7 @@ def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
 def _failure(bench: Bench, run: Run, index: int) -> Finding:
     statement, verdict = bench.example.statements[index], run.verdicts[index]
     stop = run.trace.interruption
-    message, detail, happened = verdict.message, "", verdict.message
+    message, detail, happened, line = verdict.message, "", verdict.message, statement.line
     if stop and stop.index == index:
         detail, facts = stop.detail, []
     elif verdict.shown:
@@ -108,12 +114,13 @@ def _failure(bench: Bench, run: Run, index: int) -> Finding:
     else:
         if raised := run.trace.observations[index].raised:
             detail, happened = raised.traceback, spelled(raised)
+            line = line_at_fault(statement, raised.traceback)
         facts = [verdict.want or "", without_measures(happened) if run.drew(index) else happened]
     finding = Finding(
         verdict.code,
         "error",
         statement.path,
-        statement.line,
+        line,
         message,
         detail,
         statement.source,
