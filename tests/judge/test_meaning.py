@@ -74,6 +74,7 @@ DIFFERENCES = [
     ("tensor(0.)", "tensor(1.0000e-09)", "value: documented 0., got 1.0000e-09"),
     ("1e-09", "9e-09", "documented 1e-09, got 9e-09"),
     ("tensor([1e-09, 1.])", "tensor([9.0000e-09, 1.0000e+00])", "element [0]"),
+    ("tensor([1.0000e-05, 2.0000e-05])", "tensor([0.0000e+00, 2.0000e-05])", "element [0]"),
     ("1.04", "1.0", "documented 1.04, got 1.0"),
     ("1", "1.0", "type: documented int, got float"),
     ("1", "True", "type: documented int, got bool"),

@@ -75,7 +75,9 @@ def without_accidents(text: str) -> str:
 def _unit(number: str) -> float:
     mantissa, _, exponent = number.lower().partition("e")
     decimals = len(mantissa.partition(".")[2])
-    return float(f"1e{int(exponent or 0) - decimals}") if decimals else 0.0
+    # In scientific notation only zero itself prints as `0.0000e+00`.
+    exact = not decimals or (exponent and not float(mantissa))
+    return 0.0 if exact else float(f"1e{int(exponent or 0) - decimals}")
 
 
 def _number(match: re.Match[str]) -> Token:
