@@ -344,3 +344,9 @@ def test_a_lone_module_may_take_its_text_from_another(read):
     read.write("user.py", '""">>> 0"""\nimport texts\ndef f(): ...\nf.__doc__ = texts.TEXT')
     example = read.modules()["user.f"]
     assert (example.path, example.line, example.module.name) == ("texts.py", 3, "user")
+
+
+def test_a_class_that_hides_its_module_still_sees_its_globals(read):
+    read.write("veil/__init__.py", "from veil._a import A\nA.__module__ = 'veil'")
+    read.write("veil/_a.py", 'class A:\n    """>>> 1"""\n    def m(self): ...')
+    assert read.modules()["veil.A"].module.name == "veil._a"

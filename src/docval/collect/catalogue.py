@@ -160,9 +160,9 @@ class Catalogue:
             def same(other: str) -> bool:
                 return other is doc or (words[-1] in other and other.split() == words)
 
-            if not self._groups(same):
+            if not (groups := self._groups(same)):
                 self._scanner.add(obj, shown)
-            groups = self._groups(same)
+                groups = self._groups(same)
         else:
             groups = self._attribute_groups(shown)
         named = (g for g in groups if any(name in map(str, found.names) for found in g))

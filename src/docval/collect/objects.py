@@ -123,11 +123,21 @@ def _describe(sighting: _Sighting, aliases: Mapping[str, str]) -> Documented:
     if not isinstance(qualname, str) or "<" in qualname:
         qualname = name.attribute
     code = attribute(functions[-1], "__code__") if functions else None
-    files = (code and code.co_filename, file_of(sys.modules.get(module)))
+    own_file = code.co_filename if code else _file_of_methods(value, qualname)
+    files = (own_file, file_of(sys.modules.get(module)))
     line = code.co_firstlineno if code else attribute(value, "__firstlineno__")
     clues = Clues(qualname.rpartition(".")[2], tuple(dict.fromkeys(filter(None, files))), line)
     compiled = not functions and type(value).__module__ == "builtins" and not _is_class(value)
     return Documented(doc, module, clues, qualname, compiled)
+
+
+def _file_of_methods(value: object, qualname: str) -> str | None:
+    """Where a class is written, which its `__module__` may have been changed to hide."""
+    members = attribute(value, "__dict__").values() if _is_class(value) else ()
+    for code in (attribute(member, "__code__") for member in members):
+        if isinstance(code, CodeType) and code.co_qualname.startswith(f"{qualname}."):
+            return code.co_filename
+    return None
 
 
 def _is_borrowed(member: object, key: str, owner: type) -> bool:
