@@ -89,7 +89,7 @@ class Session:
         examples = self.cache.collection(modules) if modules else []
         if examples is None:
             self._pool.want(scheduling.preloads_for_modules(modules))
-            examples, inputs = self._pool.collect(modules)
+            examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules))
             self.cache.add_collection(modules, examples, inputs)
         return list(examples)
 
@@ -136,6 +136,14 @@ class Session:
         from docval.run.pool import Pool
 
         return Pool(self.settings)
+
+    def _anticipate(self, modules: Sequence[ModuleSource]) -> None:
+        """While one core reads the docstrings, another can import what their examples will need."""
+        from docval.judge import verify  # noqa: F401
+
+        if not self.cache.history.runs:
+            self._pool.want(scheduling.lazy_imports_of_modules(modules))
+            self._pool.warm()
 
     def _save(self) -> None:
         pool = vars(self).get("_pool")

@@ -157,6 +157,22 @@ def test_examples_share_a_worker_unless_isolated(project, tmp_path):
         assert len(set(log.read_text().split())) == workers
 
 
+def test_ordinary_torch_examples_leave_their_worker_fit_for_the_next(project, tmp_path):
+    for name in "abc":
+        project.write(
+            f"{name}.rst",
+            f"""
+            >>> import decimal, os, torch
+            >>> def loss(x):
+            ...     return torch.nn.Linear(2, 1)(x).sum()
+            >>> loss(torch.rand(2)).backward()
+            >>> print(os.getpid(), file=open("{tmp_path / "log"}", "a"))
+            """,
+        )
+    assert project.check("-j", "1", "--offline").status == 0
+    assert len(set((tmp_path / "log").read_text().split())) == 1
+
+
 def test_one_package_cannot_change_the_settings_that_another_sees(project):
     project.write(
         "coarse/__init__.py", '"""\n>>> 1\n1\n"""\nimport decimal\ndecimal.getcontext().prec = 2\n'

@@ -23,7 +23,7 @@ from docval.run.capture import Capture, Limit
 from docval.run.console import Console, assigned_value, printed_value
 from docval.run.importing import load, when_imported
 from docval.run.inputs import watch
-from docval.run.messages import Drawn, Driver, Facts, Ready
+from docval.run.messages import Drawn, Driver, Facts, Loaded, Ready
 from docval.run.names import undefined_names
 from docval.run.script import Script, lent_to
 
@@ -127,6 +127,7 @@ class Execution:
                 module = load(self.example.module)
             except BaseException as error:
                 return self._refuse("import", f"importing {self.example.module.name}", error)
+        self._emit(Loaded())
         self.namespace = stack.enter_context(self._script.as_main(self._folder))
         if module:
             self.namespace.update(vars(module))
@@ -141,7 +142,7 @@ class Execution:
         self.namespace.update(extra_globals)
         self._gaps = blockers.Gaps(self.namespace)
         if not self._on_error:  # A debugger still needs the names.
-            stack.callback(self.namespace.clear)
+            stack.callback(self._release_names)
         stack.callback(lambda: self._loop and self._loop.close())
         if seed:
             stack.enter_context(randomness.seeded(self._plan.seed))
@@ -154,6 +155,11 @@ class Execution:
         self._capture.take()
         self._drew = stack.enter_context(randomness.draws_noticed())
         return True
+
+    def _release_names(self) -> None:
+        # `torch.compile` keeps names of its own here, and removes them later.
+        for name in [name for name in self.namespace if not name.startswith("__")]:
+            self.namespace.pop(name, None)
 
     def _watch_autograd(self, stack: contextlib.ExitStack) -> None:
         from docval.autograd.observers import Observers

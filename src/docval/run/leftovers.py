@@ -16,12 +16,14 @@ from docval.model import Example
 from docval.run.inputs import own_code
 
 _IMPORTED = re.compile(r"\b(?:import|from)\s+([\w.]+)")
+#: The one that we set around an example, and the one where torch notes its compiler's folder.
+_PASSING_VARIABLES = {b"no_proxy", b"TORCHINDUCTOR_CACHE_DIR"}
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGCHLD, signal.SIGUSR1)
 
 
 def library_settings() -> dict[str, object]:
-    """The global settings of those libraries that are loaded."""
-    found: dict[str, object] = {}
+    """The global settings of libraries. torch and NumPy have none until they are loaded."""
+    found: dict[str, object] = {"decimal": (28, "ROUND_HALF_EVEN"), "logging": (30, 0, 0)}
     if "torch" in sys.modules:
         from docval.autograd import runtime, state
 
@@ -41,9 +43,8 @@ def library_settings() -> dict[str, object]:
 def _process_settings() -> dict[str, object]:
     return {
         "threads": threading.active_count(),
-        # torch notes its compiler's cache folder here on first use.
         "environment": {
-            k: v for k, v in vars(os.environ)["_data"].items() if b"CACHE_DIR" not in k
+            k: v for k, v in vars(os.environ)["_data"].items() if k not in _PASSING_VARIABLES
         },
         "interpreter": (sys.getrecursionlimit(), gc.isenabled(), sys.gettrace(), sys.getprofile()),
         "signals": [signal.getsignal(number) for number in _SIGNALS],
@@ -90,13 +91,15 @@ class Leftovers:
         self._libraries = library_settings() | self._libraries
         self._process = _process_settings()
 
-    def found(self) -> str | None:
-        """What has changed."""
+    def found(self, repeated: bool) -> str | None:
+        """What has changed. Globals take longest, and are spared where an example is `repeated`."""
         with contextlib.suppress(Exception):  # Whatever cannot be compared has changed.
             earlier = self._libraries | self._process
             now = library_settings() | _process_settings()
             if name := next((name for name in now if now[name] != earlier.get(name)), None):
                 return name
+            if repeated:
+                return None
             if self._sizes != list(map(len, self._containers)):
                 return "a container of the project"
             # The example imported the project itself, so there is nothing to compare with.

@@ -46,6 +46,8 @@ class RunJob:
     plan: Plan
     driver: Driver | None = None
     threads: int = 1
+    #: The worker will be ended after this job, so it need not look for leftovers.
+    last: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,11 @@ class Ready:
 
 
 @dataclass(frozen=True)
+class Loaded:
+    """The example's module is imported, and nothing else has been done yet."""
+
+
+@dataclass(frozen=True)
 class Importing:
     #: None once the import has ended.
     module: ModuleSource | None
@@ -108,8 +115,8 @@ class Drawn:
 @dataclass(frozen=True)
 class Done:
     inputs: Inputs
-    #: Whether the worker is as it was before the job.
-    reusable: bool = False
+    #: What the job left changed, so that the worker must go.
+    leftover: str | None = None
     #: The job was slowed by importing these.
     slow_imports: tuple[str, ...] = ()
     #: The device, where the job initialised an accelerator.

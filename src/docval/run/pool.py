@@ -8,7 +8,7 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from docval.config import Settings
@@ -73,7 +73,8 @@ class Pool:
         worker = self._take(fresh=job.plan.fresh or alone)
         tracer = Tracer(job.example, self._settings, fresh=worker.jobs == 0)
         worker.jobs += 1
-        worker.send(job)
+        last = alone or (job.plan.fresh and bool(self._idle))
+        worker.send(replace(job, last=last))
         limits = max(self.memory, memory), self._settings.max_output
         try:
             while True:
@@ -95,13 +96,15 @@ class Pool:
         self.slow_imports.update(dict.fromkeys(sorted(event.slow_imports)))
         self.want(map(Preload, sorted(event.slow_imports)))
         grown = trace.seconds > 0.05 and worker.resident() - self._sizes[worker.pid] > _MOST_GROWTH
-        if event.reusable and not alone and not grown and not (job.plan.fresh and self._idle):
+        if not (last or event.leftover or grown):
             self._idle.append(worker)
         else:
             self._retire(worker, with_descendants=bool(event.inputs.untraceable) and alone)
         return trace, event.inputs
 
-    def collect(self, modules: Sequence[ModuleSource]) -> tuple[list[Example], Inputs]:
+    def collect(
+        self, modules: Sequence[ModuleSource], meanwhile: Callable[[], None]
+    ) -> tuple[list[Example], Inputs]:
         """Import modules in a worker and read their docstrings."""
         from docval.collect.docstrings import import_failure
 
@@ -110,6 +113,7 @@ class Pool:
         while True:
             worker = self._take(fresh=True)
             worker.send(CollectJob(tuple(remaining)))
+            meanwhile()
             importing = None
             try:
                 while True:

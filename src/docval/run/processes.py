@@ -230,9 +230,10 @@ class Worker:
         """When the worker last worked, and its CPU time then. Raises `Stalled` if long ago."""
         with contextlib.suppress(psutil.Error):
             now = sum(self._process.cpu_times()[:2])
-            if now - used > _POLL_SECONDS or self._process.status() != psutil.STATUS_SLEEPING:
+            if now - used > 2 * _POLL_SECONDS:
                 return time.monotonic(), now
-            if time.monotonic() - when > _STALL_SECONDS and not self._process.children():
+            asleep = self._process.status() == psutil.STATUS_SLEEPING
+            if asleep and time.monotonic() - when > _STALL_SECONDS and not self._process.children():
                 raise Stalled
         return when, used
 

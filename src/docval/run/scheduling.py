@@ -8,7 +8,7 @@ import importlib.util
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from docval.config import Settings
@@ -22,6 +22,14 @@ from docval.run.shards import estimate
 _WORTH_SORTING_SECONDS = 0.2
 _NAMES_DEVICE = re.compile(r"\b(?:cuda|mps|xpu|accelerator)\b")
 _NAMES_TORCH = re.compile(rb"\btorch\b")
+
+
+#: Slow imports that libraries put off until first use, and the code that sets each off.
+_LAZY_IMPORTS = {
+    "torch._dynamo": re.compile(r"\boptim\.[A-Z]|\btorch\.(?:compile|export|library)\b"),
+    "matplotlib.pyplot": re.compile(r"\bpyplot\b|\.plot\("),
+}
+_PROMPTED_LINE = re.compile(rb">>> .*")
 
 
 def longest_first(examples: Sequence[Example], durations: Mapping[str, float]) -> list[Example]:
@@ -100,7 +108,21 @@ def preloads_for_examples(examples: Sequence[Example], settings: Settings) -> li
     sources = (statement.source for example in examples for statement in example.statements)
     if "torch" in settings.setup or any("torch" in source for source in sources):
         found = found if any(module.name == "torch" for module in found) else _torch() + found
-    return found
+    return found + _lazy_imports("\n".join(s.source for s in e.statements) for e in examples)
+
+
+def lazy_imports_of_modules(modules: Sequence[ModuleSource]) -> list[Preload]:
+    prompted = (b"\n".join(_PROMPTED_LINE.findall(_read(module.file))) for module in modules)
+    return _lazy_imports(text.decode("latin1") for text in prompted)
+
+
+def _lazy_imports(sources: Iterable[str]) -> list[Preload]:
+    """Those that several sources need. For just one, its worker may as well import them."""
+    uses = Counter(
+        name for text in sources for name, use in _LAZY_IMPORTS.items() if use.search(text)
+    )
+    installed = (name for name in uses if importlib.util.find_spec(name.partition(".")[0]))
+    return [Preload(name) for name in installed if uses[name] > 2]
 
 
 def _torch() -> list[Preload]:
@@ -109,6 +131,10 @@ def _torch() -> list[Preload]:
 
 @functools.cache
 def _names_torch(file: str) -> bool:
+    return bool(_NAMES_TORCH.search(_read(file)))
+
+
+def _read(file: str) -> bytes:
     with contextlib.suppress(OSError), open(file, "rb") as stream:
-        return bool(_NAMES_TORCH.search(stream.read(1_000_000)))
-    return False
+        return stream.read(1_000_000) if file.endswith(".py") else b""
+    return b""

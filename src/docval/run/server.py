@@ -53,8 +53,9 @@ def _preload(module: Preload, settings: Settings) -> bool:
     before = library_settings()
     try:
         worker.preload(module, settings)
-    except BaseException:
-        return False
+    except BaseException as error:
+        # A package that another one vendors is not found, and has then changed nothing.
+        return isinstance(error, ModuleNotFoundError) and error.name == module.name
     after = library_settings()
     changed = any(after[name] != value for name, value in before.items() if name != "logging")
     runtime = sys.modules.get("docval.autograd.runtime")

@@ -24,7 +24,7 @@ from docval.run.importing import distrust_stale_bytecode, load, search_path, whe
 from docval.run.inputs import watch
 from docval.run.journal import Journal
 from docval.run.leftovers import Leftovers
-from docval.run.messages import CollectJob, Done, Importing, Preload, Ready, RunJob, Welcome
+from docval.run.messages import CollectJob, Done, Importing, Loaded, Preload, Ready, RunJob, Welcome
 
 FAULT_FILE = "fault"
 #: A job that imports modules and takes longer than this has the server import them.
@@ -74,6 +74,7 @@ class _Worker:
         self._folder = Path(welcome.folder)
         self._journal = Journal(self._folder)
         self._leftovers = Leftovers()
+        self._harmless: set[str] = set()
         self._inherited = watch.inputs()
 
     def collect(self, job: CollectJob) -> Done:
@@ -102,9 +103,10 @@ class _Worker:
             self._leftovers.before_import()
 
             def emit(event: object) -> None:
-                if isinstance(event, Ready):
+                if not isinstance(event, Loaded):
+                    self._journal.append(event)
+                elif not job.last:
                     self._leftovers.before(job.example)
-                self._journal.append(event)
 
             execution = Execution(job.example, job.plan, self._settings, self._folder, emit)
             try:
@@ -113,11 +115,15 @@ class _Worker:
                 return Interruption(limit.code, None, "")
         inputs = watch.inputs()
         extra = len(inputs.code | inputs.files) - len(self._inherited.code | self._inherited.files)
+        leftover = "too many inputs" if extra > _MOST_INPUTS else None
+        if not leftover and not job.last:
+            leftover = self._leftovers.found(repeated=job.example.id in self._harmless)
+            self._harmless.add(job.example.id)
         slow = time.monotonic() - start > _SLOW_SECONDS
         runtime = sys.modules.get("docval.autograd.runtime")
         return Done(
             inputs,
-            reusable=extra <= _MOST_INPUTS and not self._leftovers.found(),
+            leftover=leftover,
             slow_imports=tuple(filter(_can_preload, sys.modules.keys() - loaded)) if slow else (),
             device=runtime.device_in_use() if runtime else None,
         )
