@@ -13,11 +13,12 @@ import contextlib
 import importlib.util
 import json
 import linecache
+import re
 import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -68,7 +69,7 @@ CORPORA = {
 
 @dataclass(frozen=True)
 class Pair:
-    """Both verdicts on one example. `absent` stands for none."""
+    """Both verdicts on one example. `absent` stands for none, `dropped` for a refusal to parse."""
 
     name: str
     dialect: str
@@ -101,6 +102,11 @@ class Pair:
         statements = self.example.statements if self.example else ()
         return "\n".join(f">>> {s.source}\n{s.claim.text if s.claim else ''}" for s in statements)
 
+    @property
+    def requires_compiled_submodule(self) -> bool:
+        statements = self.example.statements if self.example else ()
+        return any(re.match(r"module:\w+\._C\.", c) for s in statements for c in s.requires)
+
     def shows(self, start: str) -> bool:
         """Whether the line below one of its outputs starts so."""
         statements = self.example.statements if self.example else ()
@@ -111,13 +117,20 @@ class Pair:
         return self.theirs in theirs.split() and self.ours in ours.split()
 
 
+#: torch numbers jagged dimensions from the start of the process.
+_JAGGED = re.compile(r"Size\(.*\bj\d")
+
 #: By the name of its row in docs/migration.md.
 LISTED: dict[str, Callable[[Pair], bool]] = {
     "Error never raised": lambda p: p.went("passed", "failed") and "nothing was raised" in p.why,
     "Malformed example": lambda p: (
-        p.went("passed skipped absent", "failed") and p.why.startswith(("syntax:", "prompt:"))
+        p.theirs == "dropped"
+        or (p.dialect == "sphinx" and p.went("passed", "failed") and p.why.startswith("prompt:"))
     ),
-    "More docstrings": lambda p: p.theirs == "absent" and p.dialect != "sphinx",
+    "More docstrings": lambda p: p.theirs == "absent" and p.dialect in ("doctest", "doctestplus"),
+    "Missing package": lambda p: p.went("failed", "skipped") and "needs the package" in p.why,
+    "Order of examples": lambda p: p.went("passed", "failed") and bool(_JAGGED.search(p.why)),
+    "Compiled submodule": lambda p: p.theirs == "skipped" and p.requires_compiled_submodule,
     "Closing fence": lambda p: p.went("failed", "passed") and p.shows("```"),
     "Whole skip block": lambda p: p.went("failed", "passed") and "marked doctest-skip" in p.why,
     "Last value": lambda p: p.went("failed", "passed") and ">>> _ " in p.text,
@@ -155,7 +168,7 @@ def compare(corpus: Corpus, folder: Path) -> list[Pair]:
     by_name = corpus.dialect == "doctest"
     local = {"doctest": "probes", "xdoctest": "./probes.py"}.get(corpus.dialect, str(folder))
     rows = peer_verdicts(corpus, modules or [local], folder)
-    peer = PeerOptions(style=corpus.style, analysis="static")
+    peer = PeerOptions(style=corpus.style)
     settings = Settings(folder, dialect=corpus.dialect, setup=corpus.setup, cache=False, peer=peer)
     with contextlib.chdir(folder), Session(settings) as session:
         examples = session.collect(paths, modules)
@@ -186,19 +199,25 @@ def pair_up(
             pairs.append(Pair(name, dialect, verdict, worst, results[worst.id], root))
         else:
             unnamed.append((name, settings.relative(file), line, verdict))
+    not_imported = {e.path: e for e in examples if e.skip and not e.statements}
     for name, path, line, verdict in unnamed:
-        limit = min(
-            (n for _, f, n, _ in rows if n > line and settings.relative(f) == path), default=10**9
-        )
-        below = (e for e in left.values() if e.path == path and line <= e.line <= limit)
-        if not line:
-            below = (
-                e for e in left.values() if e.path == path and e.id.endswith(name.split(".")[-1])
-            )
-        found = min(below, key=lambda example: example.line, default=None)
-        example = left.pop(found.id) if found else None
+        starts = [n for _, file, n, _ in rows if n > line and settings.relative(file) == path]
+        found = _by_place(name, path, range(line, min(starts, default=10**9) + 1), left.values())
+        example = left.pop(found.id) if found else not_imported.get(path)
         pairs.append(Pair(name, dialect, verdict, example, example and results[example.id], root))
     return pairs + [Pair(e.id, dialect, "absent", e, results[e.id], root) for e in left.values()]
+
+
+def _by_place(name: str, path: str, lines: range, examples: Iterable[Example]) -> Example | None:
+    own_name = name.rpartition(".")[2].lstrip("_")
+    for example in examples:
+        if example.located and example.path == path and lines.start and example.line in lines:
+            return example
+        # Peers know no line for a property or for C code.
+        in_file = path in (example.path, example.module and example.module.file)
+        if in_file and (not lines.start or not example.located) and example.id.endswith(own_name):
+            return example
+    return None
 
 
 def main() -> int:

@@ -11,11 +11,14 @@ import io
 import json
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 #: An example's name, its file, a line at or above its first statement, and the verdict.
 Row = tuple[str, str, int, str]
+
+_UNPARSED = re.compile(r"Cannot scrape callname=(\S+) in modpath=(.+) line=(\d+)")
 
 
 def _verdict(failed: object, ran: object) -> str:
@@ -36,7 +39,12 @@ def run_xdoctest(targets: list[str], style: str, setup: str) -> Iterator[Row]:
     from xdoctest import core
 
     for name in targets:
-        for test in list(core.parse_doctestables(name, style=style, analysis="static")):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            tests = list(core.parse_doctestables(name, style=style))
+        for warning in caught:
+            if unparsed := _UNPARSED.match(str(warning.message)):
+                yield unparsed[1], unparsed[2], int(unparsed[3]), "dropped"
+        for test in tests:
             test.mode = "native"
             test.config["global_exec"] = setup or None
             if test.is_disabled():

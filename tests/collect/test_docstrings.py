@@ -186,7 +186,7 @@ def test_sections_literal_blocks_and_fences_are_all_read(read):
 
 
 def test_the_google_style_gives_an_example_for_each_section(read):
-    read.docstring(">>> prose\n\nExample:\n    >>> a\n\nExample:\n    >>> b\n")
+    read.docstring(">>> prose\n\nExample:\n    >>> a\n\nExample:\n\n>>> b\n\nNote:\n    >>> c\n")
     found = read.modules(dialect="xdoctest", peer=PeerOptions(style="google"))
     assert {name: sources(e) for name, e in found.items()} == {"sample": ["a"], "sample:1": ["b"]}
 
@@ -350,3 +350,9 @@ def test_a_class_that_hides_its_module_still_sees_its_globals(read):
     read.write("veil/__init__.py", "from veil._a import A\nA.__module__ = 'veil'")
     read.write("veil/_a.py", 'class A:\n    """>>> 1"""\n    def m(self): ...')
     assert read.modules()["veil.A"].module.name == "veil._a"
+
+
+def test_a_docstring_may_be_written_in_parts(read):
+    read.write("parts.py", 'def f():\n    (\n    """A\n"""\n    r"""\n    >>> 1\n    """\n    )\n')
+    example = read.modules(dialect="xdoctest")["parts.f"]
+    assert (example.line, example.skip) == (6, None)

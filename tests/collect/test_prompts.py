@@ -67,6 +67,10 @@ def test_output_under_a_comment_belongs_to_the_statement_above(read):
     assert shown(read.page(">>> f()\n>>> # gives\n1\n")) == [(1, "f()", "1")]
 
 
+def test_output_under_a_skip_is_no_claim(read):
+    assert shown(read.page(">>> f()\n>>> # xdoctest: +SKIP\n1\n")) == [(1, "f()", None)]
+
+
 def test_a_slightly_misaligned_output_is_still_a_claim(read):
     assert shown(read.docstring("Example:\n    >>> 1 + 1\n   3\n")) == [(3, "1 + 1", "3")]
     assert shown(read.docstring("Example:\n    >>> f()\nReturns:\n")) == [(3, "f()", None)]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatch
+from importlib.machinery import EXTENSION_SUFFIXES
 
 from docval.collect import rst
 from docval.collect.assemble import apply_gates, assemble
@@ -17,6 +18,7 @@ from docval.config import Settings
 from docval.model import Example
 
 _SECTION = re.compile(r"(?:Examples?|Doctest) *::? *")
+_HEADING = re.compile(r"[A-Z]\w+(?: [A-Z]\w+)? *::? *")
 _SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at run time"
 
 
@@ -51,7 +53,9 @@ def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
     if settings.dialect != "xdoctest" or settings.peer.analysis == "dynamic":
         return False
     if not entry.place:
-        return entry.source.file.endswith(".py")
+        # It imports an extension module, but not the submodules that one makes.
+        stem = entry.source.name.rpartition(".")[2]
+        return not entry.source.file.endswith(tuple(stem + suffix for suffix in EXTENSION_SUFFIXES))
     return bool(entry.qualname) and not entry.place.literals[0].opens_body
 
 
@@ -60,15 +64,17 @@ def _parts(lines: list[Line], settings: Settings) -> list[list[Line]]:
     if settings.dialect != "xdoctest" or style == "freeform":
         return [lines]
     sections: list[list[Line]] = []
-    inside = False
-    for line in lines:
-        if _SECTION.fullmatch(line.text):
+    inside = indented = False
+    for line, below in zip(lines, [*lines[1:], Line("", 0)], strict=True):
+        if _SECTION.fullmatch(line.text) and (below.blank or below.indent):
             sections.append([])
-            inside = True
-        elif inside and (line.blank or line.indent):
-            sections[-1].append(line)
-        else:
+            inside, indented = True, False
+        # A section that is not indented runs to the next heading.
+        elif not line.blank and not line.indent and (indented or _HEADING.fullmatch(line.text)):
             inside = False
+        elif inside:
+            sections[-1].append(line)
+            indented = indented if line.blank else bool(line.indent)
     if style == "auto" and not sections:
         return [lines]
     return [dedent(section) for section in sections]

@@ -70,7 +70,7 @@ class Literal:
     @property
     def opens_body(self) -> bool:
         """Whether it stands right under a header, as a docstring does."""
-        return self._code_before.endswith(":")
+        return self._code_before.removesuffix("(").rstrip().endswith(":")
 
     @property
     def stands_alone(self) -> bool:
@@ -113,7 +113,7 @@ def _read(file: str, *version: int) -> tuple[Literal, ...]:
     for token in _TOKEN.finditer(text):
         if token[0][0] == "#":
             continue
-        if runs and _continues(runs[-1][-1], token):
+        if runs and _continues(runs[-1], token):
             runs[-1].append(token)
         elif token.start() > last:
             break
@@ -147,9 +147,14 @@ def _last_definition(text: str, start: int, end: int) -> str | None:
     return names[-1] if names else None
 
 
-def _continues(before: re.Match[str], token: re.Match[str]) -> bool:
-    short = not before[0].endswith(('"""', "'''")) and not token[0].startswith(('"""', "'''"))
-    return short and bool(_ADJACENT.fullmatch(token.string, before.end(), token.start()))
+def _continues(run: list[re.Match[str]], token: re.Match[str]) -> bool:
+    text, start = token.string, run[0].start()
+    if not _ADJACENT.fullmatch(text, run[-1].end(), token.start()):
+        return False
+    if all(part[0][:3] not in ('"""', "'''") for part in (run[-1], token)):
+        return True
+    # Outside brackets, two long strings in a row are two statements.
+    return text[max(start - 80, 0) : start].rstrip("rRuU").rstrip().endswith("(")
 
 
 def _decode(run: list[re.Match[str]], number: int) -> tuple[Line, ...]:

@@ -26,6 +26,8 @@ _ZERO_WIDTH = "\xad\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff"
 _INVISIBLE = re.compile(f"[{_SPACES}{_ZERO_WIDTH}]")
 _LEAD = re.compile(f"[ >.{_SPACES}{_ZERO_WIDTH}]*")
 _PROMPT = re.compile(r"( *)(>>>(?!>)|>>>>(?= \S)|\.\.\.)( |$)?")
+#: A directive between a statement and its output switches off the output alone.
+_WAIVER = re.compile(r":\s*\+(?:SKIP|IGNORE_WANT|REQUIRES)")
 #: Finds text that may hold a prompt.
 MAY_HOLD_PROMPT = re.compile(f">[{_ZERO_WIDTH}]*>[{_ZERO_WIDTH}]*>")
 
@@ -101,7 +103,9 @@ def read_chunk(lines: list[Line], start: int, dialect: Dialect) -> tuple[tuple[P
             continue
         # Output under a comment belongs to the statement above the comment.
         owner = next((i for i in reversed(range(len(pieces))) if pieces[i].source), None)
-        if dialect.grammar != "doctest" and owner is not None and not pieces[owner].claim:
+        waived = any(_WAIVER.search(comment.text) for comment in piece.comments)
+        attaches = dialect.grammar != "doctest" and not waived
+        if attaches and owner is not None and not pieces[owner].claim:
             pieces[owner] = replace(pieces[owner], claim=piece.claim)
         pieces.append(replace(piece, claim=None))
     return tuple(pieces), reader.index
