@@ -21,6 +21,7 @@ from docval.run import randomness
 from docval.run.in_process import run_here
 
 _LEAVE_PYTEST = (pytest.exit.Exception, pytest.xfail.Exception)
+_DEFAULT_TIMEOUT = 600
 
 
 class InProcess:
@@ -33,7 +34,10 @@ class InProcess:
     def __init__(self, item: pytest.DoctestItem, example: Example, settings: Settings) -> None:
         self._item = item
         self._example = example
-        self._settings = settings
+        # The doctests that this mode takes over had no limit, so the default one is generous.
+        unset = settings.timeout == Settings.timeout
+        self._settings = replace(settings, timeout=_DEFAULT_TIMEOUT) if unset else settings
+        self._interrupted: Trace | None = None
         self._seeding = contextlib.ExitStack()
         self._restore_generators = leaks.save_generators()
         #: The seed under which the fixtures were set up, while no run has used them.
@@ -69,6 +73,8 @@ class InProcess:
         self._restore_generators()
 
     def __call__(self, plan: Plan) -> Trace:
+        if self._interrupted and plan.fresh:
+            return self._interrupted  # There is no fresh process in which to confirm it.
         if self._unused != plan.seed:
             self._renew_fixtures(plan.seed)
         self._unused = None
@@ -77,7 +83,7 @@ class InProcess:
         settings = replace(self._settings, peer=replace(self._settings.peer, folder=os.getcwd()))
         with warnings.catch_warnings(), leaks.settings_restored(self._example):
             self._filter_as_workers_do()
-            return run_here(
+            trace = run_here(
                 self._example,
                 plan,
                 settings,
@@ -86,6 +92,9 @@ class InProcess:
                 seed=False,
                 keep=self._names if debugging else None,
             )
+        if self._runs == 1 and trace.interruption:
+            self._interrupted = trace
+        return trace
 
     def _renew_fixtures(self, seed: int) -> None:
         item = self._item
