@@ -9,7 +9,7 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from pathlib import Path
 from types import CodeType
@@ -142,7 +142,7 @@ class Execution:
         self.namespace.update(extra_globals)
         self._gaps = blockers.Gaps(self.namespace)
         if not self._on_error:  # A debugger still needs the names.
-            stack.callback(self._release_names)
+            stack.callback(self._release_names, vars(module).keys() if module else set())
         stack.callback(lambda: self._loop and self._loop.close())
         if seed:
             stack.enter_context(randomness.seeded(self._plan.seed))
@@ -156,10 +156,12 @@ class Execution:
         self._drew = stack.enter_context(randomness.draws_noticed())
         return True
 
-    def _release_names(self) -> None:
+    def _release_names(self, inherited: Set[str]) -> None:
         # `torch.compile` keeps names of its own here, and removes them later.
-        for name in [name for name in self.namespace if not name.startswith("__")]:
-            self.namespace.pop(name, None)
+        added = self.namespace.keys() - inherited
+        kept = {name: self.namespace[name] for name in added if name.startswith("__")}
+        self.namespace.clear()
+        self.namespace.update(kept)
 
     def _watch_autograd(self, stack: contextlib.ExitStack) -> None:
         from docval.autograd.observers import Observers

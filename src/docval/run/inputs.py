@@ -122,10 +122,11 @@ class _Watch:
     def inputs(self) -> Inputs:
         if not self._recording:
             return Inputs(untraceable="the cache is off")
-        for name, module in list(sys.modules.items()):
-            if "." not in name and self._modules.get(name) is not module:
-                self._modules[name] = module
-                self._code.update(own_code(module) if not name.startswith("__") else ())
+        if self._modules != sys.modules:
+            earlier, self._modules = self._modules, sys.modules.copy()
+            for name, module in self._modules.items():
+                if "." not in name and name[:2] != "__" and earlier.get(name) is not module:
+                    self._code.update(own_code(module))
         if "multiprocessing.popen_spawn_posix" in sys.modules:  # It raises no audit event.
             self._untraceable = "it starts a process"
         sets = (self._code, self._files, self._folders, self._variables, self._absent)

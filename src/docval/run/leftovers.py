@@ -86,6 +86,7 @@ class Leftovers:
         if len(self._seen) != len(sys.modules):
             self._watch_project()
         named = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
+        named |= {example.module.name} if example.module else set()
         for name in {"builtins", "torch", *named} - {"sys", "__main__"}:
             self._watch(name)
         self._libraries = library_settings() | self._libraries
@@ -103,7 +104,12 @@ class Leftovers:
             if self._sizes != list(map(len, self._containers)):
                 return "a container of the project"
             # The example imported the project itself, so there is nothing to compare with.
-            arrived = (name for name in sys.modules.keys() - self._seen if "." not in name)
+            grown = len(self._seen) != len(sys.modules)
+            arrived = (
+                (name for name in sys.modules.keys() - self._seen if "." not in name)
+                if grown
+                else ()
+            )
             if any(own_code(sys.modules[name]) for name in arrived if name[:2] != "__"):
                 return "the project's modules"
             return next((name for name, pair in self._globals.items() if _rebound(*pair)), None)
@@ -117,7 +123,8 @@ class Leftovers:
         }
         for name in names:
             top = name.partition(".")[0]
-            if top in self._own or top in self._packages:
+            # An installed package's private modules are many, and mostly hold caches.
+            if top in self._own or (top in self._packages and "._" not in name):
                 self._watch(name, with_containers=top in self._own)
 
     def _watch(self, name: str, with_containers: bool = False) -> None:

@@ -40,16 +40,8 @@ class Script:
             free = self._starts[-1] + statement.source.rstrip("\n").count("\n") + 1
 
     def parse(self, index: int) -> ast.Module:
-        source = self._example.statements[index].source
-        try:
-            tree = ast.parse(source)  # Given a file's name, an error would quote that file.
-        except SyntaxError as error:
-            error.filename = self.filename
-            shift = self._starts[index] - 1
-            error.lineno = (error.lineno or 1) + shift
-            error.end_lineno = error.end_lineno and error.end_lineno + shift
-            raise
-        return ast.increment_lineno(tree, self._starts[index] - 1)
+        source = "\n" * (self._starts[index] - 1) + self._example.statements[index].source
+        return ast.parse(source, self.filename)
 
     def locate(self, filename: str, line: int) -> tuple[str, int] | None:
         """The place in the docs of a line of compiled code; None for code from elsewhere."""
