@@ -86,6 +86,9 @@ class Session:
     def docstrings(self, sources: Sequence[ModuleSource]) -> list[Example]:
         """The examples of modules, which a worker imports."""
         modules = list({source.file: source for source in sources}.values())
+        if modules and not self.cache.history.runs:  # Nothing is cached, so lose no time.
+            self._pool.want(scheduling.preloads_for_modules(modules))
+            self._pool.warm()
         examples = self.cache.collection(modules) if modules else []
         if examples is None:
             self._pool.want(scheduling.preloads_for_modules(modules))
