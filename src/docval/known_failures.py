@@ -50,15 +50,23 @@ class KnownFailures:
         known = bool(found) and found <= self._by_id.get(result.id, Counter())
         return result if known == result.known else replace(result, known=known)
 
+    def unproven(self, result: Result) -> bool:
+        """Recorded failures are missing, but they may lie in what this run skipped."""
+        skipped = result.status in ("skipped", "partial") or any(
+            outcome.state == "skipped" for outcome in result.outcomes
+        )
+        return skipped and self._has_fewer(result)
+
+    def _has_fewer(self, result: Result) -> bool:
+        return Counter(entries_of(result)) < self._by_id.get(result.id, Counter())
+
     def mended(self, results: Iterable[Result]) -> tuple[str, ...]:
-        """The examples that ran with fewer failures than recorded, and with no new one."""
+        """The examples that ran whole with fewer failures than recorded, and with no new one."""
         return tuple(
             sorted(
                 result.id
                 for result in results
-                if result.id in self._by_id
-                and result.status != "skipped"
-                and Counter(entries_of(result)) < self._by_id[result.id]
+                if self._has_fewer(result) and not self.unproven(result)
             )
         )
 

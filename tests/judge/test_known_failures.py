@@ -85,3 +85,11 @@ def test_adoption(project):
 
     (project.root / "a.rst").unlink()
     assert "0 added, 2 removed" in project.docval("baseline").output
+
+
+def test_a_failure_whose_statement_was_skipped_is_not_mended(project):
+    project.write("a.rst", ">>> 1\n1\n>>> 1 + 1  # docval: +REQUIRES(env:WIDE)\n3\n")
+    project.docval("baseline", env={"WIDE": "1"})
+    assert project.check(env={"WIDE": "1"}).examples["a.rst"]["known"]
+    run = project.check()
+    assert (run.statuses, run.report["mended"]) == ({"a.rst": "partial"}, [])
