@@ -1,6 +1,7 @@
 """`docval init`, and the pre-commit hooks."""
 
 import shlex
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -153,3 +154,10 @@ def test_the_hooks_check_and_mend_in_the_projects_environment(project):
     check, fix = (shlex.split(hook["entry"])[1:] for hook in hooks)
     project.write("a.rst", ">>> 1\n2\n")
     assert [project.docval(*entry).status for entry in (check, fix, check)] == [1, 0, 0]
+
+
+def test_ci_follows_a_branch_that_has_no_commit_yet(project):
+    subprocess.run(["git", "init", "-q", "-b", "trunk"], cwd=project.root, check=True)
+    assert project.docval("init", "--ci", "github").status == 0
+    workflows = "".join(file.read_text() for file in project.root.glob(".github/workflows/*"))
+    assert 'branches: ["trunk"]' in workflows

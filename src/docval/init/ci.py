@@ -50,10 +50,11 @@ def _install_command(root: Path, docs: str, pyproject: dict[str, Any]) -> str:
 
 
 def _main_branch(root: Path) -> str:
-    """The remote's default branch; else `master` where there is one and no `main`."""
+    """The remote's default branch; else `main` or `master`; else the branch checked out."""
     remote = _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
     local = _git(root, "branch", "--list", "--format=%(refname:short)", "main", "master")
-    return remote.removeprefix("origin/") or local.partition("\n")[0] or "main"
+    current = _git(root, "symbolic-ref", "--short", "HEAD")
+    return remote.removeprefix("origin/") or local.partition("\n")[0] or current or "main"
 
 
 def _git(root: Path, *arguments: str) -> str:
