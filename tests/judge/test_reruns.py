@@ -221,3 +221,9 @@ def test_an_unclaimed_draw_does_not_loosen_the_claims_after_it():
 
     result = verify(example(statement(), statement(want="1")), SETTINGS, Script(observe))
     assert (result.claims.by_value, result.outcomes[1].replacement) == (1, "2")
+
+
+@pytest.mark.parametrize("seconds", [0.01, 2.5])
+def test_a_loaded_machine_tries_as_many_seeds_before_it_blames(seconds):
+    result, plans = outcome("1", lambda plan: "2", drew=True, trace={"seconds": seconds})
+    assert (result.status, len({plan.seed for plan in plans})) == ("failed", 33)

@@ -21,6 +21,9 @@ SEED = 1_906_377_541
 _MOST_SEEDS, _MOST_GALLERY_SEEDS, _FEWEST_SEEDS = 32, 8, 3
 #: What an experiment may cost beyond its fewest runs; more, where it may avert a false alarm.
 _SECONDS, _SECONDS_FOR_SEEDS = 2.0, 10.0
+#: Before it is blamed, an example that runs within this gets every seed. The bound is far above
+#: what a small example takes, so that a loaded machine gives the same verdict.
+_CHEAP_SECONDS = 3.0
 _SEEDING = re.compile(r"seed(?:_everything|_all)?\(\s*[^\s)]")
 _OTHER_ENTROPY = re.compile(
     r"\b(?:default_rng|RandomState|Generator|Random|SystemRandom|seed\(\s*\)|urandom|secrets|uuid\d?"
@@ -174,6 +177,8 @@ class Bench:
         seeded = self._mentions(_SEEDING, len(self.example.statements))
         most = (1 if seeded else _MOST_GALLERY_SEEDS) if gallery else _MOST_SEEDS
         fewest, seconds = (1, _SECONDS) if seeded else (_FEWEST_SEEDS, _SECONDS_FOR_SEEDS)
+        if not seeded and self._quickest < _CHEAP_SECONDS:
+            fewest = most
         count = 0
         while count < self.affordable(most, fewest, seconds):
             count += 1
