@@ -227,3 +227,37 @@ def test_an_unclaimed_draw_does_not_loosen_the_claims_after_it():
 def test_a_loaded_machine_tries_as_many_seeds_before_it_blames(seconds):
     result, plans = outcome("1", lambda plan: "2", drew=True, trace={"seconds": seconds})
     assert (result.status, len({plan.seed for plan in plans})) == ("failed", 33)
+
+
+@MODES
+@pytest.mark.parametrize("drew", [False, True])
+@pytest.mark.parametrize(
+    ("want", "garbage", "poison"),
+    [
+        ("[4.0012e-41, 7.0100e+22]", garbage, "[nan, nan]")
+        for garbage in ("[nan, nan]", "[nan, 4.5e-41]", "[0., 0.]", "[3., -inf]", "[1.4e-45, 0.]")
+    ]
+    + [
+        (
+            "[1, 2], dtype=torch.uint8",
+            "[255, 0], dtype=torch.uint8",
+            "[255, 255], dtype=torch.uint8",
+        )
+    ],
+)
+def test_no_garbage_is_blamed(want, garbage, poison, drew, isolate):
+    result, _ = outcome(
+        f"tensor({want})",
+        lambda plan: f"tensor({poison if plan.poison else garbage})",
+        source="torch.empty(2)",
+        drew=drew,
+        isolate=isolate,
+    )
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+
+
+@pytest.mark.parametrize("source", ["torch.empty((1,)).fill_(-1).log()", "Tensor([-1]).log()"])
+def test_a_computed_nan_is_no_garbage(source):
+    assert (
+        outcome("tensor([1.])", lambda plan: "tensor([nan])", source=source)[0].status == "failed"
+    )

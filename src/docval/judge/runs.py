@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from docval.config import Settings
 from docval.dialects import DIALECTS
+from docval.judge import garbage
 from docval.judge.factors import showing_factors
 from docval.judge.findings import levelled
 from docval.judge.reading import Reading
@@ -43,6 +44,7 @@ class Run:
     verdicts: tuple[Verdict, ...]
     #: Those of the trace, at the levels in force.
     findings: tuple[Finding, ...]
+    poisoned: bool = False
 
     @property
     def mismatches(self) -> list[int]:
@@ -119,6 +121,7 @@ class Bench:
             trace,
             tuple(self._verdicts(trace)),
             levelled(trace.findings, self.example, self.settings),
+            poison,
         )
 
     def experiment(
@@ -198,5 +201,12 @@ class Bench:
         """What a statement showed in each run that got as far; the first run must have."""
         first = runs[0].verdicts[index]
         name = name or next(iter(first.shown))
-        texts = (run.verdicts[index].shown.get(name) for run in runs)
-        return [self.rules[index].printed(t, first.want or "") for t in texts if t is not None]
+        readings = []
+        for run in runs:
+            if (text := run.verdicts[index].shown.get(name)) is not None:
+                reading = self.rules[index].printed(text, first.want or "")
+                sources = (s.source for s in self.example.statements[: index + 1])
+                if run.poisoned and any(map(garbage.allocates, sources)):
+                    reading = garbage.with_poison_marked(reading)
+                readings.append(reading)
+        return readings
