@@ -22,21 +22,22 @@ def command(
 ) -> None:
     """Record today's failures, so that only new or changed ones fail from now on."""
     settings = settings_from(flags)
-    before = known_failures.load(settings).entries
+    known = known_failures.load(settings)
+    before = known.entries
     with Session(settings) as session:
         examples = gather(session, paths, modules, only)
         with display.progress(len(shards.select(examples, settings)[0])) as advance:
             results = session.check(examples, advance).examples
     if not results:
-        click.echo("No examples found.", err=True)
+        click.echo("No example found.", err=True)
         sys.exit(5)
 
     # Another machine may run what this one skips. Only a run of everything shows what is gone.
-    judged = {result.id for result in results if result.status != "skipped"}
+    judged = {r.id for r in results if r.status != "skipped" and not known.unproven(r)}
     skipped = {result.id for result in results} - judged
     in_part = bool(paths or modules or only or settings.shard)
     entries = [e for e in before if e.id not in judged and (in_part or e.id in skipped)]
-    entries += [entry for result in results for entry in known_failures.entries_of(result)]
+    entries += [entry for r in results if r.id in judged for entry in known_failures.entries_of(r)]
 
     file = known_failures.path(settings)
     if not entries and not file.exists():
