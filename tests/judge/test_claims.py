@@ -267,3 +267,11 @@ def test_an_error_in_a_testcode_block_is_at_its_own_statement():
     block = replace(block, claim=replace(block.claim, form="testoutput"))
     error = Raised("ZeroDivisionError", "", '  File "page.rst", line 18, in <module>')
     assert judge([block], [Observation(raised=error)]).errors[0].line == 17
+
+
+def test_a_difference_in_spelling_is_quoted_as_it_stands():
+    claim = statement(want="torch.Size([3, j4])", dialect="xdoctest")
+    result = judge([claim], [echoed("torch.Size([3, j1])")], replace(SETTINGS, dialect="xdoctest"))
+    assert result.errors[0].message == (
+        "spelled differently: documented torch.Size([3, j4]), got torch.Size([3, j1])"
+    )

@@ -124,6 +124,13 @@ def describe(want: Reading, got: Reading, comparison: Comparison) -> str:
     return _pair("", *excerpts)
 
 
+def spelling(want: str, got: str) -> str:
+    """For texts that mean the same. It quotes them as they stand, which readings do not."""
+    pairs = enumerate(itertools.zip_longest(want, got))
+    at = next((index for index, (ours, theirs) in pairs if ours != theirs), 0)
+    return _pair("spelled differently", excerpt(want, at), excerpt(got, at))
+
+
 def diff(want: str, got: str, flags: frozenset[str] = frozenset()) -> str:
     """A diff of bounded size, which starts near the first line that differs."""
     ours, theirs = want.splitlines(), got.splitlines()

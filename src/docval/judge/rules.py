@@ -105,4 +105,4 @@ class Rules:
         mended = respelling.rebalanced(want)
         if mended and self.by_meaning and self.compare(mended, got).holds:
             return "the documented output has a bracket too many or too few"
-        return f"spelled differently: {message}" if comparison.holds else message
+        return difference.spelling(want, got) if comparison.holds else message
