@@ -261,3 +261,45 @@ def test_a_computed_nan_is_no_garbage(source):
     assert (
         outcome("tensor([1.])", lambda plan: "tensor([nan])", source=source)[0].status == "failed"
     )
+
+
+def timed(source, want, got):
+    """The last statement follows a timer, and shows the same in every run."""
+    before = ["start = time.perf_counter()", "spent = time.perf_counter() - start", "loss = f()"]
+    subject = example(*map(statement, before), statement(source, want))
+    return verify(subject, SETTINGS, Script(lambda plan: [Observation()] * 3 + [echoed(got)]))
+
+
+@pytest.mark.parametrize(
+    ("source", "want", "got"),
+    [
+        ('print(f"took {spent * 1e3:.2f} ms")', "took 0.03 ms", "took 0.00 ms"),
+        ('print("took %.2f s" % (time.time() - start))', "took 0.03 s", "took 0.00 s"),
+        ("round(spent, 1)", "0.3", "0.0"),
+        ("date.today()", "datetime.date(2020, 1, 2)", "datetime.date(2026, 3, 4)"),
+        ("x.data_ptr()", "94371234567", "94428118515136"),
+    ],
+)
+def test_a_time_or_an_address_that_repeats_is_judged_by_structure(source, want, got):
+    result = timed(source, want, got)
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "want", "got"),
+    [
+        ('print(f"took {spent:.2f} ms")', "took 0.03 s", "took 0.00 ms"),
+        ("print(loss, spent)", "0.5 0.3", "0.7 0.0"),
+        ('print("step 2:", spent)', "step 1: 0.0", "step 2: 0.0"),
+        ("spent > 100", "True", "False"),
+        ("x[1].data_ptr() - x.data_ptr()", "8", "4"),
+        ("x.data_ptr()", "0", "94428118515136"),
+    ],
+)
+def test_what_stands_beside_a_time_is_a_claim_but_is_not_rewritten(source, want, got):
+    result = timed(source, want, got)
+    assert (result.status, result.outcomes[-1].replacement) == ("failed", None)
+
+
+def test_a_timer_does_not_keep_other_outputs_from_being_mended():
+    assert timed("loss", "0.5", "0.7").outcomes[-1].replacement == "0.7"

@@ -29,6 +29,8 @@ class Rules:
     factors: bool = False
     #: The statement measures a distance, which may be all rounding error.
     distance: bool = False
+    #: The statement shows only a time or an address.
+    momentary: bool = False
 
     @property
     def by_meaning(self) -> bool:

@@ -11,6 +11,7 @@ from docval.dialects import DIALECTS
 from docval.judge import garbage
 from docval.judge.factors import showing_factors
 from docval.judge.findings import levelled
+from docval.judge.moment import momentary
 from docval.judge.reading import Reading
 from docval.judge.residuals import measures_distance
 from docval.judge.rules import Rules
@@ -91,6 +92,7 @@ class Bench:
         self._experiments: dict[str, Run] = {}
         module = example.module.name if example.module else None
         factors = showing_factors(example.statements)
+        self.momentary = momentary(example.statements)
         self.rules = [
             Rules(
                 self.dialect,
@@ -99,6 +101,7 @@ class Bench:
                 module,
                 index in factors,
                 measures_distance(statement.source),
+                index in self.momentary.wholly,
             )
             for index, statement in enumerate(example.statements)
         ]

@@ -116,14 +116,17 @@ def _compared(rules: Rules, want: str, shown: dict[str, str], code: str = "outpu
             return Verdict("value", want=want, shown={name: got} | shown, notes=tuple(notes))
     if rules.by_meaning and is_unquoted(want, verdict.got):
         return Verdict("value", want=want, shown=shown, notes=(_UNQUOTED,))
-    if rules.by_meaning and (rules.distance or claims.may_vary(want)):
+    # A null pointer is a fact, and no address.
+    momentary = rules.momentary and "0" not in (want.strip(), verdict.got.strip())
+    unfixed = claims.may_vary(want) or (momentary and code == "output")
+    if rules.by_meaning and (rules.distance or unfixed):
         documented, printed = rules.readings_of(want)[-1], rules.printed(verdict.got, want)
-        if claims.may_vary(want) or both_round_off(documented, printed):
+        if unfixed or both_round_off(documented, printed):
             comparison = rules.compare_readings(documented, without_values(printed))
             if comparison.holds:
                 return Verdict("structure", want=want)
             message = describe(documented, printed, comparison)
-            return replace(verdict, message=message, kept=None if claims.may_vary(want) else "")
+            return replace(verdict, message=message, kept=None if unfixed else "")
     return verdict
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,8 +23,7 @@ from docval.judge.statements import Verdict, spelled
 from docval.model import Claims, Example, Finding, Outcome, Result, Runner, Statement, Status, Trace
 
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
-#: These change too slowly for two runs to differ.
-_OF_THE_MOMENT = re.compile(r"\b(?:time|ctime|now|utcnow|today|gethostname|getuser)\(\)")
+_MOMENT_HINT = "If its numbers depend on the time or the machine, write `# may vary` after them."
 _FIX_HINT = "If the new output is right, `docval fix` writes it into the docs."
 
 
@@ -70,23 +68,24 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         reason=reason,
         claims=_claims(pairs),
         findings=tuple(findings),
-        outcomes=tuple(_outcome(s, verdict, status) for s, verdict in pairs),
+        outcomes=tuple(_outcome(bench, i, v, status) for i, v in enumerate(final.verdicts)),
         gradients=final.trace.gradients,
         graphs=final.trace.graphs,
         seconds=bench.seconds,
     )
 
 
-def _replacement(statement: Statement, verdict: Verdict) -> str | None:
-    if _OF_THE_MOMENT.search(statement.source):
+def _replacement(bench: Bench, index: int, verdict: Verdict) -> str | None:
+    if index in bench.momentary.partly:
         return None
     if not verdict.mismatched or verdict.varies or verdict.kept is None:
         return None
     return verdict.kept + verdict.got.removesuffix("\n")
 
 
-def _outcome(statement: Statement, verdict: Verdict, status: Status) -> Outcome:
-    replacement = _replacement(statement, verdict) if status == "failed" else None
+def _outcome(bench: Bench, index: int, verdict: Verdict, status: Status) -> Outcome:
+    statement = bench.example.statements[index]
+    replacement = _replacement(bench, index, verdict) if status == "failed" else None
     return Outcome(statement.path, statement.line, verdict.state, verdict.reason, replacement)
 
 
@@ -127,7 +126,11 @@ def _failure(bench: Bench, run: Run, index: int) -> Finding:
         fingerprint=fingerprint(verdict.code, statement.source, *facts),
     )
     finding = with_hint(finding, happened, bench.example, bench.settings)
-    if finding.hint is None and statement.claim and _replacement(statement, verdict) is not None:
+    if finding.hint or not statement.claim:
+        return finding
+    if index in bench.momentary.partly and verdict.code == "output" and not verdict.varies:
+        return replace(finding, hint=_MOMENT_HINT) if bench.rules[index].by_meaning else finding
+    if _replacement(bench, index, verdict) is not None:
         return replace(finding, hint=_FIX_HINT)
     return finding
 
