@@ -275,3 +275,8 @@ def test_a_difference_in_spelling_is_quoted_as_it_stands():
     assert result.errors[0].message == (
         "spelled differently: documented torch.Size([3, j4]), got torch.Size([3, j1])"
     )
+
+
+@pytest.mark.parametrize(("want", "errors"), [("(2, j5, 3)", []), ("(2, j5, 4)", ["output"])])
+def test_the_number_of_a_jagged_size_in_a_tuple_is_spelling(want, errors):
+    assert found(judge([statement(want=want)], [echoed("(2, j1, 3)")])) == errors

@@ -57,6 +57,7 @@ _TOKEN = re.compile(
 )
 _ADDRESS = re.compile(r"(?<=\bat )0x[0-9a-fA-F]+\b|(?<!['\"\w])0x0*[5-7][0-9a-f]{11}\b")
 _SYMBOLIC_SIZE = re.compile(r"(?<=[(\[ ])([ju])\d+(?=[,)\]])")
+_JAGGED_SHAPE = re.compile(r"[(\[]\d+, (?:\d+, ){0,8}j\d+[,)\]]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 
 
@@ -67,7 +68,8 @@ def without_colour(text: str) -> str:
 def without_accidents(text: str) -> str:
     """Remove colours, and blank the addresses and symbolic sizes that differ between runs."""
     text = _ADDRESS.sub("0x0", without_colour(text))
-    if any(name in text for name in ("NestedTensor(", "FakeTensor(", "torch.Size(")):
+    named = any(name in text for name in ("NestedTensor(", "FakeTensor(", "torch.Size("))
+    if named or _JAGGED_SHAPE.match(text):
         text = _SYMBOLIC_SIZE.sub(r"\g<1>0", text)
     return text
 
