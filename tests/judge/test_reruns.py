@@ -303,3 +303,12 @@ def test_what_stands_beside_a_time_is_a_claim_but_is_not_rewritten(source, want,
 
 def test_a_timer_does_not_keep_other_outputs_from_being_mended():
     assert timed("loss", "0.5", "0.7").outcomes[-1].replacement == "0.7"
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("want", "status"), [("2.9999", "passed"), ("3.0000", "passed"), ("2.9998", "failed")]
+)
+def test_a_last_digit_that_depends_on_the_seed_is_not_blamed(want, status, isolate):
+    result, _ = drawn(want, lambda chance: chance.choice(["2.9999", "3.0000"]), isolate=isolate)
+    assert result.status == status

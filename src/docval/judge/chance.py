@@ -30,12 +30,15 @@ def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = Fal
     # A claim that held stands for one text. Any of them may explain one that did not.
     names = list(verdict.shown)[: 1 if verdict.state != "failed" else None]
     varied = [name for name in names if differ(bench.samples(index, runs, name))]
+    held = any(run.verdicts[index].state == "value" for run in runs)
+    if verdict.mismatched and held and not varied and rules.by_meaning:
+        # A change in the last digit alone passes for rounding, but one run showed the very claim.
+        varied = names[:1]
     if verdict.want is None or not varied:
         return verdict
     verdict = replace(verdict, varies=verdict.varies or varied[0] == names[0])
     if not rules.by_meaning:
         return verdict
-    held = any(run.verdicts[index].state == "value" for run in runs)
     # Text cannot stand in where the values are random, so a slip in the brackets is forgiven.
     mended = rebalanced(verdict.want or "")
     wants = [(want, ()) for want in rules.readings_of(verdict.want or "")]
