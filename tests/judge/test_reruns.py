@@ -312,3 +312,18 @@ def test_a_timer_does_not_keep_other_outputs_from_being_mended():
 def test_a_last_digit_that_depends_on_the_seed_is_not_blamed(want, status, isolate):
     result, _ = drawn(want, lambda chance: chance.choice(["2.9999", "3.0000"]), isolate=isolate)
     assert result.status == status
+
+
+@pytest.mark.parametrize(
+    ("want", "status"),
+    [
+        ("(tensor([0.5]), 4)", "passed"),
+        ("(tensor([]), 4)", "passed"),
+        ("(tensor([0.5]), 5)", "failed"),
+    ],
+)
+def test_a_tensor_that_is_empty_on_some_seeds_frees_no_other_number(want, status):
+    def show(plan):
+        return f"(tensor([{numbers(random.Random(plan.seed), plan.seed % 3)}]), 4)"
+
+    assert outcome(want, show, drew=True)[0].status == status

@@ -164,10 +164,12 @@ def structure_difference(
     if columns is None:
         # An empty tensor is printed with other traits, and without its other dimensions.
         filled = [s for s in samples if all(array.elements for array in s.arrays)] or samples
-        if len(filled) < len(samples) and any(
-            compare(want, without_values(sample)).holds for sample in samples
-        ):
-            return None
+        if len(filled) < len(samples):
+            # A few filled tensors are too few to tell which of their numbers are constant.
+            enough = wary or len(filled) >= _MANY // 2
+            loosest = (s for s in samples if not (enough and s in filled))
+            if any(compare(want, without_values(sample)).holds for sample in loosest):
+                return None
         if {len(sample.arrays) for sample in filled} == {len(want.arrays)}:
             shapes = zip(*([array.shape for array in s.arrays] for s in samples), strict=False)
             loose = [len(set(seen)) > 1 for seen in shapes] + [True] * len(want.arrays)
