@@ -307,8 +307,8 @@ def read_pyproject(file: Path) -> tuple[str, dict[str, Any]]:
     try:
         data = file.read_bytes()
         wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
-        return text, tomllib.loads(text)
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+        return text, tomllib.loads(re.sub(r"\r(?!\n)", "\n", text))
     except FileNotFoundError:
         return "", {}
     except UnicodeDecodeError as error:
@@ -317,7 +317,9 @@ def read_pyproject(file: Path) -> tuple[str, dict[str, Any]]:
     except tomllib.TOMLDecodeError as error:
         place = re.search(r"at line (\d+)", str(error))
         line = int(place[1]) if place else len(text.splitlines())
-        odd = re.search(r"[^\S \t]|[\u200b\ufeff\u2018-\u201d]", text.split("\n")[line - 1])
+        odd = re.search(
+            r"[^\S \t]|[\u200b\ufeff\u2018-\u201d]", "".join(text.splitlines()[line - 1 : line])
+        )
         cause = f"; the line holds a {unicodedata.name(odd[0], 'control character')}" if odd else ""
         raise UsageError(f"{file}:{line}: not valid TOML: {error}{cause}") from None
     except OSError as error:

@@ -67,6 +67,17 @@ PAGES = {
         >>> torch.zeros(1)
         tensor([0.])
         """,
+    "device_gradient": """
+        >>> import torch
+        >>> x = torch.ones(2, requires_grad=True)
+        >>> x.to("xpu").sum().backward()
+        >>> x.grad
+        tensor([1., 1.])
+        >>> w = torch.ones(1, requires_grad=True)
+        >>> w.sum().backward()
+        >>> w.grad
+        tensor([1.])
+        """,
     "misspelt_device": """
         >>> import torch
         >>> torch.ones(1, device="xpuu")
@@ -155,6 +166,8 @@ def test_a_missing_device_skips_only_what_needs_it(examples):
     assert (example["status"], example["reason"]) == ("partial", "needs an XPU device")
     assert example["claims"]["by_value"] == 2
     assert example["claims"]["unchecked"] == {"needs an XPU device": 2}
+    claims = examples["device_gradient.rst"]["claims"]
+    assert (claims["by_value"], claims["unchecked"]) == (1, {"needs an XPU device": 1})
 
 
 def test_a_misspelt_device_is_no_skip(examples):

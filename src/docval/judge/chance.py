@@ -17,6 +17,7 @@ _TRUTHS = frozenset(
 _SLIP = ("spelling", "the documented output has a bracket too many or too few")
 #: For a claimed truth that held at once: how many more seeds, if a run takes less than this.
 _TRUTH_SEEDS, _TRUTH_SECONDS = 6, 0.05
+_LOOKS = frozenset({2, 3, 4, 6, 8, 12, 16, 24})
 
 
 def varies(bench: Bench, index: int, runs: Sequence[Run]) -> bool:
@@ -118,7 +119,8 @@ def across_seeds(
     for count, seed in enumerate(bench.other_seeds(), 1):
         runs.append(bench.experiment(seed, fresh))
         # One other run may be explanation enough, but it cannot tell a residual from a draw.
-        if count >= 2 or not bench.affordable(1):
+        # Each look reads all the runs so far, so later looks are spaced out.
+        if count in _LOOKS or not bench.affordable(1):
             pending = [i for i in pending if not _explained(bench, i, runs)]
         if not pending or runs[-1].trace.interruption:
             break

@@ -243,9 +243,11 @@ def _read(text: str, cuts: bool, unordered: bool) -> Reading:
     return Reading(text, (*tokens, *folded[done:]), tuple(arrays))
 
 
-_read_short = functools.lru_cache(maxsize=256)(_read)
+#: Experiments read the same outputs many times. Those below this length are remembered.
+SHORT = 4000
+_read_short = functools.lru_cache(maxsize=1024)(_read)
 
 
 def read(text: str, cuts: bool = False, unordered: bool = False) -> Reading:
     """With `cuts`, a `...` stands for anything; with `unordered`, sets and dicts are sorted."""
-    return (_read_short if len(text) < 4000 else _read)(text, cuts, unordered)
+    return (_read_short if len(text) < SHORT else _read)(text, cuts, unordered)

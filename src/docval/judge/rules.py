@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 
 from docval.config import PeerOptions
@@ -10,12 +11,23 @@ from docval.judge import difference, peers, respelling
 from docval.judge.claims import without_remarks
 from docval.judge.factors import aligned
 from docval.judge.meaning import Comparison, Tolerance, compare
-from docval.judge.reading import RELATIVE, Reading, read
+from docval.judge.reading import RELATIVE, SHORT, Reading, read
 from docval.judge.tokens import CUT
 
 
 def _terminated(text: str) -> str:
     return text if not text or text.endswith("\n") else text + "\n"
+
+
+def _respelled(got: str, module: str | None, plain_tuples: bool, flags: frozenset[str]) -> str:
+    if module:
+        got = got.replace("__main__.", f"{module}.")
+    if plain_tuples:
+        got = respelling.as_plain_tuples(got)
+    return peers.without_prefixes(respelling.modernised(got), flags)
+
+
+_respelled_short = functools.lru_cache(maxsize=2048)(_respelled)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +60,10 @@ class Rules:
         return read(respelling.modernised(want), "ELLIPSIS" in self.flags, unordered)
 
     def printed(self, got: str, want: str = "", unordered: bool = False) -> Reading:
-        if self.module and "__main__" not in want:
-            got = got.replace("__main__.", f"{self.module}.")
-        if want.lstrip().startswith(("(", "[")) and "return_types" not in want:
-            got = respelling.as_plain_tuples(got)
-        got = respelling.modernised(got)
-        return read(peers.without_prefixes(got, self.flags), False, unordered)
+        module = self.module if "__main__" not in want else None
+        plain = want.lstrip().startswith(("(", "[")) and "return_types" not in want
+        respell = _respelled_short if len(got) < SHORT else _respelled
+        return read(respell(got, module, plain, self.flags), False, unordered)
 
     def readings_of(self, want: str) -> list[Reading]:
         """The claim as it stands, then without what may be its author's remarks."""

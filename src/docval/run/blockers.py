@@ -105,6 +105,8 @@ class Gaps:
         names = _bound(tree)
         if mutates:
             names |= {n for n in _changed(tree) if not self._is_code(n)}
+        if spoil and _has_attribute(tree, "backward"):
+            names.add(_GRADIENTS)
         (self._spoiled if spoil else self._missing).update(dict.fromkeys(names, reason))
         if "*" in names:
             self._missing["*"] = reason
@@ -112,14 +114,15 @@ class Gaps:
     def fill(self, tree: ast.AST) -> None:
         """Record a statement that ran."""
         if self._spoiled or self._missing:
-            for name in _bound(tree) - {"*"}:
+            fresh = {_GRADIENTS} if _has_attribute(tree, "backward") else set()
+            for name in _bound(tree) - {"*"} | fresh:
                 self._spoiled.pop(name, None)
                 self._missing.pop(name, None)
 
     def blocking(self, tree: ast.AST) -> str | None:
         if not self._spoiled:
             return None
-        used = _used(tree)
+        used = _used(tree) | ({_GRADIENTS} if _has_attribute(tree, "grad") else set())
         return next((reason for name, reason in self._spoiled.items() if name in used), None)
 
     def explaining(self, error: BaseException) -> str | None:
@@ -132,8 +135,14 @@ class Gaps:
         return name not in self._namespace or isinstance(self._namespace[name], ModuleType | type)
 
 
+#: Stands for every `.grad`, which a `backward()` fills without naming it.
+_GRADIENTS = ".grad"
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _INNER_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+def _has_attribute(tree: ast.AST, name: str) -> bool:
+    return any(isinstance(node, ast.Attribute) and node.attr == name for node in ast.walk(tree))
 
 
 def _bound(node: ast.AST) -> set[str]:
