@@ -210,6 +210,7 @@ def _verify(parcel: _Parcel) -> Result:
     with _lock:
         if run.token not in _sessions:
             _sessions[run.token] = Session(_local_settings(run))
+            _sessions[run.token].warm()  # Here, or two threads could each start a server.
             threading.Thread(target=_end_when_idle, args=(run.token,), daemon=True).start()
         session = _sessions[run.token]
         _busy.append(run.token)

@@ -119,7 +119,8 @@ def _portable(value: object) -> Any:
         return sorted(value)
     if isinstance(value, ModuleSource):
         return value.name
-    return _all_but_lines(type(value))(value)
+    kind: Any = type(value)
+    return _all_but_lines(kind)(value)
 
 
 @functools.cache
