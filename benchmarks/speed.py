@@ -53,7 +53,7 @@ checker.check_got_vs_want = counting(checker.check_got_vs_want)
 checker.check_exception = counting(checker.check_exception)
 config = doctest_example.DoctestConfig()
 config.update(global_exec={TORCH_SETUP!r}, default_runtime_state={{"IGNORE_WHITESPACE": True}})
-options = dict(command="all", argv=[], style="google", analysis="static", verbose=0, config=config)
+options = dict(command="all", argv=[], style="google", analysis="auto", verbose=0, config=config)
 xdoctest.doctest_module(torch.__path__[0], **options)
 print("claims", len(compared))
 """
@@ -159,8 +159,8 @@ def torchmetrics(bench, folder):
         "torchmetrics, memory", memory, measure(peer, folder, with_memory=True).memory, "MB", 1
     )
 
-    # Only passes are cached, so leave out the examples that lack an optional package.
-    failed = [e["id"] for e in report_in(folder)["examples"] if e["status"] in ("failed", "flaky")]
+    # Only passes are cached, so leave out the modules with a failure.
+    failed = [e["path"] for e in report_in(folder)["examples"] if e["status"] == "failed"]
     (folder / "pyproject.toml").write_text(f"[tool.docval]\nexclude = {json.dumps(failed)}\n")
     page = folder / "page.rst"
     page.write_text(">>> import torchmetrics\n>>> 1 + 1\n2\n")

@@ -32,6 +32,9 @@ _STALL_SECONDS = 2.0
 _LOW_MEMORY = 256 * 2**20
 _DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # The workers already fill the cores.
+    # glibc then reuses the memory of freed tensors, where it would fault each page in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
     "MPLBACKEND": "agg",
     "PYTHONHASHSEED": "0",  # The same verdicts in every run and every worker.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # Else asking for CUDA makes it unusable after a fork.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import ctypes
 import functools
 import random
 import sys
@@ -73,7 +74,12 @@ def _torch_state() -> object:
 
 
 def _numpy_state() -> object:
-    state = sys.modules["numpy.random"].get_state(legacy=False)
+    numpy_random = sys.modules["numpy.random"]
+    generator = getattr(numpy_random, "get_bit_generator", lambda: None)()
+    if generator is not None and type(generator) is numpy_random.MT19937:
+        # Its 624 words and its position. `get_state` copies them one by one, which is slow.
+        return ctypes.string_at(generator.ctypes.state_address, 625 * 4)
+    state = numpy_random.get_state(legacy=False)
     parts = (state["has_gauss"], *state["state"].values())
     return [part.tobytes() if hasattr(part, "tobytes") else part for part in parts]
 

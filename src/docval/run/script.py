@@ -40,8 +40,11 @@ class Script:
             free = self._starts[-1] + statement.source.rstrip("\n").count("\n") + 1
 
     def parse(self, index: int) -> ast.Module:
-        source = "\n" * (self._starts[index] - 1) + self._example.statements[index].source
-        return ast.parse(source, self.filename)
+        source, shift = self._example.statements[index].source, self._starts[index] - 1
+        try:
+            return ast.increment_lineno(ast.parse(source), shift)
+        except SyntaxError:  # Again with blank lines, which is slow, so that it names its place.
+            return ast.parse("\n" * shift + source, self.filename)
 
     def locate(self, filename: str, line: int) -> tuple[str, int] | None:
         """The place in the docs of a line of compiled code; None for code from elsewhere."""

@@ -111,7 +111,10 @@ def example_key(example: Example, settings: Settings, contents: Contents) -> str
 def top_level(module: ModuleSource) -> str:
     """The folder of a module's top-level package, or the file of a lone module."""
     depth = module.name.count(".") + os.path.basename(module.file).startswith("__init__.")
-    return module.file.rsplit(os.sep, depth)[0]
+    # A compiled module may hold submodules, whose names are deeper than its file.
+    top = module.name.partition(".")[0]
+    places = (module.file.rsplit(os.sep, levels)[0] for levels in range(depth, 0, -1))
+    return next((place for place in places if os.path.basename(place) == top), module.file)
 
 
 def _portable(value: object) -> Any:
