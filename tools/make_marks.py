@@ -1,4 +1,4 @@
-"""Makes `marks.png`. Needs the `docs` and `test` extras, and chromium on PATH."""
+"""Makes `docs/images/marks.png`. Needs the `docs` and `test` extras, and chromium on PATH."""
 
 import io
 import shutil
@@ -49,7 +49,7 @@ def main() -> None:
         clip = {"x": 0, "y": top, "width": 640, "height": last["y"] + last["height"] + 16 - top}
         image = Image.open(io.BytesIO(page.screenshot(clip=clip))).convert("RGB")
     palette = image.quantize(256, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
-    palette.save(Path(__file__).with_name("marks.png"), optimize=True)
+    palette.save(Path(__file__).parents[1] / "docs/images/marks.png", optimize=True)
 
 
 if __name__ == "__main__":
