@@ -350,6 +350,11 @@ def test_endless_nesting_is_a_finding(read):
     assert faults(read.page(text)) == [("unreadable", "error", 1)]
 
 
+def test_markdown_too_deep_for_its_parser_is_a_finding(read):
+    text = "".join(f"{'  ' * depth}- a\n" for depth in range(60)) + "\n```pycon\n>>> a\n```"
+    assert faults(read.page(text, "page.md")) == [("unreadable", "error", 1)]
+
+
 def in_rest(kind, lines):
     return [f".. {kind}::", "", *(f"   {line}" for line in lines), ""]
 

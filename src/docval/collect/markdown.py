@@ -23,6 +23,7 @@ _INFO = re.compile(r"\s*(?:\{([\w:-]+)\}(.*)|\{?\.?([\w+#-]*).*)")
 _OPTION = re.compile(r":?([\w-]+):(?:\s+(.*))?")
 _OPENS_FENCE = re.compile(r"\s*(?:```|~~~)")
 _TAG = re.compile(r"</?(?:pre|code|details|summary|div|p)\b[^>]*>")
+_DEEPEST = 100
 _QUOTATION = (
     "Markdown renders a bare `>>>` as a quotation, not as code; put the example in a ```pycon fence"
 )
@@ -36,7 +37,7 @@ def _parser() -> MarkdownIt:
     from mdit_py_plugins.front_matter import front_matter_plugin
     from mdit_py_plugins.myst_blocks import myst_block_plugin
 
-    parser = MarkdownIt("commonmark", {"maxNesting": 100}).disable(["inline", "text_join"])
+    parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable(["inline", "text_join"])
     for plugin in (front_matter_plugin, colon_fence_plugin, deflist_plugin, myst_block_plugin):
         parser.use(plugin)
     return parser
@@ -45,6 +46,9 @@ def _parser() -> MarkdownIt:
 def read(lines: list[Line], context: Context) -> Iterator[Block]:
     done = 0
     for token in _parser().parse("\n".join(line.text for line in lines) + "\n"):
+        # Beyond its limit the parser drops text, with the examples in it.
+        if token.level >= _DEEPEST - 1:
+            raise RecursionError
         if not token.map or token.map[0] < done:
             continue
         start, end = token.map
