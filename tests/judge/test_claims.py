@@ -240,11 +240,32 @@ def test_a_fingerprint_follows_the_failure_and_not_its_place():
         ("norm(a)", "1.8e-16", "4.3e-18", "passed"),
         ("norm(a)", "1.8e-16", "4.3e-07", "failed"),
         ("torch.dist(a, b)", "tensor(0.2500)", "tensor(0.)", "failed"),
+        ("tensor([3e-6, 4e-6]).norm()", "tensor(7.0000e-06)", "tensor(5.0000e-06)", "failed"),
+        ("(solve(a, 1e-6) - x).norm()", "tensor(7.0000e-07)", "tensor(5.0000e-07)", "passed"),
         ("layer.eps", "1e-06", "1e-07", "failed"),
     ],
 )
 def test_only_a_distance_may_be_all_rounding_error(source, want, got, status):
     assert judge([statement(source, want)], [echoed(got)]).status == status
+
+
+@pytest.mark.parametrize(
+    ("want", "got", "status"),
+    [
+        ("0.25 #random", "0.75", "passed"),
+        ("[0.25] #uninitialized", "[0.75, 1.0]", "failed"),
+        ("{'cpu': 'SSE41'}  # may vary", "{'cpu': 'AVX2'}", "passed"),
+        ("{'gpu': 'SSE41'}  # may vary", "{'cpu': 'AVX2'}", "failed"),
+        ("colour #ff0000", "colour", "failed"),
+        ("array([0, ..., 1999])", "array([0, ..., 1999], shape=(2000,))", "passed"),
+        ("array([0, ..., 9], shape=(10,))", "array([0, ..., 9], shape=(2000,))", "failed"),
+        ("array([], dtype=float64)", "array([], shape=(0, 3), dtype=float64)", "failed"),
+        ("array([1], dtype=np.int32)", "array([1], dtype=int32)", "passed"),
+        ("array([1], dtype=np.int16)", "array([1], dtype=int32)", "failed"),
+    ],
+)
+def test_the_habits_of_numpys_docs(want, got, status):
+    assert one(want, echoed(got)).status == status
 
 
 def test_a_string_may_lack_its_quotes_unless_it_reads_as_another_type():

@@ -93,6 +93,55 @@ EXAMPLES = {
         >>> torch.empty(1, dtype=torch.int64)
         tensor([9.4064e+13])
     """,
+    "wrong_nan_beside_garbage": """
+        >>> x = torch.empty(2)
+        >>> _ = x.fill_(-1)
+        >>> x.sqrt()
+        tensor([1., 1.])
+    """,
+    "state_put_back": """
+        >>> with torch.random.fork_rng():
+        ...     x = torch.rand(2)
+        >>> x
+        tensor([0.1234, 0.5678])
+    """,
+    "number_in_a_string": """
+        >>> f"loss {torch.randn(1).item():7.3f} on train"
+        'loss -10.123 on train'
+    """,
+    "wrong_word_in_a_string": """
+        >>> f"loss {torch.rand(1).item():.3f} on train"
+        'loss 0.123 on test'
+    """,
+    "double_by_default": """
+        >>> torch.set_default_dtype(torch.double)
+        >>> torch.randn(1)
+        tensor([0.1234], dtype=torch.float64)
+        >>> torch.tensor([1j])
+        tensor([0.+1.j], dtype=torch.complex128)
+    """,
+    "wrong_single_by_default": """
+        >>> torch.set_default_dtype(torch.float64)
+        >>> torch.ones(1)
+        tensor([1.], dtype=torch.float32)
+    """,
+    "salted": """
+        >>> hash("a")
+        -123456789012345
+    """,
+    "wrong_hash": """
+        >>> hash(3)
+        4
+    """,
+    "threads_of_the_machine": """
+        >>> torch.get_num_threads()
+        96
+    """,
+    "wrong_threads_of_the_example": """
+        >>> torch.set_num_threads(1)
+        >>> torch.get_num_threads()
+        96
+    """,
     "unseedable": """
         >>> np.random.default_rng().random(2)
         array([0.12345678, 0.87654321])

@@ -72,6 +72,19 @@ def test_a_draw_needs_no_fresh_worker():
     assert not any(plan.fresh for plan in plans)
 
 
+def test_a_long_wrong_output_gets_few_seeds():
+    result, plans = drawn("[0.5]", lambda chance: str([chance.random()] * 1500))
+    assert (result.status, len({plan.seed for plan in plans})) == ("failed", 5)
+
+
+@pytest.mark.parametrize(
+    ("want", "form"),
+    [("'/var/tmp/run-1'", "'/tmp/job-{}'"), ("'Mon Jan 6 10:00:01'", "'Fri Dec 25 08:37:{}'")],
+)
+def test_the_words_of_a_varying_path_or_date_are_no_claim(want, form):
+    assert drawn(want, lambda chance: form.format(chance.randrange(60)))[0].status == "passed"
+
+
 def test_the_users_seed_makes_draws_claims():
     result, plans = drawn("0.5", lambda chance: str(chance.random()), seed=7)
     assert (result.status, {plan.seed for plan in plans}) == ("failed", {7})

@@ -17,6 +17,8 @@ _TRUTHS = frozenset(
 _SLIP = ("spelling", "the documented output has a bracket too many or too few")
 #: For a claimed truth that held at once: how many more seeds, if a run takes less than this.
 _TRUTH_SEEDS, _TRUTH_SECONDS = 6, 0.05
+#: Reading an output of this length costs more than running it, so it gets few seeds.
+_LONG, _LONG_SEEDS = 20_000, 4
 _LOOKS = frozenset({2, 3, 4, 6, 8, 12, 16, 24})
 
 
@@ -122,6 +124,8 @@ def across_seeds(
         # Each look reads all the runs so far, so later looks are spaced out.
         if count in _LOOKS or not bench.affordable(1):
             pending = [i for i in pending if not _explained(bench, i, runs)]
+        if count >= _LONG_SEEDS:
+            pending = [i for i in pending if len(run.verdicts[i].got) < _LONG]
         if not pending or runs[-1].trace.interruption:
             break
     if len(runs) == 1 + len(known):

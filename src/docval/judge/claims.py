@@ -17,8 +17,9 @@ _BARE_ERROR = re.compile(
 WARNING_LINE = re.compile(
     r"(?P<place>\S+:(?:\d+|\.\.\.): |\.\.\. ?)?(?:\w+\.)*(?P<text>\w*Warning: .*)"
 )
-_REMARK = re.compile(r"(?:^|(?<=\s))#(?: .*)?$", re.M)
-_MAY_VARY = re.compile(r"#\s*(?:may vary|random|uninitiali[sz]ed)\b", re.I)
+_MARKER = r"(?i:may vary|random|uninitiali[sz]ed)\b"
+_REMARK = re.compile(rf"(?:^|(?<=\s))#(?:(?: |{_MARKER}).*)?$", re.M)
+_MAY_VARY = re.compile(rf"#\s*{_MARKER}")
 
 
 @dataclass(frozen=True, slots=True)

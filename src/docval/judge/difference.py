@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import itertools
 
-from docval.judge.meaning import IMPLIED_DTYPES, Comparison, implied_dtypes, trait_difference
+from docval.judge.meaning import Comparison, implied_dtype, implied_dtypes, trait_difference
 from docval.judge.reading import Array, Reading
 from docval.judge.tokens import NUMERIC
 
@@ -30,8 +30,7 @@ def _pair(subject: str, documented: object, got: object) -> str:
 def _dtype(reading: Reading, array: Array) -> str:
     closer = reading.tokens[array.end : array.end + 1]
     shown = dict(closer[0].traits).get("dtype") if closer else None
-    implied = IMPLIED_DTYPES.get(array.call, {}).get(array.kind, array.kind)
-    return (shown or implied).removeprefix("torch.")
+    return (shown or implied_dtype(reading, array) or array.kind).removeprefix("torch.")
 
 
 def _label(reading: Reading, index: int) -> str:

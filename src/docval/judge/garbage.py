@@ -4,14 +4,21 @@ from __future__ import annotations
 
 import cmath
 import re
+from collections.abc import Sequence
 
+from docval.judge.flow import downstream
 from docval.judge.reading import Reading
 from docval.judge.tokens import Token
+from docval.model import Statement
 
 #: An allocation by size, unless an in-place method fills it at once.
 _ALLOCATION = re.compile(
     r"(?:empty(?:_like|_strided|_permuted)?\(|Tensor\((?=\d)|resize_\(|ndarray\(|skip_init\()"
     r"(?!(?:[^()]|\([^()]*\))*+\)\.\w+_\()"
+)
+_FILL = re.compile(
+    r"(?:_ = )?(?:(\w+)(?:\.(?:fill|zero|uniform|normal|random)_\(|\[(?::|\.\.\.)\] = [-\d])"
+    r"|(?:\w+\.)*init\.\w+_\((\w+)[,)])"
 )
 _LARGEST = {
     f"{'u' * unsigned}int{bits}": str(2 ** (bits - 1 + unsigned) - 1)
@@ -22,8 +29,16 @@ _LARGEST = {
 _UNLIKE_ANY = -7.654321e307
 
 
-def allocates(source: str) -> bool:
-    return bool(_ALLOCATION.search(source[:10_000]))
+def may_show(statements: Sequence[Statement]) -> set[int]:
+    """The statements that allocate, or read what such a statement made before it is filled."""
+    sources = [statement.source[:10_000] for statement in statements]
+    origins = {index for index, source in enumerate(sources) if _ALLOCATION.search(source)}
+    fills = {
+        index: match[1] or match[2]
+        for index, source in enumerate(sources)
+        if (match := _FILL.match(source))
+    }
+    return origins | downstream(statements, origins, fills).keys()
 
 
 def with_poison_marked(reading: Reading) -> Reading:

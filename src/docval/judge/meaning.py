@@ -7,15 +7,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from docval.judge.reading import RELATIVE, Reading
-from docval.judge.tokens import CUT, NUMERIC, Token
+from docval.judge.reading import RELATIVE, Array, Reading
+from docval.judge.tokens import CUT, NUMERIC, Token, wording
 
 #: What torch leaves out of a repr, and the docs may spell out.
 _IMPLIED = {"device": "'cpu'", "requires_grad": "False", "grad_fn": "None"}
-IMPLIED_DTYPES = {
-    "tensor": {"bool": "bool", "int": "int64", "float": "float32", "complex": "complex64"},
+_IMPLIED_DTYPES = {
+    "tensor": {"bool": "bool", "int": "int64", "complex": "complex64"},
     "array": {"bool": "bool", "int": "int64", "float": "float64", "complex": "complex128"},
 }
+_LIBRARY = re.compile(r"^(?:torch|numpy|np)\.")
 _NODE_NUMBER = re.compile(r"(?<=Backward)\d\b")
 
 
@@ -83,20 +84,26 @@ def trait_difference(want: Token, got: Token, dtype: str = "") -> tuple[str, str
         if ours is None:
             if name in actual and name != "grad_fn" and CUT not in shown:
                 return name, implied, theirs
-        elif name == "dtype" and ours.removeprefix("torch.") == theirs.removeprefix("torch."):
+        elif name == "dtype" and _LIBRARY.sub("", ours) == _LIBRARY.sub("", theirs):
             continue
         elif not (_same_name(ours, theirs) or (name in actual and fits(ours.split(CUT), theirs))):
             return name, ours, theirs
     return None
 
 
+def implied_dtype(reading: Reading, array: Array) -> str:
+    """The dtype of an array that shows none; empty for plain lists."""
+    kind = array.kind or "float"
+    if array.call == "tensor" and kind == "float":
+        return reading.default_dtype
+    if array.call == "tensor" and kind == "complex" and reading.default_dtype == "float64":
+        return "complex128"
+    return _IMPLIED_DTYPES.get(array.call, {}).get(kind, "")
+
+
 def implied_dtypes(reading: Reading) -> dict[int, str]:
     """By the index of the `)` that closes an array."""
-    return {
-        array.end: IMPLIED_DTYPES[array.call][array.kind or "float"]
-        for array in reading.arrays
-        if array.call in IMPLIED_DTYPES
-    }
+    return {array.end: implied_dtype(reading, array) for array in reading.arrays}
 
 
 def agree(want: Token, got: Token, tolerance: Tolerance, dtype: str = "") -> bool:
@@ -108,6 +115,8 @@ def agree(want: Token, got: Token, tolerance: Tolerance, dtype: str = "") -> boo
     if want.traits and want.traits != got.traits:
         return False
     if got.slack == math.inf and got.kind not in NUMERIC:
+        if got.wording and CUT not in want.text:
+            return wording(want) == got.wording
         return (want.kind == "string") == (got.kind == "string")
     if want.kind != got.kind:
         return False

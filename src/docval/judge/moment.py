@@ -16,10 +16,16 @@ _CLOCK = re.compile(
     r"(?:time\.)?(?:time|perf_counter|monotonic|process_time)(?:_ns)?|(?:timeit\.)?default_timer"
     r"|(?:\w+\.)?(?:datetime|date)\.(?:now|utcnow|today)"
 )
-_ADDRESS = re.compile(r"id|.*\.data_ptr")
+_ADDRESS = re.compile(r"id|.*\.data_ptr|(?:\w+\.)?cpu_count")
+#: What the machine or the worker chose, by the call with which an example can choose it.
+_CHOSEN = {
+    "set_num_threads(": re.compile(r"torch\.get_num_threads"),
+    "manual_seed(": re.compile(r"torch\.(?:random\.)?initial_seed"),
+}
 _PASSING = re.compile(
     r"\b(?:(?:time|perf_counter|monotonic|process_time)(?:_ns)?|default_timer|ctime|utcnow|today"
-    r"|gethostname|getuser|data_ptr)\(\)|\b(?:now|timeit)\(|(?<![\w.])id\("
+    r"|gethostname|getuser|data_ptr|cpu_count|get_num_threads|initial_seed)\(\)|\b(?:now|timeit)\("
+    r"|(?<![\w.])(?:id\(|hash\(\(?b?['\"])"
 )
 _CONVERSIONS = frozenset({"print", "round", "int", "float", "str"})
 
@@ -28,7 +34,7 @@ _CONVERSIONS = frozenset({"print", "round", "int", "float", "str"})
 class Momentary:
     """Indices of statements."""
 
-    #: It shows a time or an address and no other number.
+    #: It shows a time, an address or a fact of the machine, and no other number.
     wholly: frozenset[int] = frozenset()
     #: What it shows may depend on one, or on the machine's name.
     partly: frozenset[int] = frozenset()
@@ -40,12 +46,15 @@ def momentary(statements: Sequence[Statement]) -> Momentary:
     wholly, partly = set(), set()
     times: set[str] = set()
     derived: set[str] = set()
+    unchosen = dict(_CHOSEN)
     for index, statement in enumerate(statements):
+        unchosen = {call: query for call, query in unchosen.items() if call not in statement.source}
         try:
             body = ast.parse(statement.source).body
             if len(body) == 1 and isinstance(body[0], ast.Expr):
                 shown = body[0].value
-                if _is_time(shown, times) or _calls(shown, _ADDRESS):
+                asks = any(_calls(shown, query) for query in (_ADDRESS, *unchosen.values()))
+                if asks or _is_time(shown, times) or _is_salted(shown):
                     wholly.add(index)
             for node in body:
                 stored = _names(node, ast.Store)
@@ -67,6 +76,16 @@ def _names(node: ast.AST, use: type[ast.expr_context]) -> set[str]:
 
 def _calls(node: ast.expr, function: re.Pattern[str]) -> bool:
     return isinstance(node, ast.Call) and bool(function.fullmatch(ast.unparse(node.func)))
+
+
+def _is_salted(node: ast.expr) -> bool:
+    """Whether it is a hash of text, which Python salts anew in each process."""
+    match node:
+        case ast.Call(ast.Name("hash"), [ast.Constant(str() | bytes() as text)]):
+            return bool(text)
+        case ast.Call(ast.Name("hash"), [ast.Tuple(items)]):
+            return any(map(_is_text, items))
+    return False
 
 
 def _is_time(node: ast.expr, times: set[str]) -> bool:

@@ -37,12 +37,14 @@ class Reading:
     text: str
     tokens: tuple[Token, ...]
     arrays: tuple[Array, ...]
+    #: The dtype of a float tensor that shows none.
+    default_dtype: str = "float32"
 
     def array_at(self, index: int) -> Array | None:
         return next((array for array in self.arrays if array.start <= index < array.end), None)
 
     def with_tokens(self, tokens: Iterable[Token]) -> Reading:
-        return Reading(self.text, tuple(tokens), self.arrays)
+        return Reading(self.text, tuple(tokens), self.arrays, self.default_dtype)
 
 
 @dataclass(slots=True)

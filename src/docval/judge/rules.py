@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from docval.config import PeerOptions
 from docval.dialects import Dialect
@@ -43,6 +43,8 @@ class Rules:
     distance: bool = False
     #: The statement shows only a time or an address.
     momentary: bool = False
+    #: What the statements so far have made torch's default.
+    default_dtype: str = "float32"
 
     @property
     def by_meaning(self) -> bool:
@@ -63,7 +65,12 @@ class Rules:
         module = self.module if "__main__" not in want else None
         plain = want.lstrip().startswith(("(", "[")) and "return_types" not in want
         respell = _respelled_short if len(got) < SHORT else _respelled
-        return read(respell(got, module, plain, self.flags), False, unordered)
+        if "shape=" in got and "shape=" not in want:
+            got = respelling.without_summary_shapes(got)
+        reading = read(respell(got, module, plain, self.flags), False, unordered)
+        if self.default_dtype == reading.default_dtype:
+            return reading
+        return replace(reading, default_dtype=self.default_dtype)
 
     def readings_of(self, want: str) -> list[Reading]:
         """The claim as it stands, then without what may be its author's remarks."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,8 @@ from docval.judge.factors import showing_factors
 from docval.judge.findings import levelled
 from docval.judge.moment import momentary
 from docval.judge.reading import Reading
-from docval.judge.residuals import measures_distance
+from docval.judge.residuals import measuring_distances
+from docval.judge.respelling import default_dtypes
 from docval.judge.rules import Rules
 from docval.judge.statements import Verdict, judge
 from docval.model import Binding, Example, Finding, Observation, Plan, Runner, Trace
@@ -31,6 +33,8 @@ _OTHER_ENTROPY = re.compile(
     r"\b(?:default_rng|RandomState|Generator|Random|SystemRandom|seed\(\s*\)|urandom|secrets|uuid\d?"
     r"|time\b|time_ns|timeit|datetime|perf_counter|benchmark|profiler?|tempfile|getpid|id\(|hash\()"
 )
+#: A statement that puts a generator's state back hides its draws from the worker.
+_REWIND = re.compile(r"\b(?:fork_rng|set_rng_state|random\.set_?state)\(")
 _UNINITIALISED = re.compile(r"empty|Tensor\(|resize|ndarray\(|skip_init|Storage\(")
 
 
@@ -90,8 +94,14 @@ class Bench:
         self.seconds = 0.0
         self._quickest = float("inf")
         self._experiments: dict[str, Run] = {}
+        self._readings: dict[tuple[int, str, str], Reading] = {}
+        self._rewinding = {
+            i for i, statement in enumerate(example.statements) if _REWIND.search(statement.source)
+        }
         module = example.module.name if example.module else None
         factors = showing_factors(example.statements)
+        distances = measuring_distances(example.statements)
+        dtypes = default_dtypes(statement.source for statement in example.statements)
         self.momentary = momentary(example.statements)
         self.rules = [
             Rules(
@@ -100,8 +110,9 @@ class Bench:
                 settings.peer,
                 module,
                 index in factors,
-                measures_distance(statement.source),
+                index in distances,
                 index in self.momentary.wholly,
+                next(dtypes),
             )
             for index, statement in enumerate(example.statements)
         ]
@@ -118,6 +129,10 @@ class Bench:
         fresh = fresh or self.settings.isolate or self.example.kind == "gallery"
         seed = self.seed if seed is None else seed
         trace = self._runner(Plan(seed, fresh, poison, tuple(bindings), checks, self._unskip))
+        if self._rewinding:
+            seen = enumerate(trace.observations)
+            marked = (replace(o, drew=True) if i in self._rewinding else o for i, o in seen)
+            trace = replace(trace, observations=tuple(marked))
         self.seconds += trace.seconds
         self._quickest = min(self._quickest, trace.seconds)
         return Run(
@@ -200,6 +215,10 @@ class Bench:
     def may_be_uninitialised(self, index: int) -> bool:
         return self._mentions(_UNINITIALISED, index)
 
+    @functools.cached_property
+    def _showing_garbage(self) -> set[int]:
+        return garbage.may_show(self.example.statements)
+
     def samples(self, index: int, runs: Sequence[Run], name: str | None = None) -> list[Reading]:
         """What a statement showed in each run that got as far; the first run must have."""
         first = runs[0].verdicts[index]
@@ -207,9 +226,11 @@ class Bench:
         readings = []
         for run in runs:
             if (text := run.verdicts[index].shown.get(name)) is not None:
-                reading = self.rules[index].printed(text, first.want or "")
-                sources = (s.source for s in self.example.statements[: index + 1])
-                if run.poisoned and any(map(garbage.allocates, sources)):
+                key = index, text, first.want or ""
+                if key not in self._readings:
+                    self._readings[key] = self.rules[index].printed(*key[1:])
+                reading = self._readings[key]
+                if run.poisoned and index in self._showing_garbage:
                     reading = garbage.with_poison_marked(reading)
                 readings.append(reading)
         return readings

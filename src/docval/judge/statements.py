@@ -122,7 +122,8 @@ def _compared(rules: Rules, want: str, shown: dict[str, str], code: str = "outpu
     if rules.by_meaning and (rules.distance or unfixed):
         documented, printed = rules.readings_of(want)[-1], rules.printed(verdict.got, want)
         if unfixed or both_round_off(documented, printed):
-            comparison = rules.compare_readings(documented, without_values(printed))
+            loose = without_values(printed, strings=claims.may_vary(want))
+            comparison = rules.compare_readings(documented, loose)
             if comparison.holds:
                 return Verdict("structure", want=want)
             message = describe(documented, printed, comparison)

@@ -35,6 +35,8 @@ class Token(NamedTuple):
     noise: float = 0
     #: How far off the docs may be, as experiments found. Infinite where the value is no claim.
     slack: float = 0
+    #: Of a string in which only numbers vary: the rest, which is still a claim.
+    wording: str = ""
 
 
 _REAL = r"(?:(?:\d+(?:\.(?!\.\.(?!\.))\d*)?|\.\d+)(?:[eE][+-]?\d{1,4}(?!\d))?|nan|inf)"
@@ -59,6 +61,19 @@ _ADDRESS = re.compile(r"(?<=\bat )0x[0-9a-fA-F]+\b|(?<!['\"\w])0x0*[5-7][0-9a-f]
 _SYMBOLIC_SIZE = re.compile(r"(?<=[(\[ ])([ju])\d+(?=[,)\]])")
 _JAGGED_SHAPE = re.compile(r"[(\[]\d+, (?:\d+, ){0,8}j\d+[,)\]]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_NUMBER = re.compile(r" {0,32}[-+]?(?:\d++(?:\.\d*+)?(?:e[-+]?\d++)?|\b(?:nan|inf)\b) *")
+#: The words of a path or a date hold still for a while, and are no claim all the same.
+_PLACE_OR_DATE = re.compile(
+    r"(?:^b?'|\s)(?:~|\w:)?[/\\]|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M\b"
+    r"|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+)
+
+
+def wording(token: Token) -> str:
+    """A string with its numbers blanked; empty where its words cannot be relied on."""
+    if token.kind != "string" or _PLACE_OR_DATE.search(token.text):
+        return ""
+    return _NUMBER.sub("0", token.text)
 
 
 def without_colour(text: str) -> str:

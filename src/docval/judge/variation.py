@@ -12,7 +12,7 @@ from dataclasses import replace
 from docval.judge.difference import describe
 from docval.judge.meaning import Comparison, Tolerance, agree
 from docval.judge.reading import Array, Reading
-from docval.judge.tokens import NUMERIC, Token
+from docval.judge.tokens import NUMERIC, Token, wording
 
 Compare = Callable[[Reading, Reading], Comparison]
 
@@ -70,8 +70,15 @@ def differ(samples: Sequence[Reading]) -> bool:
     return columns is None or not all(map(_steady, columns))
 
 
-def without_values(reading: Reading) -> Reading:
-    return reading.with_tokens(_free(t) if t.kind in NUMERIC else t for t in reading.tokens)
+def without_values(reading: Reading, strings: bool = False) -> Reading:
+    """With `strings`, quoted text is a value too, unless it is a key."""
+    following = [token.text for token in reading.tokens[1:]] + [""]
+    return reading.with_tokens(
+        _free(token)
+        if token.kind in NUMERIC or (strings and token.kind == "string" and after != ":")
+        else token
+        for token, after in zip(reading.tokens, following, strict=False)
+    )
 
 
 def _loosened(column: Sequence[Token]) -> Token:
@@ -83,6 +90,8 @@ def _loosened(column: Sequence[Token]) -> Token:
         return Token("word", first.text, first.offset, slack=math.inf)
     if first.kind in ("float", "complex") and all(_size(token) < _RESIDUAL for token in column):
         return first._replace(slack=_LARGEST_RESIDUAL)
+    if first.kind == "string" and len(wordings := set(map(wording, column))) == 1:
+        return _free(first)._replace(wording=wordings.pop())
     return _free(first)
 
 
@@ -129,7 +138,7 @@ def _collapsed(reading: Reading, loose: Sequence[bool], uniform: Sequence[bool])
                 values = sorted((reading.tokens[index] for index in array.elements), key=_size)
                 tokens += values[:1] + values[-1:]
             tokens.append(Token("mark", "]", offset))
-    return Reading(reading.text, (*tokens, *reading.tokens[done:]), tuple(arrays))
+    return replace(reading, tokens=(*tokens, *reading.tokens[done:]), arrays=tuple(arrays))
 
 
 def _ends(want: Reading, samples: Sequence[Reading]) -> tuple[Reading, Reading]:

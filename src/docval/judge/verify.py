@@ -10,6 +10,7 @@ from dataclasses import replace
 from docval.config import Settings
 from docval.judge.confirmation import Conclusion, conclude
 from docval.judge.difference import diff
+from docval.judge.excuses import excused
 from docval.judge.findings import (
     fingerprint,
     levelled,
@@ -37,6 +38,8 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     else:
         conclusion = conclude(bench)
     final = conclusion.run
+    if bench.dialect.comparison == "meaning":
+        final = excused(example.statements, final)
 
     findings = list(_findings(bench, final))
     failed = any(finding.severity == "error" for finding in findings)

@@ -35,7 +35,8 @@ _ABSENT_DEVICE = [
     )
 ]
 _DEVICE_QUERY = re.compile(
-    rf"(?:print\()?torch\.(?:backends\.)?{_DEVICE}\.(?:is_available|device_count)\(\)\)?\s*(?:#.*)?",
+    rf"(?:print\()?torch\.(?:backends\.)?{_DEVICE}\."
+    r"(?:is_available|device_count|(?:max_)?memory_(?:allocated|reserved))\(\d*\)\)?\s*(?:#.*)?",
     re.IGNORECASE,
 )
 
@@ -76,7 +77,7 @@ def absent_device(error: BaseException) -> str | None:
 
 
 def asks_for_absent_device(source: str) -> str | None:
-    """The reason to skip, where a statement only shows whether a missing device is there."""
+    """The reason to skip, where a statement only asks about a missing device."""
     match = _DEVICE_QUERY.fullmatch(source.strip())
     return _lacking(match) if match else None
 
@@ -102,11 +103,11 @@ class Gaps:
 
     def leave(self, tree: ast.AST, reason: str, *, spoil: bool, mutates: bool = False) -> None:
         """Record a statement that was left out. With `spoil`, older values count as wrong too."""
-        names = _bound(tree)
+        names = bound_names(tree)
         if mutates:
             names |= {n for n in _changed(tree) if not self._is_code(n)}
-        if spoil and _has_attribute(tree, "backward"):
-            names.add(_GRADIENTS)
+        if spoil and has_attribute(tree, "backward"):
+            names.add(GRADIENTS)
         (self._spoiled if spoil else self._missing).update(dict.fromkeys(names, reason))
         if "*" in names:
             self._missing["*"] = reason
@@ -114,15 +115,15 @@ class Gaps:
     def fill(self, tree: ast.AST) -> None:
         """Record a statement that ran."""
         if self._spoiled or self._missing:
-            fresh = {_GRADIENTS} if _has_attribute(tree, "backward") else set()
-            for name in _bound(tree) - {"*"} | fresh:
+            fresh = {GRADIENTS} if has_attribute(tree, "backward") else set()
+            for name in bound_names(tree) - {"*"} | fresh:
                 self._spoiled.pop(name, None)
                 self._missing.pop(name, None)
 
     def blocking(self, tree: ast.AST) -> str | None:
         if not self._spoiled:
             return None
-        used = _used(tree) | ({_GRADIENTS} if _has_attribute(tree, "grad") else set())
+        used = used_names(tree) | ({GRADIENTS} if has_attribute(tree, "grad") else set())
         return next((reason for name, reason in self._spoiled.items() if name in used), None)
 
     def explaining(self, error: BaseException) -> str | None:
@@ -136,16 +137,16 @@ class Gaps:
 
 
 #: Stands for every `.grad`, which a `backward()` fills without naming it.
-_GRADIENTS = ".grad"
+GRADIENTS = ".grad"
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _INNER_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-def _has_attribute(tree: ast.AST, name: str) -> bool:
+def has_attribute(tree: ast.AST, name: str) -> bool:
     return any(isinstance(node, ast.Attribute) and node.attr == name for node in ast.walk(tree))
 
 
-def _bound(node: ast.AST) -> set[str]:
+def bound_names(node: ast.AST) -> set[str]:
     """The global names that a statement binds."""
     if isinstance(node, _SCOPES):
         return {node.name}
@@ -155,18 +156,18 @@ def _bound(node: ast.AST) -> set[str]:
         return {node.asname or node.name.partition(".")[0]}
     if isinstance(node, ast.Name):
         return {node.id} if isinstance(node.ctx, ast.Store) else set()
-    return set().union(*map(_bound, ast.iter_child_nodes(node)))
+    return set().union(*map(bound_names, ast.iter_child_nodes(node)))
 
 
-def _used(node: ast.AST) -> set[str]:
+def used_names(node: ast.AST) -> set[str]:
     """The global names that a statement reads."""
     if isinstance(node, ast.Name):
         return set() if isinstance(node.ctx, ast.Store) else {node.id}
-    names: set[str] = set().union(*map(_used, ast.iter_child_nodes(node)))
+    names: set[str] = set().union(*map(used_names, ast.iter_child_nodes(node)))
     if isinstance(node, ast.AugAssign):
-        names |= _bound(node.target)
+        names |= bound_names(node.target)
     elif isinstance(node, ast.For):
-        names = (names - _bound(node.target)) | _used(node.iter)
+        names = (names - bound_names(node.target)) | used_names(node.iter)
     elif isinstance(node, _SCOPES + _INNER_SCOPES):
         for inner in ast.walk(node):
             if isinstance(inner, ast.arg):
@@ -185,13 +186,14 @@ def _changed(tree: ast.AST) -> set[str]:
                 targets.append(call.func)
         elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             targets.append(node)
-    names = set()
-    for target in targets:
-        while isinstance(target, ast.Attribute | ast.Subscript):
-            target = target.value
-        if isinstance(target, ast.Name):
-            names.add(target.id)
-    return names
+    return set(filter(None, map(root_name, targets)))
+
+
+def root_name(node: ast.AST) -> str | None:
+    """The `x` of `x.weight[0]`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
 
 
 def guess_tree(source: str) -> ast.Module:
