@@ -143,3 +143,54 @@ def test_only_the_latest_commits_are_kept(monkeypatch):
         assert [b and b.report.examples[0].id for b in kept] == [None, None, "3", "4"]
         assert baselines.text(host, kept[2].pages["index.html"])
         assert (len(host.files("_docval/commits/")), len(host.files("_docval/texts/"))) == (4, 2)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "group"),
+    [
+        ("at 2031-01-09T23:59:01.5+00:00", "at 2031-02-10T00:00:11.25+00:00", "upstream"),
+        ("at Thu Jan  9 23:59:01 2031", "at Mon Feb 10 00:00:11 2031", "upstream"),
+        ("Date: Thu, 09 Jan 2031 23:59:01 GMT", "Date: Mon, 10 Feb 2031 00:00:11 GMT", "upstream"),
+        ("no runs/20310109-235901.log", "no runs/20310210-000011.log", "upstream"),
+        ("expired at 1925769541.25", "expired at 1928448011.5", "upstream"),
+        ("gave up after 0.53 s", "gave up after 12.1 s", "upstream"),
+        ("no /tmp/run-a1/model.pt", "no /tmp/run-zz9/model.pt", "upstream"),
+        ("no /scratch/tmpab_12cde", "no /scratch/tmp0z9y8x7w", "upstream"),
+        ("no /builds/1/lib/a.pt", "no /home/ci/lib/a.pt", "upstream"),
+        ("('127.0.0.1', 40211) refused", "('127.0.0.1', 5877) refused", "upstream"),
+        ("http://localhost:40211/a", "http://localhost:5877/a", "upstream"),
+        ("worker (pid(s) 311) exited", "worker (pid(s) 40877) exited", "upstream"),
+        ("object 140211887766544", "object 94211887766000", "upstream"),
+        ("job 0b1e7c52-9d0a-4c1e-8f3a-5a6b7c8d9e0f", "job " + "7f" * 16, "upstream"),
+        ("refused at 10:00:01", "denied at 10:00:02", "new"),
+        ("no /tmp/a/model.pt", "no /tmp/b/data.pt", "new"),
+        ("no /data/a.pt", "no /data/b.pt", "new"),
+        ("size 40211", "size 5877", "new"),
+        ("timed out after 30 s", "timed out after 60 s", "new"),
+        ("got 0.1925769541", "got 0.1928448011", "new"),
+        ("got 0.20310109", "got 0.20310210", "new"),
+        ("cannot process 12 items", "cannot process 16 items", "new"),
+    ],
+)
+def test_what_varies_between_runs_is_no_new_failure(before, after, group):
+    write_report("base.json", failed(finding(before, code="error")))
+    write_report("head.json", failed(finding(after, code="error")))
+    assert groups("--base", "base.json", status=int(group == "new")) == {group: ["a"]}
+
+
+def test_real_errors_that_name_the_moment_stay_upstream(project):
+    start = ">>> import datetime, os, tempfile, time\n"
+    pages = {
+        "time.rst": ">>> raise OSError('x' * 190 + f' {datetime.datetime.now()} {time.time()}')\n",
+        "file.rst": ">>> open(os.path.basename(tempfile.mktemp()))\n",
+        "pid.rst": ">>> raise OSError(f'pid {os.getpid()} at {id(object())}')\n",
+        "other.rst": ">>> raise OSError(f'{time.time()} ' + 'x' * 300 + os.environ['CAUSE'])\n",
+    }
+    for report, lines in (("base", 0), ("head", 3)):
+        for name, text in pages.items():
+            project.write(name, "Text\n\n" * lines + start + text)
+        project.docval("check", "--json", Path(f"{report}.json").absolute(), env={"CAUSE": report})
+    assert groups("--base", "base.json", status=1) == {
+        "new": ["other.rst"],
+        "upstream": ["file.rst", "pid.rst", "time.rst"],
+    }

@@ -178,3 +178,47 @@ def test_coverage_sees_what_examples_run(project):
     for _ in range(2):  # A cached pass would run nothing.
         run = run_pytest(project, "--docval", "--cov=lib", "--cov-fail-under=100", plugins=["cov"])
         assert run.status == 0, run.output
+
+
+PARAMETRIZED = """
+    import pytest
+
+    @pytest.fixture(scope="session", params=[1, 2, pytest.param(3, marks=pytest.mark.skip)])
+    def size(request):
+        return request.param
+
+    @pytest.fixture(autouse=True)
+    def prepare(doctest_namespace, size):
+        doctest_namespace["size"] = size
+
+    def pytest_generate_tests(metafunc):
+        raise AssertionError("this hook is for test functions")
+"""
+
+
+def test_an_example_runs_for_each_parameter_of_a_fixture(project):
+    project.configure('json = "out.json"')
+    project.write("conftest.py", PARAMETRIZED)
+    project.write("all.rst", ">>> import random\n>>> size * 0\n0\n>>> random.random()\n0.5\n")
+    project.write("two.rst", ">>> size\n2\n")
+    run = run_pytest(project, "--docval")
+    assert run.outcomes == {
+        "all.rst[1]": "passed",
+        "all.rst[2]": "passed",
+        "all.rst[3]": "skipped",
+        "two.rst[1]": "failed",
+        "two.rst[2]": "passed",
+        "two.rst[3]": "skipped",
+    }, run.output
+    examples = json.loads((project.root / "out.json").read_text())["examples"]
+    verdicts = [(example["id"], example["status"]) for example in examples]
+    assert verdicts == [("all.rst", "passed"), ("two.rst", "failed")]
+
+
+def test_fixtures_per_test_lists_examples_at_their_place(project):
+    project.write("conftest.py", PARAMETRIZED)
+    project.write("a.rst", "Title\n\n>>> size\n2\n")
+    run = run_pytest(project, "--docval", "--fixtures-per-test")
+    assert run.status == 0, run.output
+    for text in ("fixtures used by a.rst[1]", "(a.rst:3)", "prepare -- conftest.py"):
+        assert text in run.output

@@ -13,6 +13,7 @@ from docval.cli import display
 from docval.cli.options import gather, run_options, settings_from
 from docval.config import Settings
 from docval.engine import Session
+from docval.fix.fixtures import SecondOpinion
 from docval.fix.mend import Refusal
 from docval.fix.repair import Repair, repair
 from docval.model import Example, Report
@@ -36,7 +37,12 @@ def command(
     """
     settings = replace(settings_from(flags), shard=None, audit_skips=False)
     done = repair(
-        settings, paths, lambda session: gather(session, paths, modules, only), _check, not diff
+        settings,
+        paths,
+        lambda session: gather(session, paths, modules, only),
+        _check,
+        SecondOpinion(settings, flags),
+        write=not diff,
     )
     if not done.results:
         click.echo("No example found.", err=diff)
@@ -52,6 +58,9 @@ def command(
         for refusal in left:
             line = f"{refusal.path}:{refusal.line}: left alone: {refusal.reason}"
             click.echo(printable(line), err=diff)
+        if done.need_fixtures:
+            held = count(done.need_fixtures, "example")
+            click.echo(f"Right under `pytest --docval` only, with conftest.py: {held}.", err=diff)
         click.echo(_tally(len(mended), len(done.edits), len(left), diff), err=diff)
     sys.exit(int(bool(left or (diff and mended))))
 

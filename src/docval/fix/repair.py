@@ -15,6 +15,7 @@ from docval.engine import Session
 from docval.fix import edits
 from docval.fix.choice import choose
 from docval.fix.edits import Edit
+from docval.fix.fixtures import SecondOpinion
 from docval.fix.mend import Mend, Refusal, Unmendable
 from docval.model import Example, Report, Result
 
@@ -27,6 +28,8 @@ class Repair:
     refusals: tuple[Refusal, ...]
     #: With the lines and verdicts from before the edits.
     results: tuple[Result, ...]
+    #: How many examples fail alone, and hold with what a `conftest.py` sets up.
+    need_fixtures: int
 
 
 def repair(
@@ -34,6 +37,7 @@ def repair(
     named: Sequence[Path],
     gather: Callable[[Session], list[Example]],
     check: Callable[[Session, list[Example]], Report],
+    under_pytest: SecondOpinion,
     write: bool,
 ) -> Repair:
     """`named` has the paths that the user gave. Only under them may an installed file change."""
@@ -42,8 +46,11 @@ def repair(
         examples = gather(session)
         paths = {statement.path for example in examples for statement in example.statements}
         digests = {path: _digest(settings.root / path, started) for path in paths}
-        results = check(session, examples).examples
+        alone = check(session, examples).examples
+    results, doubts = under_pytest.revise(examples, alone)
+    need_fixtures = sum(map(Result.fails_run, alone)) - sum(map(Result.fails_run, results))
     mends, refusals = choose(zip(examples, results, strict=True))
+    refusals += doubts
     done = []
     for path, own in _by_path(mends).items():
         file = settings.root / path
@@ -61,9 +68,14 @@ def repair(
             done += [edit] if edit.mends else []
     if done and write:
         with Session(settings) as session:
-            failing = _still_failing(done, examples, gather(session), lambda e: check(session, e))
+
+            def recheck(mended: list[Example]) -> list[Result]:
+                return under_pytest.revise(mended, check(session, mended).examples)[0]
+
+            failing = _still_failing(done, examples, gather(session), recheck)
         done = [_take_back(edit, failing, settings, refusals) for edit in done]
-    return Repair(tuple(edit for edit in done if edit.mends), tuple(sorted(refusals)), results)
+    kept = tuple(edit for edit in done if edit.mends)
+    return Repair(kept, tuple(sorted(refusals)), tuple(results), need_fixtures)
 
 
 def _by_path(mends: Iterable[Mend]) -> dict[str, list[Mend]]:
@@ -108,12 +120,12 @@ def _still_failing(
     done: Sequence[Edit],
     before: Sequence[Example],
     after: Sequence[Example],
-    check: Callable[[list[Example]], Report],
+    check: Callable[[list[Example]], list[Result]],
 ) -> set[tuple[str, int]]:
     """The mended places, by their old lines, whose new claim does not hold."""
     places = {(mend.statement.path, mend.statement.line) for edit in done for mend in edit.mends}
     mended = {e.id: e for e in before if any((s.path, s.line) in places for s in e.statements)}
-    results = {r.id: r for r in check([e for e in after if e.id in mended]).examples}
+    results = {r.id: r for r in check([e for e in after if e.id in mended])}
     failing = set()
     for name, example in mended.items():
         outcomes = results[name].outcomes if name in results else ()

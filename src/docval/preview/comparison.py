@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from docval.model import Finding, Report, Result
+from docval.preview.transient import differ_only_by_chance
 
 GROUPS = ("new", "upstream", "flaky", "fixed", "unclassified")
-
-_ADDRESS = re.compile(r"\b0x[0-9a-fA-F]{8,}\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +110,6 @@ def _unmatched(errors: Iterable[Finding], earlier: Sequence[Finding]) -> tuple[F
 def _same_failure(one: Finding, other: Finding) -> bool:
     if one.code != other.code:
         return False
-    if one.fingerprint and other.fingerprint:
-        return one.fingerprint == other.fingerprint
-    return _ADDRESS.sub("", one.message) == _ADDRESS.sub("", other.message)
+    if one.fingerprint and one.fingerprint == other.fingerprint:
+        return True
+    return differ_only_by_chance(one, other)

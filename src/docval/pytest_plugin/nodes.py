@@ -6,6 +6,8 @@ import doctest
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, cast
 
 import pytest
@@ -45,8 +47,12 @@ class ExampleFile(pytest.Module):
             self.obj = module
             private.register_fixtures(module, self)
         names = peer_names(self.path, self._plugin.engine.settings.relative(self.path), examples)
+        parameter_sets = private.parameter_sets(self) if examples else []
         for example in examples:
-            yield ExampleItem.create(self, example, names.get(example.id, example.id), self._plugin)
+            peer_name = names.get(example.id, example.id)
+            # A script runs without fixtures, so one run is enough.
+            for callspec in parameter_sets[: 1 if example.kind == "gallery" else None] or [None]:
+                yield ExampleItem.create(self, example, peer_name, self._plugin, callspec)
 
 
 class ExampleItem(pytest.DoctestItem):
@@ -61,16 +67,21 @@ class ExampleItem(pytest.DoctestItem):
 
     @classmethod
     def create(
-        cls, parent: ExampleFile, example: Example, peer_name: str, plugin: Plugin
+        cls, parent: ExampleFile, example: Example, peer_name: str, plugin: Plugin, callspec: Any
     ) -> ExampleItem:
         prompts = [
             doctest.Example(statement.source, statement.claim.text if statement.claim else "")
             for statement in example.statements
         ]
         test = doctest.DocTest(prompts, {}, peer_name, example.path, example.line - 1, None)
-        item = cls.from_parent(
-            cast(Any, parent), name=example.id, runner=cast(Any, None), dtest=test
-        )
+        name = f"{example.id}[{callspec.id}]" if callspec and callspec.id else example.id
+        item = cls.from_parent(cast(Any, parent), name=name, runner=cast(Any, None), dtest=test)
+        if callspec:
+            vars(item).update(callspec=callspec, cls=None)
+            item.own_markers.extend(callspec.marks)
+            item.keywords.update({mark.name: mark for mark in callspec.marks})
+        if parent.config.getoption("show_fixtures_per_test", False):
+            vars(item)["function"] = _function_at(parent.path, example.line)
         item.example, item._plugin = example, plugin
         item.add_marker("docval")
         item.extra_keyword_matches.update([*example.names, peer_name])
@@ -154,6 +165,12 @@ class ExampleItem(pytest.DoctestItem):
 
     def reportinfo(self) -> tuple[os.PathLike[str] | str, int | None, str]:
         return self.path, self.example.line - 1, f"[docval] {self.name}"
+
+
+def _function_at(file: Path, line: int) -> FunctionType:
+    """`--fixtures-per-test` takes every item's place from its function."""
+    code = compile("", file, "exec").replace(co_firstlineno=line)
+    return FunctionType(code, {})
 
 
 def _report(result: Result) -> str:

@@ -13,6 +13,7 @@ import pytest
 from _pytest._code.code import ReprFileLocation, TerminalRepr
 from _pytest._io import TerminalWriter
 from _pytest.pathlib import fnmatch_ex
+from _pytest.python import FunctionDefinition
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,19 @@ def fixtures(node: pytest.Collector | pytest.Item, optional: Sequence[str]) -> I
         for definition in (manager.getfixturedefs(name, node) or ())[-1:]:
             module = getattr(definition.func, "__module__", "")
             yield Fixture(name, module, name in automatic)
+
+
+def parameter_sets(node: pytest.Collector) -> list[Any]:
+    """pytest's plan for each run of an item under `node`; none without a parametrized fixture."""
+    manager = node.session._fixturemanager
+    asked = manager.getfixtureinfo(node=cast(Any, node), func=None, cls=None).name2fixturedefs
+    if all(fixture.params is None for chain in asked.values() for fixture in chain):
+        return []
+    test = FunctionDefinition.from_parent(node, name="example", callobj=lambda: None)
+    plan = pytest.Metafunc(test, test._fixtureinfo, node.config, _ispytest=True)
+    # Not the hook itself: a project's `pytest_generate_tests` expects a test function.
+    manager.pytest_generate_tests(plan)
+    return plan._calls
 
 
 def request(item: pytest.DoctestItem) -> pytest.FixtureRequest:

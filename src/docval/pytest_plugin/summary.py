@@ -15,6 +15,7 @@ from docval.report.annotations import stopped_commands
 from docval.report.terminal import count, printable, summary_lines
 
 _MOST_NOTES = 10
+_GRAVITY = ("skipped", "partial", "passed", "flaky", "failed")
 _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 
@@ -40,7 +41,9 @@ class Summary:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         settings = self._session.settings
-        results = sorted(self._results.values(), key=lambda r: (r.path, r.line, r.id))
+        # An example that ran once for each parameter of a fixture is reported by its worst run.
+        runs = sorted(self._results.values(), key=lambda r: (_GRAVITY.index(r.status), not r.known))
+        results = sorted({r.id: r for r in runs}.values(), key=lambda r: (r.path, r.line, r.id))
         collecting = session.config.getoption("collectonly")
         if not collecting and (results or session.exitstatus in _FINISHED):
             self._report = self._session.report(results)
