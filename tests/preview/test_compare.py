@@ -61,8 +61,6 @@ def failed(*findings, **fields):
         (example("a", "flaky", WRONG), failed(WRONG), "flaky"),
         (example("a", "flaky", WRONG), failed(finding("another")), "new"),
         (failed(WRONG), example("a"), "fixed"),
-        (failed(WRONG, reason="no cuda"), example("a", "partial", reason="no cuda"), "fixed"),
-        (failed(WRONG), example("a", "partial", reason="+SKIP"), None),
         (failed(WRONG), example("a", "skipped"), None),
         (failed(WRONG), example("other"), None),
         (failed(WRONG), failed(WRONG, known=True), None),
@@ -194,3 +192,19 @@ def test_real_errors_that_name_the_moment_stay_upstream(project):
         "new": ["other.rst"],
         "upstream": ["file.rst", "pid.rst", "time.rst"],
     }
+
+
+def test_an_example_with_a_skipped_part_can_be_fixed_but_not_by_a_skip(project):
+    skip = "  # doctest: +SKIP"
+    rest = ">>> 5  # docval: +REQUIRES(module:not_installed)\n5\n"
+    pages = {
+        "output.rst": (">>> 1\n2\n" + rest, ">>> 1\n1\n" + rest),
+        "error.rst": (">>> 1 / 0\n" + rest, ">>> 1 / 1\n" + rest),
+        "skipped_output.rst": (rest + ">>> 0\n>>> 1\n2\n", rest + f">>> 0\n>>> 1{skip}\n2\n"),
+        "skipped_error.rst": (">>> 0\n>>> 1 / 0\n", f">>> 0\n>>> 1 / 0{skip}\n"),
+    }
+    for index, report in enumerate(("base.json", "head.json")):
+        for name, texts in pages.items():
+            project.write(name, texts[index])
+        project.docval("check", "--json", Path(report).absolute())
+    assert groups("--base", "base.json", status=0) == {"fixed": ["error.rst", "output.rst"]}

@@ -96,7 +96,7 @@ def _lines(comparison: Comparison) -> list[str]:
             mended = result.id in comparison.mended_on_main
             lines.append(f"  {result.id}{' (mended on the main branch: rebase)' if mended else ''}")
             errors = added_errors(result, comparison.base) if group == "new" else result.errors
-            lines += [f"    {error.path}:{error.line}: {error.message}" for error in errors]
+            lines += [" ".join(f"    {e.path}:{e.line}: {e.message}".splitlines()) for e in errors]
     before = comparison.base.claims if comparison.base else None
     totals = [markdown.counts(comparison.head), markdown.coverage(comparison.head.claims, before)]
     return [*lines, "", *totals]

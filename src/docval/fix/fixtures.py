@@ -21,8 +21,8 @@ from docval.judge.tokens import without_accidents
 from docval.model import Example, Outcome, Result
 from docval.plain import from_plain
 
-#: These could end pytest's process.
-_FATAL = ("timeout", "crash", "memory", "output-limit")
+#: These end a worker, and could end pytest's process.
+FATAL = ("timeout", "crash", "memory", "output-limit")
 _ADVICE = "move what examples need from conftest.py into the `setup` and `seed` settings"
 
 
@@ -56,7 +56,7 @@ class SecondOpinion:
             return False
         root = self._settings.root
         folders = [folder for folder in self._file(example).parents if folder.is_relative_to(root)]
-        fatal = any(finding.code in _FATAL for finding in result.errors)
+        fatal = any(finding.code in FATAL for finding in result.errors)
         return not fatal and any((folder / "conftest.py").is_file() for folder in folders)
 
     def _file(self, example: Example) -> Path:

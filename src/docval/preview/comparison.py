@@ -89,9 +89,13 @@ def _group(result: Result, before: Result | None, has_base: bool) -> str | None:
 
 def _mends(result: Result, failure: Result) -> bool:
     """Skipping the statement that failed is no mend."""
-    if result.status == "partial":
-        return result.reason == failure.reason and result.claims.checked >= failure.claims.checked
-    return result.status == "passed"
+    if result.status != "partial":
+        return result.status == "passed"
+    now, then = result.claims, failure.claims
+    skips_more = now.documented - now.checked > then.documented - then.checked
+    # Claims tell that an output is still checked, but not that a statement without one still runs.
+    counted = all(error.code == "output" for error in failure.errors)
+    return not skips_more and (counted or result.reason in (failure.reason, *then.unchecked))
 
 
 def _unmatched(errors: Iterable[Finding], earlier: Sequence[Finding]) -> tuple[Finding, ...]:

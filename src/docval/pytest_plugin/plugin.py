@@ -126,7 +126,8 @@ class Plugin:
             if item.result.status == "partial":
                 vars(report)["docval_partial"] = item.result.reason
         elif not report.passed:
-            reason = "skipped by pytest" if report.skipped else "its fixtures failed"
+            fault = "its fixtures failed" if report.when == "setup" else "its item did not finish"
+            reason = "skipped by pytest" if report.skipped else fault
             summary.attach(report, item.unchecked(reason), None)
         return report
 
