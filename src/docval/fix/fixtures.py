@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,7 @@ from docval.plain import from_plain
 
 #: These end a worker, and could end pytest's process.
 FATAL = ("timeout", "crash", "memory", "output-limit")
+_ERROR = re.compile(r"^(?:E |ERROR: (?!usage)|.*pytest.*: error: )(.+)", re.MULTILINE)
 _ADVICE = "move what examples need from conftest.py into the `setup` and `seed` settings"
 
 
@@ -111,9 +113,8 @@ def _toml(value: object) -> str:
 
 
 def _trouble(done: subprocess.CompletedProcess[str]) -> str:
-    lines = (done.stdout + done.stderr).splitlines()
-    errors = (line.removeprefix("E ") for line in lines if line.startswith(("E ", "ERROR: ")))
-    return next(errors, f"it gave no result, and exit status {done.returncode}").strip()
+    error = _ERROR.search(done.stdout + done.stderr)
+    return error[1].strip() if error else f"it gave no result, and exit status {done.returncode}"
 
 
 def _reconcile(
