@@ -388,6 +388,33 @@ def test_docstrings_of_awkward_kinds(tmp_path):
     assert run.findings()[0]["url"].startswith("b/#docval-")
 
 
+def test_docstrings_of_attributes(tmp_path):
+    site = Site(tmp_path / "project")
+    site.write("lib/pkg/__init__.py", "from pkg.sizes import Box\n")
+    site.write(
+        "lib/pkg/sizes.py",
+        '''
+        LIMIT = 3
+        """
+        >>> LIMIT
+        3
+        """
+
+        class Box:
+            width = 1
+            """
+            >>> Box.width
+            7
+            """
+        ''',
+    )
+    site.write("docs/api.rst", ".. autodata:: pkg.sizes.LIMIT\n.. autoattribute:: pkg.Box.width\n")
+    run = site.build()
+    assert (run.status, warned(run)) == (1, [("sizes.py", 10)])
+    assert run.statuses == {"pkg.sizes.LIMIT": "passed", "pkg.Box.width": "failed"}
+    assert site.marks("api") == ["Verified by value", "Failed"]
+
+
 def test_a_project_that_autodocs_torch_linalg(tmp_path):
     import torch.linalg
 

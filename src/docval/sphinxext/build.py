@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import functools
-import hashlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import nullcontext
@@ -22,6 +21,7 @@ from docval.config import Settings
 from docval.model import Example, Result, Shard, UsageError
 from docval.report import html_page
 from docval.run import shards
+from docval.run.cache.content import digest
 from docval.sphinxext import amendments, decorate, messages, private, reading, settings
 from docval.sphinxext.ledger import Ledger
 from docval.sphinxext.messages import logger
@@ -54,6 +54,7 @@ class Build:
         self._settings = Settings(Path(app.confdir))
         self._session: engine.Session | None = None
         self._seconds = 0.0
+        self._warmed = False
         #: The examples of gallery pages, by docname.
         self._scripts: dict[str, Example] = {}
         self._originals: dict[str, list[Path]] = {}
@@ -109,7 +110,7 @@ class Build:
     @property
     def _is_cold(self) -> bool:
         """Whether examples are sure to run. With a cache, torch may not be needed at all."""
-        return not (self._settings.cache and (self._settings.root / ".docval_cache").exists())
+        return not self._open().cache.history.runs
 
     @_exits_on_misuse
     def _start_early(self, app: Sphinx, config: Config) -> None:
@@ -189,9 +190,10 @@ class Build:
         page = reading.read(app.env, doctree, docstrings, script, originals, self._settings)
         if page.examples or page.drawings:
             reading.pages(app.env)[app.env.docname] = page
-        if self._session is None and self._checks_pages and app.parallel <= 1 and self._is_cold:
+        if not self._warmed and self._checks_pages and app.parallel <= 1:
             sources = (each.source for example in page.examples for each in example.statements)
-            if any("torch" in source for source in sources):
+            self._warmed = any("torch" in source for source in sources)
+            if self._warmed and self._is_cold:
                 self._open().warm(["torch"])
 
     def _merge_pages(
@@ -239,8 +241,8 @@ class Build:
     def _shard(self) -> Shard | None:
         if self._settings.shard is None:
             return None
-        plan = hashlib.sha256(" ".join(self._plans).encode()).hexdigest()[:16]
-        return Shard(*self._settings.shard, plan)
+        # Scripts are shared out before the pages are read, so a build has two plans.
+        return Shard(*self._settings.shard, digest(*self._plans))
 
     def _decorate(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
         site = self._site if app.builder.format == "html" else None

@@ -18,6 +18,7 @@ from sphinx.environment import BuildEnvironment
 from docval.collect.discover import is_excluded
 from docval.collect.docstrings import examples_of
 from docval.collect.pages import read_page
+from docval.collect.prompts import may_hold_example
 from docval.config import Settings
 from docval.model import Claim, Example, Statement
 from docval.sphinxext import blocks
@@ -101,8 +102,10 @@ def docstring_examples(
         common = len(shown & set(map(str.strip, text.splitlines()))) if type(text) is str else 0
         if common > overlap:
             best, overlap = candidate, common
-    # Text from elsewhere, such as a `#:` comment, has little in common with any docstring.
-    examples = examples_of(*best, settings) if best and 2 * overlap >= len(shown) else []
+    if best is None or 2 * overlap < len(shown):
+        # The text is no object's: it stands under an attribute's assignment, or in a `#:` comment.
+        best = (None, name) if may_hold_example("\n".join(lines)) else None
+    examples = examples_of(*best, settings) if best else []
     return [each for each in examples if not is_excluded(settings.root / each.path, settings)]
 
 
