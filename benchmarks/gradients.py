@@ -7,7 +7,8 @@ Function. A label is `right`, `wrong`, or `odd`: right, or different on purpose,
 trips a plain comparison. Only `marked` cells carry SURROGATE_GRAD.
 
 The rules were tuned on gradients_tuning.py, and fixed before gradients_held_out.py was written.
-Its first run caught 19 of 20 wrong ones and raised 2 false alarms, whose kinds were then mended.
+Its first run caught 19 of 20 wrong ones and raised 2 false alarms. All three kinds were then
+mended, so today's score on it is no longer that of unseen inputs.
 """
 
 import argparse

@@ -8,13 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "gradients.py"))
-MISSED = {
-    "masking forgotten, with a mask of ones": pytest.mark.xfail(
-        reason="a constant input is not varied, since it may be a label or a mask", strict=True
-    )
-}
 CELLS = [
-    pytest.param(imports, label, source, id=f"{label}: {title}", marks=MISSED.get(title, ()))
+    pytest.param(imports, label, source, id=f"{label}: {title}")
     for imports, cells in map(BENCHMARK["cells"], BENCHMARK["SETS"])
     for label, title, source in cells
 ]
@@ -144,9 +139,136 @@ def test_a_backward_that_cannot_run_is_wrong_though_no_input_requires_grad():
 
 
 def test_a_later_call_can_reach_the_wrong_branch():
-    source = script(cube("3 * x * x.abs()"), APPLY)
+    source = script(cube("3 * x**2 * (x < 4)"), APPLY)
     assert verdicts(observe(source)) == {"Cube": "right"}
-    assert verdicts(observe(script(source, "Cube.apply(leaf(-1.0, 2.0))"))) == {"Cube": "wrong"}
+    assert verdicts(observe(script(source, "Cube.apply(leaf(5.0, 2.0))"))) == {"Cube": "wrong"}
+
+
+def function(parameters, forward, backward, arguments):
+    """The trace of a Function whose backward sees the parameters of its forward."""
+    return observe(f"""
+        class Op(Function):
+            @staticmethod
+            def forward(ctx, {parameters}):
+                ctx.given = {parameters},
+                return {forward}
+            @staticmethod
+            def backward(ctx, g, *more):
+                {parameters}, = ctx.given
+                return {backward}
+        Op.apply({arguments})  # docval: +IGNORE(ctx-tensor)
+    """)
+
+
+@pytest.mark.parametrize(
+    ("forward", "backward", "verdict"),
+    [
+        ("x.abs()", "g", "wrong"),
+        ("x.relu()", "g", "wrong"),
+        ("torch.where(x > 0, x, x / 10)", "torch.where(x > 0, g, g / 100)", "wrong"),
+        ("x.abs()", "g * x.sign()", "right"),
+        ("x.clamp(min=1e-12).log()", "g / x", "right"),
+        ("x.clamp(min=0).log1p()", "g / (1 + x)", "right"),
+        ("x.abs().sqrt()", "g / 2 / x.abs().sqrt()", "right"),
+        ("x * x.clamp(min=1e-12).log()", "g * (x.clamp(min=1e-12).log() + 1)", "right"),
+    ],
+)
+def test_an_activation_is_tried_across_zero_unless_its_domain_ends_there(
+    forward, backward, verdict
+):
+    (check,) = function("x", forward, backward, "leaf(1.0, 2.0)").gradients
+    assert check.verdict == verdict
+    assert verdict == "right" or check.reason.startswith("for negative inputs")
+
+
+@pytest.mark.parametrize(
+    ("forward", "backward", "constant", "verdict"),
+    [
+        ("x * c", "g", "1.0", "wrong"),
+        ("x * c", "g", "torch.tensor(1.0)", "wrong"),
+        ("x.masked_fill(c, 0)", "g", "torch.zeros(2, dtype=torch.bool)", "wrong"),
+        ("x * c", "g * c", "torch.ones(2)", "right"),
+        ("x + c", "g", "torch.ones(2)", "right"),
+        # These hold for labels of -1 and 1, and for those that sum to 1, only.
+        ("(1 - x * c) ** 2", "2 * g * (x - c)", "torch.ones(2)", "right"),
+        ("c * x.exp() + (1 - c) ** 2 * x", "g * (c * x.exp() + 1 - c)", "1.0", "right"),
+    ],
+)
+def test_a_neutral_constant_that_backward_ignores(forward, backward, constant, verdict):
+    (check,) = function(
+        "x, c", forward, f"{backward}, None", f"leaf(0.3, 2.0), {constant}"
+    ).gradients
+    assert check.verdict == verdict
+    assert verdict == "right" or "ignores c" in check.reason
+
+
+@pytest.mark.parametrize(
+    ("forward", "verdict"),
+    [
+        ("x.sign() * x.abs().mean()", "surrogate"),
+        ("x.sign() * x.abs().mean(1, keepdim=True)", "surrogate"),
+        ("(x / x.abs().mean()).round().clamp(-1, 1) * x.abs().mean()", "surrogate"),
+        ("x.mean().expand_as(x)", "wrong"),
+        ("x * (x == x.amax(1, keepdim=True))", "wrong"),
+        ("x / x.abs().mean()", "wrong"),
+        ("x.relu()", "wrong"),
+    ],
+)
+def test_a_quantiser_whose_scale_comes_from_all_elements(forward, verdict):
+    assert verdicts(function("x", forward, "g", "leaf([0.2, -0.8], [0.5, 1.3])")) == {"Op": verdict}
+
+
+@pytest.mark.parametrize(
+    ("forward", "backward", "verdict"),
+    [
+        ("torch.maximum(a, b)", "g * (a < b), g * (a > b)", "wrong"),
+        ("b.clone(), a.clone()", "g, *more", "wrong"),
+        ("a.clone(), b.clone()", "-g, *more", "surrogate"),
+    ],
+)
+def test_to_choose_between_inputs_is_not_the_identity(forward, backward, verdict):
+    assert verdicts(function("a, b", forward, backward, "leaf(1.0), leaf(3.0)")) == {"Op": verdict}
+
+
+@pytest.mark.parametrize(
+    ("forward", "backward", "verdict"),
+    [
+        (
+            "a.inverse() @ b",
+            "-(a.inverse() @ g).outer(a.inverse() @ b), a.inverse() @ g",
+            "unchecked",
+        ),
+        ("a @ b", "g.outer(b), a @ g", "wrong"),
+    ],
+)
+def test_an_input_beside_a_symmetric_matrix(forward, backward, verdict):
+    arguments = "leaf([2.0, 1.0], [1.0, 3.0]), leaf(1.0, 2.0)"
+    assert verdicts(function("a, b", forward, backward, arguments)) == {"Op": verdict}
+
+
+def test_a_slip_that_zeros_hide():
+    assert verdicts(function("x", "x.tanh()", "g * (1 - x**2)", "leaf(0.0, 0.0)")) == {
+        "Op": "wrong"
+    }
+
+
+@pytest.mark.parametrize(
+    ("levels", "factor", "verdict"), [(255, 1, "right"), (255, 2, "wrong"), (1, 1, "wrong")]
+)
+def test_values_saved_as_bytes(levels, factor, verdict):
+    trace = observe(f"""
+        class Sigmoid(Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.save_for_backward((x.sigmoid() * {levels}).round().byte())
+                return x.sigmoid()
+            @staticmethod
+            def backward(ctx, grad):
+                y = ctx.saved_tensors[0] / {levels}
+                return grad * y * (1 - y) * {factor}
+        Sigmoid.apply(leaf(1.0, -2.0, 0.4))
+    """)
+    assert verdicts(trace) == {"Sigmoid": verdict}
 
 
 def test_a_class_made_many_times_is_reported_once():

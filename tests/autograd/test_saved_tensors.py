@@ -46,6 +46,27 @@ def test_an_edit_in_place_that_hooks_hide_from_torch():
     assert "edited in place" in trace.findings[0].message
 
 
+def test_an_edit_in_place_harms_no_graph_that_is_never_used():
+    assert found(hooked("t.detach()", "p", "leaf(1.0) + 1", "x.add_(1)")) == []
+
+
+@pytest.mark.parametrize(("rounding", "severity"), [("round", "note"), ("trunc", "error")])
+def test_four_bits_are_a_loss_of_precision_unless_the_errors_lean(rounding, severity):
+    x = "torch.linspace(-1, 1, 99, requires_grad=True)"
+    trace = hooked(f"(t.detach() * 7).{rounding}()", "p / 7", x)
+    assert found(trace) == [("saved-tensor", severity, 3)]
+
+
+@pytest.mark.parametrize(("unpack", "errors"), [("kept.pop()", 0), ("kept[-1]", 1)])
+def test_each_saved_tensor_is_tried_if_backward_never_runs(unpack, errors):
+    trace = observe(f"""
+        kept = []
+        with saved_tensors_hooks(lambda t: kept.append(t.detach()), lambda _: {unpack}):
+            y = leaf(1.0, 2.0).sin().sin()
+    """)
+    assert found(trace) == [("saved-tensor", "error", 3)] * errors
+
+
 def test_hooks_of_torch_and_running_statistics_are_left_alone():
     trace = observe("""
         norm = nn.BatchNorm1d(2)

@@ -43,6 +43,8 @@ class Call:
     function: Callable[..., Any]
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
+    #: One for each of `args`.
+    names: Sequence[str] = ()
     inputs: list[Input] = field(default_factory=list)
     #: How many `torch.func` transforms differentiated it.
     order: int = 0
@@ -62,8 +64,8 @@ class Call:
         """`through_lists` says that autograd also sees the tensors in a list, as for an op."""
         call = cls(function, kind=signature((args, tuple(kwargs.values()))))
         names = [*parameters, *(f"argument {i + 1}" for i in range(len(parameters), len(args)))]
-        depth = int(through_lists)
-        call.args = tuple(call._keep(a, n, depth) for a, n in zip(args, names, strict=False))
+        call.names, depth = names[: len(args)], int(through_lists)
+        call.args = tuple(call._keep(a, n, depth) for a, n in zip(args, call.names, strict=True))
         call.kwargs = {name: call._keep(value, name, depth) for name, value in kwargs.items()}
         return call
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from docval.autograd.probes import Probe, Problem, magnitude, real
+from docval.autograd.probes import Probe, Problem, magnitude, ones, real
 from docval.autograd.verdicts import Verdict
 
 _ROWS = 4
@@ -30,8 +30,8 @@ def table(problem: Problem, verdict: Verdict, generator: torch.Generator) -> str
     name = problem.names[verdict.index]
     near = "near the example's inputs"
     settings = [
-        (problem.inputs, _ones, "of the summed output, at the example's inputs"),
-        (verdict.point, _ones, f"of the summed output, {near}"),
+        (problem.inputs, ones, "of the summed output, at the example's inputs"),
+        (verdict.point, ones, f"of the summed output, {near}"),
         (verdict.point, None, f"for a random incoming gradient, {near}"),
     ]
     for point, weigh, caption in settings:
@@ -46,10 +46,6 @@ def table(problem: Problem, verdict: Verdict, generator: torch.Generator) -> str
                 ]
                 return "\n".join([f"The derivative {caption}:", *lines])
     return ""
-
-
-def _ones(outputs: list[Tensor]) -> list[Tensor]:
-    return [torch.ones_like(output) for output in outputs]
 
 
 def _disagree(problem: Problem, rows: list[_Row]) -> bool:
@@ -139,11 +135,11 @@ def _factor(problem: Problem, ratio: float, x: Tensor) -> str:
     lengths = {length for tensor in tensors for length in (*tensor.shape, tensor.numel())}
     lengths |= {tensor.numel() // x.numel() for tensor in tensors}
     factor = ratio if ratio > 1 else 1 / ratio
-    if factor < 0 or not math.isclose(factor, round(factor), rel_tol=2e-3):
-        return f"it is {ratio:.3g} times the true one"
+    if factor < 1.5 or not math.isclose(factor, round(factor), rel_tol=2e-3):
+        return f"it is {ratio:.{4 if 1 <= ratio < 1.01 else 3}g} times the true one"
     whole = round(factor)
     size = f"it is {whole} times too {'large' if ratio > 1 else 'small'}"
-    if whole not in lengths:
+    if whole not in lengths or all(tensor.shape == x.shape for tensor in tensors):
         return size if ratio > 1 else f"{size} (a missing factor?)"
     swap = "a sum in place of a mean" if ratio > 1 else "a mean in place of a sum"
     return f"{size} (a missing factor, or {swap}?)"
@@ -159,7 +155,7 @@ def _by_experiment(
         return f"it returns {returned}, yet the output depends on that input", _MARKER
     if not real(gradient).isfinite().all():
         return "it is not finite", "Rewrite the formula so that it cannot overflow or divide by 0."
-    summed = Probe(problem, verdict.point, generator, _ones).gradients[verdict.index]
+    summed = Probe(problem, verdict.point, generator, ones).gradients[verdict.index]
     if summed is not None and torch.equal(real(summed), real(gradient)):
         return (
             "it ignores the incoming gradient",

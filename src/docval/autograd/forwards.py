@@ -61,6 +61,36 @@ def is_scaled_staircase(problem: Problem, generator: torch.Generator, index: int
     return jumps
 
 
+def is_pattern_times_scale(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether it quantises with a scale from all elements, as `x.sign() * x.abs().mean()` does."""
+    given, step = problem.inputs[index], problem.precision.steps[1]
+    if given.is_complex() or given.numel() < 2:
+        return False
+    width = given.shape[-1] if given.shape[-1] > 1 else given.numel()
+
+    def pattern(x: Tensor) -> Tensor:
+        rows = _output_at(problem, index, x).view(given.numel() // width, width)
+        return (rows / rows.abs().amax(1, keepdim=True)).nan_to_num_(0)
+
+    with contextlib.suppress(Exception):
+        unit = noise(given, generator)
+        mixed = unit.abs()
+        mixed.view(-1)[::2] *= -1
+        patterns = []
+        for x in (unit.abs(), mixed, unit.abs() / 20, unit * 20):
+            change = noise(x, generator) * x * step
+            centre = pattern(x)
+            up, down = ((pattern(y) - centre).abs() > step / 100 for y in (x + change, x - change))
+            if (up & down).any():
+                return False
+            patterns.append(centre)
+        # A broadcast sum has one pattern, and a maximum leaves one element.
+        positive, signed = patterns[:2]
+        jumps = not torch.allclose(positive, positive[:, :1] * signed[:, :1] * signed)
+        return jumps and bool((positive.count_nonzero(1) > 1).any())
+    return False
+
+
 def _output_at(problem: Problem, index: int, x: Tensor) -> Tensor:
     return torch.cat(_outputs(problem, with_input(problem.inputs, index, x)))
 
@@ -75,15 +105,18 @@ def _slopes(problem: Problem, index: int, x: Tensor, direction: Tensor) -> bool:
 
 
 def is_identity(problem: Problem, generator: torch.Generator) -> bool:
-    """Whether every output is one of the inputs, wherever they lie."""
-    answers = 0
+    """Whether the outputs are some of the inputs, in order, and the same ones wherever they lie."""
+    sources: set[tuple[int, ...]] = set()
     for point in zip(*(_elsewhere(x, generator) for x in problem.inputs), strict=False):
         with contextlib.suppress(Exception):
-            for y in _outputs(problem, point):
-                if not any(torch.equal(y, real(x).to(y.dtype)) for x in point):
-                    return False
-            answers += 1
-    return answers > 0
+            found = [
+                next((i for i, x in enumerate(point) if torch.equal(y, real(x).to(y.dtype))), -1)
+                for y in _outputs(problem, point)
+            ]
+            sources.add(tuple(found))
+            if -1 in found or found != sorted(found) or len(sources) > 1:
+                return False
+    return bool(sources)
 
 
 def saves_coarsely(problem: Problem) -> bool:
@@ -92,11 +125,14 @@ def saves_coarsely(problem: Problem) -> bool:
         for y in problem.function([x.detach().requires_grad_() for x in problem.inputs]):
             if isinstance(ctx := y.grad_fn, BackwardCFunction):
                 kept = tensors_in([*getattr(ctx, "saved_tensors", ()), *vars(ctx).values()])
-                return any(
-                    t.dtype == torch.int8 or (t.is_floating_point() and t.element_size() <= 2)
-                    for t in kept
-                )
+                return any(map(_is_coarse, kept))
     return False
+
+
+def _is_coarse(tensor: Tensor) -> bool:
+    if tensor.dtype == torch.uint8:
+        return bool((tensor > 1).any())  # Or else a mask.
+    return tensor.dtype == torch.int8 or (tensor.is_floating_point() and tensor.element_size() <= 2)
 
 
 def means_symmetric(problem: Problem, generator: torch.Generator, index: int) -> bool:

@@ -9,13 +9,13 @@ import random
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from docval.autograd import evidence
+from docval.autograd import beyond, evidence
 from docval.autograd.calls import Call, Input
 from docval.autograd.functions import Subject
 from docval.autograd.probes import (
@@ -133,11 +133,38 @@ def _judge_call(subject: Subject, call: Call, kind: Kind) -> Judgement:
     if not wanted:
         return _judge_inputs(subject, call, kind, candidates, ())
     judgement = _judge_inputs(subject, call, kind, wanted, wanted)
-    if judgement.verdict == "right" and len(wanted) < len(candidates) and kind == "backward":
+    if judgement.verdict != "right" or kind != "backward":
+        return judgement
+    if len(wanted) < len(candidates):
         # A reader may well ask for the gradients that the example does not.
         others = _judge_inputs(subject, call, kind, candidates, (), settled=wanted)
-        return others if others.verdict == "wrong" else judgement
-    return judgement
+        if others.verdict == "wrong":
+            return others
+    return _forgotten_constant(subject, call, wanted) or judgement
+
+
+def _forgotten_constant(subject: Subject, call: Call, wanted: Sequence[Input]) -> Judgement | None:
+    """A constant may be a label with a domain of its own. But backward would then read it."""
+    for name, changed in beyond.without_neutral_constants(call):
+        with contextlib.suppress(Exception):
+            before, after = (_gradients(each, wanted) for each in (call, changed))
+            if not all(map(torch.equal, before, after)):
+                continue
+            judgement = _judge_inputs(subject, changed, "backward", wanted, wanted)
+            if judgement.verdict == "wrong":
+                reason = f"its backward ignores {name}, which the example's value of it hides"
+                detail = judgement.detail.replace(":\n", f", with {name} changed:\n")
+                return replace(judgement, reason=reason, detail=detail)
+    return None
+
+
+def _gradients(call: Call, wanted: Sequence[Input]) -> Sequence[Tensor]:
+    values = {given: given.at(None).requires_grad_(given in wanted) for given in call.inputs}
+    _reseed()
+    outputs = [y for y in call.run(values) if y.requires_grad]
+    generator = torch.Generator().manual_seed(_SEED)
+    total = weighted(outputs, [noise(y, generator) for y in outputs])
+    return torch.autograd.grad(total, [values[given] for given in wanted], materialize_grads=True)
 
 
 def _judge_inputs(
@@ -160,7 +187,10 @@ def _judge_inputs(
             judged = [i for i in judged if i >= len(varied) or varied[i] not in settled]
             if not judged:
                 raise Undecided("no input requires grad")
-            return _worded(problem, decide(problem, generator, judged), generator)
+            judgement = _worded(problem, decide(problem, generator, judged), generator)
+            if judgement.verdict == "right" and not settled:
+                return _across_zero(problem, generator) or judgement
+            return judgement
         except Undecided as reason:
             return Judgement("unchecked", str(reason))
         except (Exception, SystemExit) as error:
@@ -174,6 +204,20 @@ def _judge_inputs(
         said = f"its backward raises {_one_line(broken)}"
         return Judgement("wrong", said, hint=hint if "gradient" in str(broken) else None)
     return Judgement("unchecked", f"a replay of its {kind} raises {_one_line(failure)}")
+
+
+def _across_zero(problem: Problem, generator: torch.Generator) -> Judgement | None:
+    if not (other_side := beyond.across_zero(problem, generator)):
+        return None
+    with contextlib.suppress(Exception):
+        judgement = _worded(other_side, decide(other_side, generator, [0]), generator)
+        if judgement.verdict == "wrong":
+            sign = "negative" if other_side.inputs[0].sum() < 0 else "positive"
+            detail = judgement.detail.replace("the example's inputs", f"small {sign} inputs")
+            return replace(
+                judgement, reason=f"for {sign} inputs, {judgement.reason}", detail=detail
+            )
+    return None
 
 
 def _problem(

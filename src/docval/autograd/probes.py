@@ -74,16 +74,15 @@ class Comparison:
     flat: bool = False
     #: Analytic over numeric.
     ratio: float | None = None
-    #: The longest step that gave a steady slope.
+    #: The longest step that gave a steady slope; where it agrees, the step that agreed best.
     step: float = 0.0
 
 
 def real(tensor: Tensor) -> Tensor:
     """The tensor's numbers, as one real vector."""
     tensor = tensor if tensor.layout == torch.strided else tensor.to_dense()
-    return (torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor).reshape(
-        -1
-    )
+    tensor = torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+    return tensor.flatten()
 
 
 def weighted(outputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
@@ -104,8 +103,16 @@ def noise(like: Tensor, generator: torch.Generator) -> Tensor:
     return values.add_(values.sign(), alpha=0.5).to(like.device, like.dtype)
 
 
+def ones(outputs: list[Tensor]) -> list[Tensor]:
+    return [torch.ones_like(output) for output in outputs]
+
+
 def all_finite(tensor: Tensor) -> bool:
-    return bool(tensor.sum().isfinite())
+    return math.isfinite(tensor.sum())
+
+
+def _norm(vector: Tensor) -> float:
+    return float(torch.linalg.vector_norm(vector))
 
 
 def magnitude(tensor: Tensor) -> float:
@@ -142,10 +149,10 @@ class Probe:
 
         weights = weigh(self.outputs) if weigh else [noise(self._centre, generator)]
         self._weights = self._masked(torch.cat(weights).to(self._centre.dtype))
-        self._size = float(self._masked(self._centre * self._weights).norm())
+        self._size = _norm(self._masked(self._centre * self._weights))
         self.gradients: Sequence[Tensor | None] = [None] * len(leaves)
         if problem.kind != "jvp" and attached.requires_grad:
-            total = weighted([attached], [self._weights])
+            total = attached @ self._weights
             self.gradients = torch.autograd.grad(total, leaves, allow_unused=True)
 
     def _joined(self, returned: Sequence[Tensor]) -> Tensor:
@@ -169,7 +176,7 @@ class Probe:
             self._joined(self.problem.function(self.point)).detach() - self._centre
         )
         rounding = torch.finfo(again.dtype).eps * 100
-        return float(again.norm()) <= rounding * self._size
+        return _norm(again) <= rounding * self._size
 
     def analytic(self, index: int, direction: Tensor) -> tuple[float, float]:
         """The projected derivative, and its spread."""
@@ -183,7 +190,7 @@ class Probe:
             if not all_finite(terms):
                 excused = along == 0 if self._finite is None else ~terms.isfinite()
                 terms = torch.where(excused, 0, terms)
-        return float(terms.sum()), float(terms.norm())
+        return float(terms.sum()), _norm(terms)
 
     def _tangent(self, index: int, direction: Tensor) -> Tensor:
         with forward_ad.dual_level() as level:
@@ -199,10 +206,13 @@ class Probe:
             ).detach()
 
     def slope(self, index: int, direction: Tensor, step: float) -> Slope:
-        up, down = self._moved(index, direction, step), self._moved(index, direction, -step)
+        return self._slope(self._moved(index, direction, step), index, direction, step)
+
+    def _slope(self, up: Tensor, index: int, direction: Tensor, step: float) -> Slope:
+        down = self._moved(index, direction, -step)
         rise, fall = float(up @ self._weights), float(down @ self._weights)
         flat = not bool(torch.logical_and(up, down).any())
-        spread = float(up.sub_(down).mul_(self._weights).norm()) / (2 * step)
+        spread = _norm(up.sub_(down).mul_(self._weights)) / (2 * step)
         return Slope((rise - fall) / (2 * step), abs(rise + fall) / step, spread, flat)
 
     def direction(self, index: int, even: bool = False) -> Tensor:
@@ -214,11 +224,28 @@ class Probe:
             sizes = sizes.clamp_(min=magnitude(x)) if even else sizes
         return noise(x, self._generator).mul_(sizes.nan_to_num_(0, 0, 0))
 
+    def agrees_at_once(self, index: int) -> bool:
+        """Whether one more call settles that the derivative is right here."""
+        direction, step = self.direction(index), self.problem.precision.steps[0]
+        up = self._moved(index, direction, step)
+        return self._agrees_on_one_side(*self.analytic(index, direction), up, step)
+
+    def _agrees_on_one_side(self, analytic: float, spread: float, up: Tensor, step: float) -> bool:
+        allowed = spread * self.problem.precision.tolerance * _CLEARLY
+        return abs(analytic - float(up @ self._weights) / step) <= allowed < math.inf
+
     def compare(self, index: int) -> Comparison:
         tolerance = self.problem.precision.tolerance
+        suitable = 0.0
         for attempt in range(_DIRECTIONS):
             even = attempt % 2 == 1
-            error, comparison = self._compare_along(index, self.direction(index, even))
+            direction = self.direction(index, even)
+            if suitable:  # The step that suited the last direction mostly suits this one.
+                slope = self.slope(index, direction, suitable)
+                error = self._gap(*self.analytic(index, direction), slope, suitable)[1]
+            if not suitable or error > tolerance:
+                error, comparison = self._compare_along(index, direction)
+                suitable = comparison.step if comparison.state == "agrees" else 0.0
             if error <= tolerance * _CLEARLY:
                 break
             # An even step may leave the domain of a small element, so only its verdicts count.
@@ -226,18 +253,30 @@ class Probe:
                 return comparison
         return Comparison("agrees")
 
+    def _gap(
+        self, analytic: float, spread: float, slope: Slope, step: float
+    ) -> tuple[float, float]:
+        """The difference that rounding does not explain: absolute, and relative."""
+        rounding = 4 * torch.finfo(self.problem.precision.dtype).eps * self._size / step
+        gap = abs(analytic - slope.value) - rounding
+        if not math.isfinite(gap):
+            return gap, math.inf
+        return gap, 0 if gap <= 0 else gap / max(spread, slope.spread)
+
     def _compare_along(self, index: int, direction: Tensor) -> tuple[float, Comparison]:
         """The least relative error over the steps, and what follows from it."""
         precision = self.problem.precision
         analytic, spread = self.analytic(index, direction)
-        least, slopes = math.inf, []
+        least, best, slopes = math.inf, 0.0, []
         for step in precision.steps:
-            slope = self.slope(index, direction, step)
+            up = self._moved(index, direction, step)
+            # Most right gradients agree with one side already, which saves the call for the other.
+            if self._agrees_on_one_side(analytic, spread, up, step):
+                return 0, Comparison("agrees")
+            slope = self._slope(up, index, direction, step)
             slopes.append(slope)
-            rounding = 4 * torch.finfo(precision.dtype).eps * self._size / step
-            gap = abs(analytic - slope.value) - rounding
-            if math.isfinite(gap):
-                least = min(least, 0 if gap <= 0 else gap / max(spread, slope.spread))
+            gap, error = self._gap(analytic, spread, slope, step)
+            least, best = min((least, best), (error, step))
             if least <= precision.tolerance * _CLEARLY:
                 break
             # Two fine steps that agree this well leave nothing for a coarser one to find.
@@ -248,7 +287,7 @@ class Probe:
             ):
                 break
         if least <= precision.tolerance:
-            return least, Comparison("agrees")
+            return least, Comparison("agrees", step=best)
 
         flat = slopes[0].flat
         for (fine, coarse), step in zip(

@@ -7,8 +7,9 @@ import io
 import sys
 import warnings
 import weakref
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -23,6 +24,9 @@ from docval.model import Severity
 #: A whole copy would double the memory that such hooks are there to save.
 _SAMPLE = 2048
 _SMALL_LOSS = 5e-2
+#: What quantising to four bits may lose.
+_QUANTISED_LOSS = 0.2
+_MAX_UNUSED = 16
 _SHORT_FLOATS = ("float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
 
 Hook = Callable[[Any], Any]
@@ -77,7 +81,7 @@ class Pair:
         self._level = mildest_level("saved-tensor", map(watch.statement_at, places))
         self._reported: set[Severity] = set()
         self._unpacked = False
-        self._last: weakref.ref[Parcel] | None = None
+        self._latest: deque[weakref.ref[Parcel]] = deque(maxlen=_MAX_UNUSED)
 
     def pack(self, tensor: Tensor) -> Parcel:
         parcel = self._open_parcel(tensor)
@@ -96,25 +100,30 @@ class Pair:
         if self._watch.active and self._level != "off" and "error" not in self._reported:
             with self._watch.aside():
                 parcel.likeness = Likeness.of(tensor)
-                self._last = weakref.ref(parcel)
+                self._latest.appendleft(weakref.ref(parcel))
         return parcel
 
     def try_unused(self) -> None:
-        """Unpack, as backward would first, if the example never does."""
-        if self._unpacked or not self._last or not (parcel := self._last()):
+        """Unpack, latest first as backward would, if the example never does."""
+        if self._unpacked:
             return
         with (
             contextlib.suppress(Exception),  # It may need a file that the example has removed.
             contextlib.redirect_stdout(io.StringIO()),
             warnings.catch_warnings(action="ignore"),
         ):
-            self._compare(parcel, self.original_unpack(parcel.packed))
+            for parcel in filter(None, [reference() for reference in self._latest]):
+                self._compare(parcel, self.original_unpack(parcel.packed))
 
     def _compare(self, parcel: Parcel, tensor: object) -> None:
         if parcel.likeness is None or not isinstance(tensor, Tensor):  # torch refuses the latter.
             return
         with self._watch.aside():
-            found = _difference(parcel.likeness, Likeness.of(tensor))
+            got = Likeness.of(tensor)
+            # An edit in place harms nothing in a graph that is never used.
+            if not self._unpacked and got.memory and got.memory == parcel.likeness.memory:
+                got = replace(got, values=None)
+            found = _difference(parcel.likeness, got)
             if found and found[0] not in self._reported:
                 severity, message, detail, hint = found
                 self._reported.add(severity)
@@ -148,7 +157,7 @@ def _difference(given: Likeness, got: Likeness) -> tuple[Severity, str, str, str
     if same_memory:
         said = "a saved tensor was edited in place, and under hooks torch does not notice"
         return "error", said, detail, "Edit a copy, or let pack return one."
-    if gap <= _SMALL_LOSS or _is_rounded(old, new):
+    if gap <= _SMALL_LOSS or _is_rounded(old, new) or _is_quantised(old, new, gap):
         return "note", "saved tensors lose a little precision between pack and unpack", detail, None
     return "error", "unpack does not return the values that pack was given", detail, undo
 
@@ -158,6 +167,14 @@ def _is_rounded(old: Tensor, new: Tensor) -> bool:
         return False
     kinds = (getattr(torch, name) for name in _SHORT_FLOATS if hasattr(torch, name))
     return any(torch.equal(old.float().to(kind).double(), new) for kind in kinds)
+
+
+def _is_quantised(old: Tensor, new: Tensor, gap: float) -> bool:
+    """Whether many values fell on a few levels, with errors that do not lean to one side."""
+    if old.is_complex() or not gap <= _QUANTISED_LOSS:
+        return False
+    unbiased = abs(float(new @ old / (old @ old)) - 1) <= gap / 2
+    return unbiased and len(set(new.tolist())) < len(set(old.tolist()))
 
 
 class SavedTensors:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dis
-import functools
 import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,16 +20,20 @@ class Scope:
     light: dict[str, object]
     #: The `id` of each other value.
     heavy: dict[str, int]
+    code: list[CodeType]
 
     @classmethod
     def of(cls, functions: Iterable[Any], namespace: dict[str, Any]) -> Scope:
-        scope = cls(namespace, {}, {})
+        scope = cls(namespace, {}, {}, [])
         pending = list(functions)
         while pending:
             function = inspect.unwrap(pending.pop())
             if getattr(function, "__globals__", None) is not namespace:
                 continue
-            for name in _names(function.__code__) & namespace.keys():
+            bodies = list(_bodies(function.__code__))
+            scope.code.extend(bodies)
+            # Attributes are among these. `lost` tells them apart, which is slow and seldom needed.
+            for name in {name for body in bodies for name in body.co_names} & namespace.keys():
                 value = namespace[name]
                 if not issubclass(type(value), _LIGHT):
                     scope.heavy[name] = id(value)
@@ -41,9 +44,9 @@ class Scope:
 
     def lost(self) -> list[str]:
         """The names whose values cannot be put back."""
-        return sorted(
-            name for name, was in self.heavy.items() if id(self.namespace.get(name)) != was
-        )
+        rebound = {name for name, was in self.heavy.items() if id(self.namespace.get(name)) != was}
+        steps = (step for body in self.code if rebound for step in dis.get_instructions(body))
+        return sorted(rebound & {step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
@@ -57,7 +60,8 @@ class Scope:
             self.namespace.update(now)
 
 
-@functools.lru_cache(maxsize=64)
-def _names(code: CodeType) -> set[str]:
-    names = {i.argval for i in dis.get_instructions(code) if i.opname == "LOAD_GLOBAL"}
-    return names.union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+def _bodies(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _bodies(inner)

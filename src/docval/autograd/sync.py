@@ -28,7 +28,12 @@ _ALTERNATIVES = {
     "where": "Use torch.where(condition, a, b), or torch.nonzero_static(x, size=n).",
     "__getitem__": _MASK,
     "__setitem__": "Use torch.where(mask, values, x), or masked_scatter.",
+    "index_put": "Use torch.where(mask, values, x), or masked_scatter.",
+    "index_put_": "Use torch.where(mask, values, x), or masked_scatter_.",
     "masked_select": _MASK,
+    "tensor": "Use torch.stack.",
+    "as_tensor": "Use torch.stack.",
+    "new_tensor": "Use torch.stack.",
     "unique": "Use sort, and mark the first of each run with a mask.",
     "unique_consecutive": "Mark the first of each run with a mask.",
     "bincount": "Use torch.zeros(n).scatter_add_ with a known n.",
@@ -55,6 +60,8 @@ _SPELLINGS = {
 _COPIES = frozenset({"tolist", "numpy", "__array__", "cpu"})
 #: An example has to show its results.
 _DISPLAYS = frozenset({"__repr__", "__str__", "__format__"})
+_PUTS = frozenset({"__setitem__", "index_put", "index_put_"})
+_CONSTRUCTORS = frozenset({"tensor", "as_tensor", "new_tensor"})
 _ENGINE = frozenset({"backward", "grad"})
 _SHAPE = "has a shape that depends on the data"
 _READ = "reads a value back to the host"
@@ -102,8 +109,12 @@ class HostSyncs:
         name = getattr(func, "__name__", "")
         if name in _COPIES:
             self._report(name, _READ)
-        elif name == "__setitem__" and _has_mask(args[1]) and not _is_fill(args[1], args[2]):
+        elif name in _PUTS and len(args) > 2 and _has_mask(args[1]) and not _is_fill(*args[1:3]):
             self._report(name, "needs the number of true elements")
+        elif name in _CONSTRUCTORS and any(map(_lists_tensors, args)):
+            self._report(name, _READ)
+        elif name.startswith("to_sparse") and args[0].layout == torch.strided:
+            self._report(name, _SHAPE)
         self._calls.append((name, args, kwargs))
         try:
             return func(*args, **kwargs)
@@ -165,6 +176,10 @@ def _is_torch(frame: FrameType) -> bool:
 
 def _has_mask(index: object) -> bool:
     return any(tensor.dtype in (torch.bool, torch.uint8) for tensor in tensors_in(index))
+
+
+def _lists_tensors(data: object) -> bool:
+    return isinstance(data, list | tuple) and next(tensors_in(data), None) is not None
 
 
 def _is_fill(index: object, value: object) -> bool:

@@ -58,6 +58,11 @@ def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) 
         if verdict.state != "right" and problem.kind != "double backward":
             verdict = _excused(problem, generator, verdict, tally)
         verdicts.append(verdict)
+    for matrix in [verdict.index for verdict in verdicts if verdict.state == "symmetric"]:
+        verdicts = [
+            _if_symmetric(problem, generator, v, matrix) if v.state == "wrong" else v
+            for v in verdicts
+        ]
     if any(verdict.state == "flat" for verdict in verdicts):
         return [replace(v, state="mixed") if _tunes_the_step(problem, v) else v for v in verdicts]
     return verdicts
@@ -124,6 +129,8 @@ def _jittered(x: Tensor, distance: float, generator: torch.Generator) -> Tensor:
     point = torch.addcmul(x, x, shift.abs().neg_() if within_unit else shift)
     if sizes.all():
         return point
+    if distance == _FAR and not sizes.any():  # Close to zero, many formulas are alike.
+        return shift * 3
     if not x.is_complex() and float(x.min()) >= 0 and float(x.max()) > 0:
         shift = shift.abs()
     return torch.where(sizes == 0, shift * (max(distance, 0.01) / distance * magnitude(x)), point)
@@ -149,20 +156,34 @@ def _excused(
         return replace(verdict, state="flat")
     if forwards.is_identity(problem, generator):
         return replace(verdict, state="identity")
-    if verdict.ratio is None and forwards.is_scaled_staircase(problem, generator, index):
-        return replace(verdict, state="flat")
     if problem.precision.tolerance < _COARSE and forwards.saves_coarsely(problem):
         lenient = replace(problem, precision=replace(problem.precision, tolerance=_COARSE))
-        return _plain_verdict(index, _survey(lenient, generator, [index])[index])
+        verdict = _plain_verdict(index, _survey(lenient, generator, [index])[index])
+        if verdict.state == "right":
+            return verdict
+    if verdict.ratio is None and (
+        forwards.is_scaled_staircase(problem, generator, index)
+        or forwards.is_pattern_times_scale(problem, generator, index)
+    ):
+        return replace(verdict, state="flat")
     if verdict.state == "wrong" and forwards.means_symmetric(problem, generator, index):
+        return _if_symmetric(problem, generator, verdict, index)
+    return verdict
 
-        def symmetrised(point: Sequence[Tensor]) -> list[Tensor]:
-            return problem.function(
-                forwards.with_input(point, index, (point[index] + point[index].mH) / 2)
-            )
 
-        with contextlib.suppress(Exception):
-            tally = _survey(replace(problem, function=symmetrised), generator, [index])[index]
-            if _plain_verdict(index, tally).state == "right":
-                return replace(verdict, state="symmetric")
+def _if_symmetric(
+    problem: Problem, generator: torch.Generator, verdict: Verdict, matrix: int
+) -> Verdict:
+    """Excuse a derivative that is right while the input `matrix` stays symmetric."""
+
+    def symmetrised(point: Sequence[Tensor]) -> list[Tensor]:
+        value = (point[matrix] + point[matrix].mH) / 2
+        return problem.function(forwards.with_input(point, matrix, value))
+
+    with contextlib.suppress(Exception):
+        (tally,) = _survey(
+            replace(problem, function=symmetrised), generator, [verdict.index]
+        ).values()
+        if _plain_verdict(verdict.index, tally).state == "right":
+            return replace(verdict, state="symmetric")
     return verdict
