@@ -107,14 +107,14 @@ def widened(value):
 
 
 def cost(imports, source, repeats):
-    """Seconds that the checks add to an example."""
+    """Seconds of CPU time that the checks add to an example."""
 
     def best(checks):
         times = []
         for _ in range(repeats):
-            start = time.perf_counter()
+            start = time.process_time()
             run_docval(imports, source, checks=checks)
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
         return min(times)
 
     return best(True) - best(False)
@@ -144,13 +144,14 @@ def score(name, verbose):
 
 
 def time_checks():
+    torch.set_num_threads(1)  # As in a worker.
     small = []
     for name in SETS:
         imports, examples = cells(name)
         small += [(cost(imports, source, 5), title) for _, title, source in examples]
     median, (worst, title) = statistics.median(seconds for seconds, _ in small), max(small)
     over = sum(seconds > SMALL_BUDGET for seconds, _ in small)
-    print(f"small: median {median * 1000:.1f} ms, worst {worst * 1000:.1f} ms ({title})")
+    print(f"small, CPU time: median {median * 1000:.1f} ms, worst {worst * 1000:.1f} ms ({title})")
     print(f"  {over} of {len(small)} over the budget of {SMALL_BUDGET * 1000:.0f} ms")
     within = median <= SMALL_BUDGET
     for label, formula in FORMULAS.items():

@@ -36,7 +36,10 @@ def table(problem: Problem, verdict: Verdict, generator: torch.Generator) -> str
     ]
     for point, weigh, caption in settings:
         with contextlib.suppress(Exception):
-            rows = _rows(Probe(problem, point, generator, weigh), verdict, search=not weigh)
+            probe = Probe(problem, point, generator, weigh)
+            if weigh and probe.agrees_at_once(verdict.index):
+                continue
+            rows = _rows(probe, verdict, search=not weigh)
             if _disagree(problem, rows) or not weigh:
                 width = max(len(name + row.element) for row in rows)
                 lines = [f"{'':{width}} {'value':>12} {'analytic':>12} {'numeric':>12}"]

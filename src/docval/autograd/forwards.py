@@ -19,9 +19,8 @@ def with_input(point: Sequence[Tensor], index: int, value: Tensor) -> list[Tenso
 
 def _elsewhere(x: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
     """Points of both signs and of several sizes, where a clamp or a ReLU would show."""
-    unit = noise(x, generator)
-    sizes = [10 * magnitude(x) + 10, magnitude(x), min(magnitude(x), 1) / 20]
-    for size in sizes:
+    unit, typical = noise(x, generator), magnitude(x)
+    for size in (10 * typical + 10, typical, min(typical, 1) / 20):
         yield unit * size
         if x.numel() < 100:
             yield unit * -size

@@ -52,6 +52,8 @@ class _Tally:
 
 def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) -> list[Verdict]:
     """A verdict for each input in `judged`. Raises what the function raises at every point."""
+    if problem.kind != "double backward" and forwards.saves_coarsely(problem):
+        problem = replace(problem, precision=replace(problem.precision, tolerance=_COARSE))
     verdicts = []
     for index, tally in _survey(problem, generator, judged).items():
         verdict = _plain_verdict(index, tally)
@@ -156,11 +158,6 @@ def _excused(
         return replace(verdict, state="flat")
     if forwards.is_identity(problem, generator):
         return replace(verdict, state="identity")
-    if problem.precision.tolerance < _COARSE and forwards.saves_coarsely(problem):
-        lenient = replace(problem, precision=replace(problem.precision, tolerance=_COARSE))
-        verdict = _plain_verdict(index, _survey(lenient, generator, [index])[index])
-        if verdict.state == "right":
-            return verdict
     if verdict.ratio is None and (
         forwards.is_scaled_staircase(problem, generator, index)
         or forwards.is_pattern_times_scale(problem, generator, index)
