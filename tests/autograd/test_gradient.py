@@ -169,6 +169,7 @@ def function(parameters, forward, backward, arguments):
         ("x.abs()", "g * x.sign()", "right"),
         ("x.clamp(min=1e-12).log()", "g / x", "right"),
         ("x.clamp(min=0).log1p()", "g / (1 + x)", "right"),
+        ("3 * x.clamp(0, 5)", "3 * g", "right"),
         ("x.abs().sqrt()", "g / 2 / x.abs().sqrt()", "right"),
         ("x * x.clamp(min=1e-12).log()", "g * (x.clamp(min=1e-12).log() + 1)", "right"),
     ],
@@ -244,6 +245,25 @@ def test_to_choose_between_inputs_is_not_the_identity(forward, backward, verdict
 def test_an_input_beside_a_symmetric_matrix(forward, backward, verdict):
     arguments = "leaf([2.0, 1.0], [1.0, 3.0]), leaf(1.0, 2.0)"
     assert verdicts(function("a, b", forward, backward, arguments)) == {"Op": verdict}
+
+
+@pytest.mark.parametrize(("second", "verdict"), [("a * tb", "right"), ("0", "wrong")])
+def test_jvp_must_use_each_tangent_that_the_example_gives(second, verdict):
+    trace = observe(f"""
+        from torch.autograd.forward_ad import dual_level
+        class Product(Function):
+            @staticmethod
+            def forward(ctx, a, b):
+                ctx.save_for_forward(a, b)
+                return a * b
+            @staticmethod
+            def jvp(ctx, ta, tb):
+                a, b = ctx.saved_tensors
+                return ta * b + {second}
+        with dual_level() as level:
+            Product.apply(*(torch._make_dual(torch.ones(2), torch.ones(2), level) for _ in "ab"))
+    """)
+    assert verdicts(trace) == {"Product": verdict}
 
 
 def test_a_slip_that_zeros_hide():

@@ -67,6 +67,19 @@ def test_each_saved_tensor_is_tried_if_backward_never_runs(unpack, errors):
     assert found(trace) == [("saved-tensor", "error", 3)] * errors
 
 
+def test_an_unused_graph_is_not_unpacked_from_a_store_that_was_used_again():
+    trace = observe("""
+        kept = []
+        hooks = saved_tensors_hooks(lambda t: kept.append(t.detach()), lambda _: kept[0])
+        with hooks:
+            unused = leaf(1.0).sin()
+        kept.clear()
+        with hooks:
+            leaf(3.0).sin().backward()
+    """)
+    assert found(trace) == []
+
+
 def test_hooks_of_torch_and_running_statistics_are_left_alone():
     trace = observe("""
         norm = nn.BatchNorm1d(2)

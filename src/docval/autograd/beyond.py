@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -32,13 +31,14 @@ def across_zero(problem: Problem, generator: torch.Generator) -> Problem | None:
         sizes = [output.numel() for output in other_side.outputs]
         if sizes != [x.numel()] or other_side.agrees_at_once(0):
             return None
+        # A clamp guards the domain of what follows it. With nothing to follow, it is a ReLU.
+        clamped = torch.equal(other_side.outputs[0], real(problem.function([-2 * near])[0]))
+        if clamped and not torch.equal(real(problem.function([x])[0]), real(x)):
+            return None
         # A domain that ends at zero, as those of log and sqrt do, shows in the slope there.
         close, closer = (Probe(problem, [p], generator, ones) for p in (near, near / 1e4))
-        inner, outer = _steepness(closer), _steepness(close)
-        # A clamp ahead of a curve guards its domain. Ahead of a line, it is a ReLU.
-        clamped = torch.equal(other_side.outputs[0], real(problem.function([-2 * near])[0]))
-        ends = not math.isclose(inner, outer, rel_tol=1e-6) if clamped else not inner <= 2 * outer
-        if not ends and all(probe.compare(0).state == "agrees" for probe in (close, closer)):
+        bounded = _steepness(closer) <= 2 * _steepness(close)
+        if bounded and all(probe.compare(0).state == "agrees" for probe in (close, closer)):
             return replace(problem, inputs=[-near])
     return None
 

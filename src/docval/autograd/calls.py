@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from docval.autograd import private
 from docval.autograd.scope import Scope
@@ -28,6 +29,7 @@ class Input:
     requires_grad: bool
     #: Autograd sees it: it is a dense, real or complex argument, and not inside a container.
     differentiable: bool
+    has_tangent: bool = False
 
     def at(self, dtype: torch.dtype | None) -> torch.Tensor:
         """A new tensor, with `dtype`'s precision if it is real or complex."""
@@ -88,6 +90,7 @@ class Call:
         if plain.numel() + sum(kept.value.numel() for kept in self.inputs) > MAX_ELEMENTS:
             raise CannotCopy(f"its inputs have more than {MAX_ELEMENTS:,} elements")
         inexact = plain.is_floating_point() or plain.is_complex()
+        tangent = forward_ad.unpack_dual(value).tangent  # type: ignore[no-untyped-call]
         self.order = max(self.order, order)
         self.inputs.append(
             Input(
@@ -96,6 +99,7 @@ class Call:
                 plain.device,
                 requires_grad=plain.requires_grad or order > 0,
                 differentiable=inexact and depth >= 0 and plain.layout == torch.strided,
+                has_tangent=tangent is not None,
             )
         )
         return self.inputs[-1]

@@ -127,7 +127,7 @@ def _judge_in_scope(subject: Subject, call: Call, kind: Kind) -> Judgement:
 
 def _judge_call(subject: Subject, call: Call, kind: Kind) -> Judgement:
     candidates = [given for given in call.inputs if given.differentiable and given.value.numel()]
-    wanted = [given for given in candidates if given.requires_grad]
+    wanted = [c for c in candidates if c.requires_grad or (kind == "jvp" and c.has_tangent)]
     if not candidates:
         return Judgement("unchecked", "it is given no dense floating-point tensor")
     if not wanted:

@@ -223,7 +223,10 @@ class SavedTensors:
         if not defined_here and not (direct and watch.place_of_frame(sys._getframe(2))):
             return pack, unpack
         pair = Pair(watch, pack, unpack)
-        self._pairs.append(weakref.ref(pair))
+        # Hooks that are used again may have cleared what they stored the time before.
+        alive = filter(None, (reference() for reference in self._pairs))
+        others = [each for each in alive if each.original_unpack != unpack]
+        self._pairs = [weakref.ref(each) for each in (*others, pair)]
         return pair.pack, pair.unpack
 
     def try_unused(self) -> None:
