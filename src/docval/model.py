@@ -6,6 +6,7 @@ from 1. Messages, reasons and ids hold no line numbers, so they survive edits el
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -62,6 +63,15 @@ class ModuleSource:
     import_root: str | None = None
     #: Found by `-m`, not under a path.
     walked: bool = False
+
+    @property
+    def top_level(self) -> str:
+        """The folder of its top-level package, or the file of a lone module."""
+        depth = self.name.count(".") + os.path.basename(self.file).startswith("__init__.")
+        # A compiled module may hold submodules, whose names are deeper than its file.
+        top = self.name.partition(".")[0]
+        places = (self.file.rsplit(os.sep, levels)[0] for levels in range(depth, 0, -1))
+        return next((place for place in places if os.path.basename(place) == top), self.file)
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ from docval.config import Settings, find_root
 from docval.model import Example, Result, UsageError
 from docval.run import requirements
 from docval.run.cache.content import Contents
-from docval.run.cache.keys import installed_packages, top_level
+from docval.run.cache.keys import installed_packages
 from docval.run.inputs import is_installed
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def _needs_cuda(example: Example) -> bool:
 
 
 def _describe(examples: Sequence[Example], settings: Settings) -> _Run:
-    tops = {top_level(example.module) for example in examples if example.module}
+    tops = {example.module.top_level for example in examples if example.module}
     installed = set(filter(is_installed, tops))
     places = [Path(place) for place in tops - installed]
     places += [settings.root / example.path for example in examples if example.kind == "gallery"]

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from docval.config import Settings
 from docval.model import Example, ModuleSource
 from docval.run import machine, requirements
-from docval.run.cache.keys import top_level
 from docval.run.messages import Preload
 from docval.run.shards import estimate
 
@@ -93,7 +92,7 @@ class Gate:
 
 def preloads_for_modules(modules: Sequence[ModuleSource]) -> list[Preload]:
     """torch, where a module names it, and the modules' packages."""
-    packages = {m.name.partition(".")[0]: m for m in modules if top_level(m) != m.file}
+    packages = {m.name.partition(".")[0]: m for m in modules if m.top_level != m.file}
     tops = Counter(module.name.partition(".")[0] for module in modules)
     found = [Preload(name, m.import_root, len(tops) == 1) for name, m in packages.items()]
     # A checkout of torch itself must not be hidden by the installed one.

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from docval.config import Settings
+from docval.digests import digest
 from docval.model import Example, Report, Shard, UsageError
 from docval.report import json_file
-from docval.run.cache.content import digest
 
 
 def estimate(example: Example) -> float:

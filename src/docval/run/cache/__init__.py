@@ -13,10 +13,11 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from docval.config import Settings
+from docval.digests import digest
 from docval.model import Example, Finding, GradientCheck, ModuleSource, Outcome, Result
 from docval.plain import from_plain, to_compact
-from docval.run.cache.content import Contents, digest, reads_docstrings
-from docval.run.cache.keys import environment_key, example_key, top_level
+from docval.run.cache.content import Contents, reads_docstrings
+from docval.run.cache.keys import environment_key, example_key
 from docval.run.cache.store import Store
 from docval.run.inputs import is_installed
 from docval.run.messages import Inputs
@@ -122,7 +123,7 @@ class Cache:
         self, modules: Sequence[ModuleSource], examples: list[Example], inputs: Inputs
     ) -> None:
         if self._settings.cache and not inputs.untraceable:
-            code = {top_level(module) for module in modules if not is_installed(module.file)}
+            code = {module.top_level for module in modules if not is_installed(module.file)}
             inputs |= Inputs(code=frozenset(code))
             self._collections.append((self._collection_name(modules), examples, inputs))
 
@@ -271,7 +272,7 @@ class Cache:
 
     def _collection_name(self, modules: Sequence[ModuleSource]) -> str:
         names = [f"{m.name} {m.walked} {self._relative(m.file)}" for m in modules]
-        installed = sorted({top_level(module) for module in modules if is_installed(module.file)})
+        installed = sorted({module.top_level for module in modules if is_installed(module.file)})
         packages = [self._contents.value(f"installed:{folder}") for folder in installed]
         return digest(self._key, *names, *packages, *self._settings.exclude)
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docval.config import Settings
+from docval.digests import digest
 from docval.run.importing import search_path
 
 _STRING_OR_COMMENT = re.compile(
@@ -26,15 +27,6 @@ _READS_DOCSTRINGS = re.compile(
     re.MULTILINE,
 )
 _PAGES = (".md", ".rst", ".pyc")
-
-
-def digest(*parts: str | bytes) -> str:
-    hasher = hashlib.sha256()
-    for part in parts:
-        data = part.encode(errors="backslashreplace") if isinstance(part, str) else part
-        hasher.update(b"%d:" % len(data))
-        hasher.update(data)
-    return hasher.hexdigest()[:32]
 
 
 def split_docstrings(source: bytes) -> tuple[bytes, list[bytes]]:

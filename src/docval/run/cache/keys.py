@@ -17,10 +17,11 @@ from typing import Any
 
 import docval
 from docval.config import Settings
+from docval.digests import digest
 from docval.model import Example, ModuleSource
 from docval.plain import to_plain
 from docval.run import machine, requirements
-from docval.run.cache.content import Contents, digest, module_in
+from docval.run.cache.content import Contents, module_in
 from docval.run.inputs import is_installed
 
 #: These choose, schedule or report examples, and change no verdict.
@@ -104,17 +105,8 @@ def example_key(example: Example, settings: Settings, contents: Contents) -> str
         else:
             parts.append(str(condition.removeprefix("not:") in settings.peer.argv))
     if example.module and is_installed(example.module.file):
-        parts.append(contents.value(f"installed:{top_level(example.module)}"))
+        parts.append(contents.value(f"installed:{example.module.top_level}"))
     return digest(*parts)
-
-
-def top_level(module: ModuleSource) -> str:
-    """The folder of a module's top-level package, or the file of a lone module."""
-    depth = module.name.count(".") + os.path.basename(module.file).startswith("__init__.")
-    # A compiled module may hold submodules, whose names are deeper than its file.
-    top = module.name.partition(".")[0]
-    places = (module.file.rsplit(os.sep, levels)[0] for levels in range(depth, 0, -1))
-    return next((place for place in places if os.path.basename(place) == top), module.file)
 
 
 def _portable(value: object) -> Any:

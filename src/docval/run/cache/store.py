@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from docval.run.cache.content import digest
+from docval.digests import digest
 
 FOLDER = ".docval_cache"
 #: The format's version. Entries of another version are never read, and are evicted in time.
