@@ -9,7 +9,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,7 @@ from docval.model import (
     Plan,
     Report,
     Result,
+    Runner,
     Shard,
     Trace,
     UsageError,
@@ -86,14 +87,16 @@ class Session:
     def docstrings(self, sources: Sequence[ModuleSource]) -> list[Example]:
         """The examples of modules, which a worker imports."""
         modules = list({source.file: source for source in sources}.values())
-        if modules and not self.cache.history.runs:  # Nothing is cached, so lose no time.
+        if not modules:
+            return []
+        if self.cache.is_empty:  # The server can import while the cache computes its keys.
             self._pool.want(scheduling.preloads_for_modules(modules))
             self._pool.warm()
-        examples = self.cache.collection(modules) if modules else []
-        if examples is None:
-            self._pool.want(scheduling.preloads_for_modules(modules))
-            examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules))
-            self.cache.add_collection(modules, examples, inputs)
+        if (kept := self.cache.collection(modules)) is not None:
+            return kept
+        self._pool.want(scheduling.preloads_for_modules(modules))
+        examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules))
+        self.cache.add_collection(modules, examples, inputs)
         return list(examples)
 
     def cached(self, example: Example) -> Result | None:
@@ -144,7 +147,7 @@ class Session:
         """While one core reads the docstrings, another can import what their examples will need."""
         from docval.judge import verify  # noqa: F401
 
-        if not self.cache.history.runs:
+        if self.cache.is_empty:
             self._pool.want(scheduling.lazy_imports_of_modules(modules))
             self._pool.warm()
 
@@ -180,45 +183,64 @@ class Session:
             yield from self._run_all(pending, drivers)
 
     def _run_all(self, examples: list[Example], drivers: Mapping[str, Driver]) -> Iterator[Result]:
+        from docval.run.lanes import Lanes
+
         pool = self._pool
         pool.want(scheduling.preloads_for_examples(examples, self.settings))
         pool.want(Preload(name) for driver in drivers.values() for name in driver.preload)
         if len(examples) >= _WORTH_PRELOADING:
             pool.want(map(Preload, self.cache.history.slow_imports))
         threads = machine.cores() // min(self._jobs, len(examples))
-        with ThreadPoolExecutor(self._jobs) as executor:
+        lanes: Lanes[Example, Result] = Lanes(
+            examples,
+            lambda example, lend: self._run(example, drivers.get(example.id), threads, lend),
+            self._jobs,
+            spare=0 if self.settings.jobs else self._jobs,
+        )
+        with contextlib.closing(lanes):
             try:
-                futures = [
-                    executor.submit(self._run, e, drivers.get(e.id), threads) for e in examples
-                ]
-                for future in as_completed(futures):
-                    yield future.result()
+                yield from lanes
             except BaseException:  # Ctrl-C, mostly. The threads return once their workers are gone.
-                executor.shutdown(wait=False, cancel_futures=True)
+                lanes.cancel()
                 pool.close()
                 raise
 
-    def _run(self, example: Example, driver: Driver | None = None, threads: int = 1) -> Result:
-        from docval.judge.verify import verify
-
-        pool, demand, inputs = self._pool, scheduling.demand_of(example), Inputs()
+    def _run(
+        self,
+        example: Example,
+        driver: Driver | None = None,
+        threads: int = 1,
+        on_sleep: Callable[[], None] = lambda: None,
+    ) -> Result:
+        demand, inputs = scheduling.demand_of(example), Inputs()
         threads = machine.thread_count(threads if example.kind == "gallery" else 1)
+        undriven = [driver] if driver else []
 
         def run(plan: Plan) -> Trace:
-            nonlocal driver, inputs
-            trace, seen = pool.run(RunJob(example, plan, driver, threads), demand.memory)
-            driver, inputs = None, inputs | seen
+            nonlocal inputs
+            job = RunJob(example, plan, undriven.pop() if undriven else None, threads)
+            trace, seen = self._pool.run(job, demand.memory, on_sleep)
+            inputs |= seen
             return trace
 
+        result = self._judge(example, run, demand)
+        if scheduling.may_have_collided(result):
+            undriven += [driver] if driver else []
+            result = self._judge(example, run, replace(demand, alone=True))
+        self.cache.add_result(example, result, inputs)
+        return self._known.apply(result)
+
+    def _judge(self, example: Example, run: Runner, demand: scheduling.Demand) -> Result:
+        from docval.judge.verify import verify
+
+        pool = self._pool
         with self._gate.holding(demand):
             try:
-                result = verify(example, self.settings, run)
+                return verify(example, self.settings, run)
             except Exception as error:  # The other examples can still be checked.
                 if isinstance(error, UsageError) or pool.closed or os.environ.get("DOCVAL_DEBUG"):
                     raise
-                result = _unjudged(example, error)
-        self.cache.add_result(example, result, inputs)
-        return self._known.apply(result)
+                return _unjudged(example, error)
 
 
 def _unjudged(example: Example, error: Exception) -> Result:

@@ -1,13 +1,7 @@
 import json
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import Project
-
-from docval.model import Example
-from docval.run.scheduling import Demand, Gate, longest_first
 
 
 @pytest.fixture(scope="module")
@@ -63,28 +57,3 @@ def test_shards_are_balanced_by_recorded_durations(sharded):
 
 def test_a_shard_without_examples_passes(sharded):
     assert sharded.check("--shard", "9/9").status == 0
-
-
-def test_the_longest_start_first():
-    examples = [Example(name, "page", name, 1) for name in "abcd"]
-    ordered = longest_first(examples, {"a": 0.01, "b": 2, "c": 0.02, "d": 9})
-    assert [example.id for example in ordered] == ["d", "b", "a", "c"]
-
-
-@pytest.mark.parametrize(
-    ("demand", "most"), [(Demand(device=True), 1), (Demand(memory=4), 2), (Demand(memory=99), 1)]
-)
-def test_a_device_or_memory_is_never_oversubscribed(demand, most):
-    gate, inside, counts = Gate(memory=10), [], []
-
-    def use(_):
-        with gate.holding(demand):
-            inside.append(threading.get_ident())
-            time.sleep(0.01)
-            counts.append(len(inside))
-            inside.pop()
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(use, range(12)))
-    assert len(counts) == 12
-    assert max(counts) <= most

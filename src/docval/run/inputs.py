@@ -75,6 +75,7 @@ class _Watch:
             "os.remove": self._removed,
             "os.rename": self._removed,
             "sqlite3.connect": lambda path: self._opened(path, None, os.O_RDONLY),
+            "socket.bind": self._bound,
             "socket.getaddrinfo": self._resolved,
             "socket.gethostbyname": self._resolved,
             "socket.gethostbyaddr": self._resolved,
@@ -177,6 +178,10 @@ class _Watch:
     def _started(self, *_: object) -> None:
         if not _inside_installed_import():
             self._untraceable = "it starts a process"
+
+    def _bound(self, *_: object) -> None:
+        if not _inside_installed_import():
+            self._untraceable = "it opens a socket"
 
     def _connected(self, connection: socket.socket, address: object) -> None:
         if connection.family in (socket.AF_INET, socket.AF_INET6) and isinstance(address, tuple):

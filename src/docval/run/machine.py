@@ -4,29 +4,49 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import os
 import platform
 import re
 import sys
 from pathlib import Path
 
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUP = Path("/sys/fs/cgroup")
 _DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
 
 
 def cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that this process may use, or its container's quota where that is less."""
+    if sys.platform != "linux":
+        return os.cpu_count() or 1
+    present = len(os.sched_getaffinity(0))
+    return min(present, cpu_quota(_CGROUP) or present)
+
+
+def cpu_quota(cgroup: Path) -> int | None:
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        # With no limit, version 2 says `max`, and version 1 says -1.
+        with contextlib.suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return None
+
+
+def seconds_queued(pid: int) -> float:
+    """How long a process's first thread has been ready to run, but without a core."""
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    return 0.0
 
 
 @functools.cache
 def total_memory() -> int:
     """The machine's memory, or the container's where that is less."""
     sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for file in _CGROUP_LIMITS:
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):
-            sizes.append(int(Path(file).read_text()))
+            sizes.append(int((_CGROUP / name).read_text()))
     return min(sizes)
 
 

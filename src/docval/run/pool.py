@@ -15,18 +15,24 @@ from docval.config import Settings
 from docval.model import Example, Interruption, ModuleSource, Trace, UsageError
 from docval.run.machine import total_memory
 from docval.run.messages import CollectJob, Done, Importing, Inputs, Preload, RunJob
-from docval.run.processes import Server, Stalled, Stopped, Worker
+from docval.run.processes import Server, Stopped, Worker
 from docval.run.tracing import Tracer, import_limit
 
 #: For Python and torch to start, on a slow disk.
 _START_SECONDS = 300.0
 #: A worker that has grown by this much is not kept.
 _MOST_GROWTH = 300 * 2**20
+#: A distributed example that sleeps for this long waits for a rank that will never come.
+_STALL_SECONDS = 2.0
 _UNLIMITED = 2**62
 
 
 class Closed(Exception):
     """The pool was closed while a job was running."""
+
+
+class _Stalled(Exception):
+    pass
 
 
 class Pool:
@@ -67,8 +73,14 @@ class Pool:
         self._warming.append(threading.Thread(target=prepare, daemon=True))
         self._warming[-1].start()
 
-    def run(self, job: RunJob, memory: int = 0) -> tuple[Trace, Inputs]:
+    def run(self, job: RunJob, memory: int, on_sleep: Callable[[], None]) -> tuple[Trace, Inputs]:
         """Run an example once. `memory` raises the limit, for one that declares its need."""
+
+        def asleep(seconds: float) -> None:
+            on_sleep()
+            if seconds >= _STALL_SECONDS and tracer.may_wait_for_peers:
+                raise _Stalled
+
         alone = self._settings.isolate or job.example.kind == "gallery"
         worker = self._take(fresh=job.plan.fresh or alone)
         tracer = Tracer(job.example, self._settings, fresh=worker.jobs == 0)
@@ -78,11 +90,11 @@ class Pool:
         limits = max(self.memory, memory), self._settings.max_output
         try:
             while True:
-                event = worker.receive(tracer.deadline, *limits, tracer.may_wait_for_peers)
+                event = worker.receive(tracer.deadline, *limits, asleep)
                 if isinstance(event, Done):
                     break
                 tracer.receive(event)
-        except Stalled:
+        except _Stalled:
             self._retire(worker, with_descendants=False)
             tracer.skip_rest("waits for another process")
             return tracer.trace(), Inputs(untraceable="its worker was stopped")

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -24,11 +24,13 @@ from docval.config import Settings
 from docval.model import Interruption, UsageError
 from docval.run.capture import STREAMS
 from docval.run.journal import Journal
-from docval.run.machine import show_size, total_memory
+from docval.run.machine import seconds_queued, show_size, total_memory
 from docval.run.messages import Preload, Welcome
 
 _POLL_SECONDS = 0.05
-_STALL_SECONDS = 2.0
+_NAP_SECONDS = 0.25
+#: How many times its limit an example may spend in the queue for a core, on top of that limit.
+_MOST_QUEUEING = 2
 _LOW_MEMORY = 256 * 2**20
 _DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # The workers already fill the cores.
@@ -46,10 +48,6 @@ class Stopped(Exception):
 
     def __init__(self, interruption: Interruption) -> None:
         self.interruption = interruption
-
-
-class Stalled(Exception):
-    """The worker has no child, and has slept for some time."""
 
 
 class Server:
@@ -194,14 +192,29 @@ class Worker:
         self._journal = Journal(folder)
         self._events: deque[object] = deque()
         self._family: list[psutil.Process] = []
+        self._sent = time.monotonic()
+        #: Its time in the queue for a core, when the present job was first inspected.
+        self._queued: float | None = None
+        #: When it last worked, its CPU time then, and when its sleep was last reported.
+        self._worked = self._used = self._reported = 0.0
 
     def send(self, message: object) -> None:
+        self._sent, self._queued = time.monotonic(), None
         with contextlib.suppress(OSError):  # `receive` tells how it died.
             self._connection.send(message)
 
-    def receive(self, deadline: float, memory: int, output: int, may_stall: bool = False) -> object:
-        """The next event. Raises `Stopped` when the worker dies or goes over a limit."""
-        progress = time.monotonic(), 0.0
+    def receive(
+        self,
+        deadline: float,
+        memory: int,
+        output: int,
+        asleep: Callable[[float], None] | None = None,
+    ) -> object:
+        """The next event. Raises `Stopped` when the worker dies or goes over a limit.
+
+        While it sleeps with no child to wait for, `asleep` is told now and then for how long.
+        """
+        self._worked = time.monotonic()
         while not self._events:
             last: list[object] = []
             try:
@@ -214,9 +227,9 @@ class Worker:
             except Exception:  # The end of the stream, or bytes that an example wrote to it.
                 last.append(Interruption("crash", None, ""))
             self._events.extend([*self._journal.read(), *last])
-            if not self._events and may_stall:
-                progress = self._progress(*progress)
-            if not self._events and time.monotonic() > deadline:
+            if not self._events and asleep and (seconds := self._slept()):
+                asleep(seconds)
+            if not self._events and self._is_past(deadline):
                 with contextlib.suppress(psutil.Error):
                     self._process.send_signal(signal.SIGUSR2)  # It writes where it is.
                 time.sleep(_POLL_SECONDS)
@@ -229,18 +242,32 @@ class Worker:
     def resident(self) -> int:
         return _resident(self._process)
 
-    def _progress(self, when: float, used: float) -> tuple[float, float]:
-        """When the worker last worked, and its CPU time then. Raises `Stalled` if long ago."""
+    def _is_past(self, deadline: float) -> bool:
+        """A crowded machine is not the example's fault, so its wait for a core does not count."""
+        late = time.monotonic() - deadline
+        return late > 0 and (
+            late > seconds_queued(self.pid) - (self._queued or 0)
+            or late > _MOST_QUEUEING * (deadline - self._sent)
+        )
+
+    def _slept(self) -> float | None:
+        now = time.monotonic()
+        if now - max(self._worked, self._reported) < _NAP_SECONDS:
+            return None
+        self._reported = now
         with contextlib.suppress(psutil.Error):
-            now = sum(self._process.cpu_times()[:2])
-            if now - used > 2 * _POLL_SECONDS:
-                return time.monotonic(), now
-            asleep = self._process.status() == psutil.STATUS_SLEEPING
-            if asleep and time.monotonic() - when > _STALL_SECONDS and not self._process.children():
-                raise Stalled
-        return when, used
+            used = sum(self._process.cpu_times()[:2])
+            if used - self._used > 2 * _POLL_SECONDS:
+                self._worked, self._used = now, used
+            elif self._process.status() == psutil.STATUS_SLEEPING and not self._process.children():
+                return now - self._worked
+        return None
 
     def _inspect(self, memory: int, output: int) -> None:
+        if self._queued is None:
+            self._queued = seconds_queued(self.pid)
+            with contextlib.suppress(psutil.Error):
+                self._used = sum(self._process.cpu_times()[:2])
         self._inspections += 1
         used = self.resident()
         with contextlib.suppress(psutil.Error):

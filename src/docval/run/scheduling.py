@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from docval.config import Settings
-from docval.model import Example, ModuleSource
+from docval.model import Example, ModuleSource, Result
 from docval.run import machine, requirements
 from docval.run.messages import Preload
 from docval.run.shards import estimate
@@ -20,6 +20,7 @@ from docval.run.shards import estimate
 #: Quicker examples keep their order, so that neighbours share a worker's imports.
 _WORTH_SORTING_SECONDS = 0.2
 _NAMES_DEVICE = re.compile(r"\b(?:cuda|mps|xpu|accelerator)\b")
+_PORT_TAKEN = re.compile(r"[Aa]ddress already in use|EADDRINUSE")
 _NAMES_TORCH = re.compile(rb"\btorch\b")
 
 
@@ -45,6 +46,8 @@ class Demand:
 
     device: bool = False
     memory: int = 0
+    #: No other example may run meanwhile.
+    alone: bool = False
 
 
 @functools.cache
@@ -63,17 +66,26 @@ def demand_of(example: Example) -> Demand:
     return Demand(device, memory if memory <= machine.total_memory() else 0)
 
 
+def may_have_collided(result: Result) -> bool:
+    """Whether it failed for want of a port, which another example may have held."""
+    errors = (finding for finding in result.findings if finding.severity == "error")
+    return any(_PORT_TAKEN.search(finding.message + finding.detail) for finding in errors)
+
+
 class Gate:
     """Lets one example at a time use the accelerator, and keeps declared memory within bounds."""
 
     def __init__(self, memory: int) -> None:
         self._memory = memory
         self._holders: list[Demand] = []
+        #: Those that wait to be alone, or are. Others wait for them, or their turn might not come.
+        self._loners = 0
         self._change = threading.Condition()
 
     @contextlib.contextmanager
     def holding(self, demand: Demand) -> Iterator[None]:
         with self._change:
+            self._loners += demand.alone
             self._change.wait_for(lambda: self._admits(demand))
             self._holders.append(demand)
         try:
@@ -81,9 +93,12 @@ class Gate:
         finally:
             with self._change:
                 self._holders.remove(demand)
+                self._loners -= demand.alone
                 self._change.notify_all()
 
     def _admits(self, demand: Demand) -> bool:
+        if self._loners:
+            return demand.alone and not self._holders
         if demand.device and any(holder.device for holder in self._holders):
             return False
         taken = sum(holder.memory for holder in self._holders)

@@ -88,6 +88,11 @@ class Cache:
     def history(self) -> _History:
         return self._load(_HISTORY, _History) or _History()
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether every example is sure to run."""
+        return not self.history.runs
+
     def result(self, example: Example) -> Result | None:
         entry = self._entry(example)
         return _moved(entry.result, example) if entry else None
