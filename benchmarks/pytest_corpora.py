@@ -4,7 +4,7 @@
 
 Each package is copied, unedited, beside a conftest.py that supplies what its wheel leaves out.
 docval runs with the peer's option still on, and in its own dialect. The exit status is 1 if an item
-passes under the peer and not under docval. Some examples download files: run it without a network.
+passes under the peer and not under docval. It needs Linux, to run them without a network.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ import argparse
 import importlib.metadata
 import importlib.util
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +20,9 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+
+from corpora import CONFTESTS, check_out
+from measuring import NO_NETWORK
 
 RECORDER = """
 import json
@@ -34,34 +36,10 @@ def pytest_runtest_makereport(item):
             print(json.dumps([item.dtest.name, report.outcome, report.longreprtext]), file=file)
     return report
 """
-SEEDING = """
-import random, numpy, torch
-
-@pytest.fixture(autouse=True)
-def seed():
-    random.seed(42)
-    numpy.random.seed(42)
-    torch.manual_seed(42)
-"""
-NAMES = """
-@pytest.fixture(autouse=True)
-def names(doctest_namespace):
-    doctest_namespace.update({{name: __import__(module) for name, module in {!r}.items()}})
-"""
-
-
-@dataclass(frozen=True)
-class Corpus:
-    peer: str
-    conftest: str
-
-
-CORPORA = {
-    "einops": Corpus("--doctest-modules", NAMES.format({"np": "numpy"})),
-    "torchmetrics": Corpus("--doctest-plus", SEEDING),
-    "kornia": Corpus(
-        "--doctest-modules", NAMES.format({"np": "numpy", "torch": "torch", "kornia": "kornia"})
-    ),
+PEERS = {
+    "einops": "--doctest-modules",
+    "torchmetrics": "--doctest-plus",
+    "kornia": "--doctest-modules",
 }
 
 
@@ -76,9 +54,11 @@ class Item:
 def run(folder: Path, label: str, *arguments: str) -> list[Item]:
     log = folder / "outcomes.jsonl"
     log.write_text("")
-    command = [sys.executable, "-m", "pytest", "-q", "--continue-on-collection-errors", *arguments]
+    pytest = [sys.executable, "-m", "pytest", "-q", "--continue-on-collection-errors"]
     started = time.monotonic()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        [*NO_NETWORK, *pytest, *arguments], cwd=folder, capture_output=True, text=True
+    )
     if done.returncode not in (0, 1):
         sys.exit(done.stdout + done.stderr)
     items = [Item(*json.loads(line)) for line in log.read_text().splitlines()]
@@ -90,19 +70,16 @@ def run(folder: Path, label: str, *arguments: str) -> list[Item]:
     return items
 
 
-def compare(name: str, corpus: Corpus) -> int:
+def compare(name: str) -> int:
     """The number of items that docval loses."""
-    spec = importlib.util.find_spec(name)
-    if not spec or not spec.origin:
-        sys.exit(f"{name} is not installed; it is in the extra `bench`.")
-    print(name, importlib.metadata.version(name))
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        shutil.copytree(Path(spec.origin).parent, folder / name)
+        check_out(name, folder)
+        print(name, importlib.metadata.version(name))
         (folder / "pyproject.toml").write_text("[tool.docval]\noffline = true\n")
-        (folder / "conftest.py").write_text(RECORDER + corpus.conftest)
-        arguments = corpus.peer, name, f"--ignore={name}/tests"
-        theirs = run(folder, corpus.peer, *arguments)
+        (folder / "conftest.py").write_text(RECORDER + CONFTESTS[name])
+        arguments = PEERS[name], name, f"--ignore={name}/tests"
+        theirs = run(folder, PEERS[name], *arguments)
         ours = run(folder, "--docval", "--docval", *arguments)
     by_name = {item.name: item for item in ours}
     pairs = [(item, by_name.get(item.name)) for item in theirs]
@@ -125,11 +102,11 @@ def compare(name: str, corpus: Corpus) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("corpora", nargs="*", metavar="CORPUS", help=", ".join(CORPORA))
-    names = parser.parse_args().corpora or list(CORPORA)
-    if unknown := set(names) - set(CORPORA):
+    parser.add_argument("corpora", nargs="*", metavar="CORPUS", help=", ".join(PEERS))
+    names = parser.parse_args().corpora or list(PEERS)
+    if unknown := set(names) - set(PEERS):
         parser.error(f"no such corpus: {', '.join(sorted(unknown))}")
-    return int(sum(compare(name, CORPORA[name]) for name in names) > 0)
+    return int(sum(compare(name) for name in names) > 0)
 
 
 if __name__ == "__main__":

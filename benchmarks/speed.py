@@ -7,8 +7,6 @@ check on. With --repeat, the tools take turns and the medians are compared.
 """
 
 import argparse
-import compileall
-import importlib.util
 import json
 import os
 import re
@@ -18,6 +16,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from corpora import check_out
 from measuring import measure
 
 REPOSITORY = Path(__file__).parents[1]
@@ -25,22 +24,6 @@ CHECK = ["-P", "-m", "docval", "check", "--json", "report.json"]
 PEER = ["-m", "pytest", "-q", "--tb=no", "-p", "no:docval", "--doctest-plus", "-n", "2"]
 TORCH_SETUP = "import torch; from torch import nn; import torch.nn.functional as F"
 
-# What the packages' own conftest.py files provide, which their wheels leave out.
-SEEDING = """
-import random, numpy, pytest, torch
-
-@pytest.fixture(autouse=True)
-def seed():
-    for function in (random.seed, numpy.random.seed, torch.manual_seed):
-        function(42)
-"""
-NAMES = """
-import kornia, numpy, pytest, torch
-
-@pytest.fixture(autouse=True)
-def names(doctest_namespace):
-    doctest_namespace.update(np=numpy, torch=torch, kornia=kornia)
-"""
 # xdoctest as PyTorch configures it, counting the outputs and errors that it compares.
 XDOCTEST = f"""
 import torch, xdoctest
@@ -140,17 +123,8 @@ def reran(folder):
     return [example["id"] for example in report_in(folder)["examples"] if not example["cached"]]
 
 
-def check_out(package, folder, conftest):
-    """Lay an installed package out as a checkout, compiled, as it is after any earlier run."""
-    source = Path(importlib.util.find_spec(package).origin).parent
-    shutil.copytree(source, folder / package, ignore=shutil.ignore_patterns("__pycache__"))
-    (folder / "conftest.py").write_text(conftest)
-    (folder / "pyproject.toml").write_text("[tool.pytest.ini_options]\n")
-    compileall.compile_dir(folder, quiet=2)
-
-
 def torchmetrics(bench, folder):
-    check_out("torchmetrics", folder, SEEDING)
+    check_out("torchmetrics", folder)
     ours, peer = ["torchmetrics", "--seed", "42"], [*PEER, "torchmetrics"]
     seconds, peer_seconds = bench.race(lambda: cold(folder, *ours), lambda: measure(peer, folder))
     bench.row("torchmetrics, cold", seconds, peer_seconds, "s", 0.9)
@@ -194,7 +168,7 @@ def torchmetrics(bench, folder):
 
 
 def kornia(bench, folder):
-    check_out("kornia", folder, NAMES)
+    check_out("kornia", folder)
     ours = ["kornia", "--offline", "--setup", "import numpy as np, torch, kornia"]
     times = bench.race(lambda: cold(folder, *ours), lambda: measure([*PEER, "kornia"], folder))
     bench.row("kornia, cold, `--offline`", *times, "s", 0.6)

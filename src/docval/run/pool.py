@@ -73,7 +73,9 @@ class Pool:
         self._warming.append(threading.Thread(target=prepare, daemon=True))
         self._warming[-1].start()
 
-    def run(self, job: RunJob, memory: int, on_sleep: Callable[[], None]) -> tuple[Trace, Inputs]:
+    def run(
+        self, job: RunJob, memory: int = 0, on_sleep: Callable[[], None] = lambda: None
+    ) -> tuple[Trace, Inputs]:
         """Run an example once. `memory` raises the limit, for one that declares its need."""
 
         def asleep(seconds: float) -> None:
