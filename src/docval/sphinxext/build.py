@@ -18,10 +18,10 @@ from sphinx.environment import BuildEnvironment
 
 from docval import __version__, engine
 from docval.config import Settings
+from docval.digests import digest
 from docval.model import Example, Result, Shard, UsageError
 from docval.report import html_page
 from docval.run import shards
-from docval.run.cache.content import digest
 from docval.sphinxext import amendments, decorate, messages, private, reading, settings
 from docval.sphinxext.ledger import Ledger
 from docval.sphinxext.messages import logger
@@ -110,7 +110,7 @@ class Build:
     @property
     def _is_cold(self) -> bool:
         """Whether examples are sure to run. With a cache, torch may not be needed at all."""
-        return not self._open().cache.history.runs
+        return self._open().cache.is_empty
 
     @_exits_on_misuse
     def _start_early(self, app: Sphinx, config: Config) -> None:
