@@ -190,7 +190,7 @@ LEFT_ALONE = {
     "not_raised.rst": (">>> 1\nTraceback (most recent call last):\nKeyError: 1\n", 1, "[error]"),
     "after.rst": (">>> a = []\n>>> b = 1 / 0\n>>> len(a)\n1\n", 3, "an earlier statement fails"),
     "needs.rst": (
-        ">>> a = 1\n>>> a = 2  # docval: +REQUIRES(env:NO_SUCH_NAME)\n>>> a\n2\n",
+        ">>> a = []\n>>> list.append(a, 2)  # docval: +REQUIRES(env:NO_SUCH_NAME)\n>>> a\n[2]\n",
         3,
         "cannot run here",
     ),
