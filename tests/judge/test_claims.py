@@ -30,6 +30,15 @@ def test_forms_of_a_documented_error(want):
     assert (result.status, result.claims.by_value) == ("passed", 1)
 
 
+@pytest.mark.parametrize("shown", ["", ". Did you mean: 'print'?"])
+@pytest.mark.parametrize("given", ["", ". Did you mean: 'print'? Or did you forget to import 'a'?"])
+def test_pythons_own_suggestion_is_no_part_of_the_message(shown, given):
+    message = "name 'pritn' is not defined"
+    for kind, status in (("NameError", "passed"), ("ValueError", "failed")):
+        result = one(f"{TRACEBACK}{kind}: {message}{shown}", raised(kind, message + given))
+        assert result.status == (status if shown or given else "passed")
+
+
 def test_a_stale_message_fails_and_can_be_mended():
     result = one(TRACEBACK + "ValueError: need 2 rows", raised("ValueError", "need 3 rows"))
     assert found(result) == ["error"]

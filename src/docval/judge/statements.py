@@ -25,6 +25,9 @@ _EARLIER, _EARLIER_CHARACTERS = 32, 20_000
 _WARNING_LINES = 20
 _ORIGIN = re.compile(r" ?\(Triggered internally at .*", re.DOTALL)
 _ADVICE = re.compile(r"\sHint: |\nException raised from ")
+#: What some versions of Python add when they show these errors. It is no part of the message.
+_SUGGESTED_FOR = ("NameError", "AttributeError", "ImportError")
+_SUGGESTION = re.compile(r"(?:(?:\. Did| Or did) you (?:mean:|forget to import) '\w+'\??)+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +135,9 @@ def _compared(rules: Rules, want: str, shown: dict[str, str], code: str = "outpu
 
 
 def _error(rules: Rules, error: claims.DocumentedError, raised: Raised) -> Verdict:
+    if raised.type in _SUGGESTED_FOR:
+        raised = replace(raised, message=_SUGGESTION.sub("", raised.message))
+        error = replace(error, text=_SUGGESTION.sub("", error.text))
     got = spelled(raised)
     same_type = claims.class_name(error.type) == claims.class_name(raised.type)
     if rules.by_meaning and (CUT in error.type or not error.type):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import ipaddress
 import os
 import re
@@ -27,7 +26,6 @@ class Offline(BaseException):
     """An attempt to reach another machine. No retry loop's `except Exception` stops this."""
 
 
-@functools.cache
 def _installed_folders() -> tuple[str, ...]:
     paths = sysconfig.get_paths()
     folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
@@ -35,9 +33,13 @@ def _installed_folders() -> tuple[str, ...]:
     return tuple(folder + os.sep for folder in folders)
 
 
+# Found at once: `sysconfig` imports a module and reads variables, and our hooks on both ask this.
+_INSTALLED = _installed_folders()
+
+
 def is_installed(path: str) -> bool:
     """Whether a file belongs to Python, or to a package that an installer recorded."""
-    return path.startswith(_installed_folders())
+    return path.startswith(_INSTALLED)
 
 
 def own_code(module: ModuleType | None) -> list[str]:
