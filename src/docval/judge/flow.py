@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from docval.model import Statement
-from docval.run.blockers import GRADIENTS, bound_names, has_attribute, root_name, used_names
+from docval.syntax import GRADIENTS, bound_names, has_attribute, root_name, used_names
 
 #: Methods that change their object by convention. Any other is taken to leave it alone.
 _CHANGING = re.compile(

@@ -22,6 +22,7 @@ from docval.judge.hints import with_hint
 from docval.judge.runs import Bench, Run
 from docval.judge.statements import Verdict, spelled
 from docval.model import Claims, Example, Finding, Outcome, Result, Runner, Statement, Status, Trace
+from docval.transient import without_transients
 
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
 _MOMENT_HINT = "If its numbers depend on the time or the machine, write `# may vary` after them."
@@ -117,7 +118,8 @@ def _failure(bench: Bench, run: Run, index: int) -> Finding:
         if raised := run.trace.observations[index].raised:
             detail, happened = raised.traceback, spelled(raised)
             line = line_at_fault(statement, raised.traceback)
-        facts = [verdict.want or "", without_measures(happened) if run.drew(index) else happened]
+        lasting = without_transients(happened)
+        facts = [verdict.want or "", without_measures(lasting) if run.drew(index) else lasting]
     finding = Finding(
         verdict.code,
         "error",

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from docval.model import Finding, Report, Result
-from docval.preview.transient import differ_only_by_chance
+from docval.transient import without_transients
 
 GROUPS = ("new", "upstream", "flaky", "fixed", "unclassified")
+
+#: A frame of a traceback, whose lines move with every edit above them.
+_FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,4 +120,16 @@ def _same_failure(one: Finding, other: Finding) -> bool:
         return False
     if one.fingerprint and one.fingerprint == other.fingerprint:
         return True
-    return differ_only_by_chance(one, other)
+    return _differ_only_by_chance(one, other)
+
+
+def _differ_only_by_chance(one: Finding, other: Finding) -> bool:
+    """Whether two findings say the same once what is transient in them is left out."""
+    # A message may be cut short, at a place that depends on what is transient.
+    detailed = one.detail and other.detail
+    texts = [_FRAME.sub("", f.detail) if detailed else f.message for f in (one, other)]
+    if one.fingerprint and other.fingerprint and texts[0] == texts[1]:
+        return False  # The fingerprints saw a difference that these texts do not show.
+    if one.source and other.source and one.source.split() != other.source.split():
+        return False
+    return without_transients(texts[0]) == without_transients(texts[1])

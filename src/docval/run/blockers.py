@@ -10,6 +10,7 @@ from types import ModuleType
 
 from docval.model import Example, Statement
 from docval.run.requirements import needs_device
+from docval.syntax import GRADIENTS, bound_names, has_attribute, root_name, used_names
 
 _DEVICE = r"(?P<device>CUDA|MPS|XPU)"
 #: How torch says that a device is absent. Without a `device` group, it means CUDA.
@@ -136,47 +137,6 @@ class Gaps:
         return name not in self._namespace or isinstance(self._namespace[name], ModuleType | type)
 
 
-#: Stands for every `.grad`, which a `backward()` fills without naming it.
-GRADIENTS = ".grad"
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_INNER_SCOPES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
-
-def has_attribute(tree: ast.AST, name: str) -> bool:
-    return any(isinstance(node, ast.Attribute) and node.attr == name for node in ast.walk(tree))
-
-
-def bound_names(node: ast.AST) -> set[str]:
-    """The global names that a statement binds."""
-    if isinstance(node, _SCOPES):
-        return {node.name}
-    if isinstance(node, _INNER_SCOPES):
-        return set()
-    if isinstance(node, ast.alias):
-        return {node.asname or node.name.partition(".")[0]}
-    if isinstance(node, ast.Name):
-        return {node.id} if isinstance(node.ctx, ast.Store) else set()
-    return set().union(*map(bound_names, ast.iter_child_nodes(node)))
-
-
-def used_names(node: ast.AST) -> set[str]:
-    """The global names that a statement reads."""
-    if isinstance(node, ast.Name):
-        return set() if isinstance(node.ctx, ast.Store) else {node.id}
-    names: set[str] = set().union(*map(used_names, ast.iter_child_nodes(node)))
-    if isinstance(node, ast.AugAssign):
-        names |= bound_names(node.target)
-    elif isinstance(node, ast.For):
-        names = (names - bound_names(node.target)) | used_names(node.iter)
-    elif isinstance(node, _SCOPES + _INNER_SCOPES):
-        for inner in ast.walk(node):
-            if isinstance(inner, ast.arg):
-                names.discard(inner.arg)
-            elif isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
-                names.discard(inner.id)
-    return names
-
-
 def _changed(tree: ast.AST) -> set[str]:
     """The names whose objects a statement probably changes: `x.add_(y)`, `x[0] = y`."""
     targets: list[ast.AST] = []
@@ -187,13 +147,6 @@ def _changed(tree: ast.AST) -> set[str]:
         elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             targets.append(node)
     return set(filter(None, map(root_name, targets)))
-
-
-def root_name(node: ast.AST) -> str | None:
-    """The `x` of `x.weight[0]`."""
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return node.id if isinstance(node, ast.Name) else None
 
 
 def guess_tree(source: str) -> ast.Module:

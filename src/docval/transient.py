@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 
-from docval.model import Finding
-
 _HOST = r"(?:localhost|\d{1,3}(?:\.\d{1,3}){3}|\[?::1?\]?)"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d++)?"
@@ -35,17 +33,7 @@ _TRANSIENT = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-#: A frame of a traceback, whose lines move with every edit above them.
-_FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.MULTILINE)
 
 
-def differ_only_by_chance(one: Finding, other: Finding) -> bool:
-    """Whether two findings say the same once what is transient in them is left out."""
-    # A message may be cut short, at a place that depends on what is transient.
-    detailed = one.detail and other.detail
-    texts = [_FRAME.sub("", f.detail) if detailed else f.message for f in (one, other)]
-    if one.fingerprint and other.fingerprint and texts[0] == texts[1]:
-        return False  # The fingerprints saw a difference that these texts do not show.
-    if one.source and other.source and one.source.split() != other.source.split():
-        return False
-    return _TRANSIENT.sub("\0", texts[0]) == _TRANSIENT.sub("\0", texts[1])
+def without_transients(text: str) -> str:
+    return _TRANSIENT.sub("\0", text)
