@@ -74,7 +74,7 @@ class ModuleSource:
         return next((place for place in places if os.path.basename(place) == top), self.file)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)  # Slots would slow the pickling of what every run sends and receives.
 class Claim:
     """What the docs show under a statement: an output, an error or a warning."""
 
@@ -86,7 +86,7 @@ class Claim:
     form: Literal["prompt", "testoutput", "comment", "trailing-comment"] = "prompt"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Statement:
     #: Code without prompts. It need not compile: a syntax error is observed like any other error.
     source: str
@@ -197,7 +197,7 @@ class Warned:
     deprecation: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Observation:
     """What one statement did."""
 

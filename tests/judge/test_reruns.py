@@ -340,3 +340,10 @@ def test_a_tensor_that_is_empty_on_some_seeds_frees_no_other_number(want, status
         return f"(tensor([{numbers(random.Random(plan.seed), plan.seed % 3)}]), 4)"
 
     assert outcome(want, show, drew=True)[0].status == status
+
+
+@pytest.mark.parametrize(("error", "repeated"), [("NameError", False), ("ValueError", True)])
+def test_a_clock_is_not_suspected_of_an_error_that_chance_cannot_cause(error, repeated):
+    runner = Script(lambda plan: [raised(error)])
+    assert found(verify(example(statement("f(time.time())")), SETTINGS, runner)) == ["error"]
+    assert (len(runner.plans) > 2) == repeated

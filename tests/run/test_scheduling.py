@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from docval.model import Example
+from docval.model import Example, Statement
 from docval.run.lanes import Lanes
 from docval.run.machine import cpu_quota
 from docval.run.scheduling import Demand, Gate, longest_first
@@ -18,6 +18,15 @@ def test_the_longest_start_first():
     examples = [Example(name, "page", name, 1) for name in "abcd"]
     ordered = longest_first(examples, {"a": 0.01, "b": 2, "c": 0.02, "d": 9})
     assert [example.id for example in ordered] == ["d", "b", "a", "c"]
+
+
+def test_among_quick_examples_those_that_may_sleep_start_first():
+    sources = {"a": "1 + 1", "b": "import torch.distributed", "c": "2 + 2", "d": "time.sleep(1)"}
+    examples = [
+        Example(name, "page", name, 1, statements=(Statement(source, name, 1),))
+        for name, source in sources.items()
+    ]
+    assert [example.id for example in longest_first(examples, {})] == ["b", "d", "a", "c"]
 
 
 @pytest.mark.parametrize(

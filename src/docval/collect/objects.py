@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -30,14 +31,16 @@ class Name(NamedTuple):
 
     @property
     def private_parts(self) -> int:
-        text = str(self)
-        if text[:1] != "_" and "._" not in text:
-            return 0
-        return sum(part.startswith("_") and not part.endswith("__") for part in text.split("."))
+        return _private_parts(str(self.module)) + _private_parts(str(self.attribute))
 
     @property
     def public(self) -> bool:
         return not self.private_parts
+
+
+@functools.lru_cache(16384)
+def _private_parts(dotted: str) -> int:
+    return sum(part.startswith("_") and not part.endswith("__") for part in dotted.split("."))
 
 
 @dataclass(eq=False)
@@ -277,4 +280,4 @@ class Scanner:
     def _is_public(self, cls: type) -> bool:
         own = Name(attribute(cls, "__module__"), attribute(cls, "__qualname__"))
         names = self._classes.get(id(cls), (cls, []))[1]
-        return own.public or any(name.public and name.exported for name in names)
+        return own.public or any(name.exported and name.public for name in names)

@@ -8,7 +8,7 @@ from docval.judge.chance import across_seeds, by_structure, doubt_truths, varies
 from docval.judge.runs import Bench, Run
 from docval.judge.statements import Verdict
 
-#: Errors that no seed mends.
+#: Errors that no seed or clock mends.
 _CERTAIN = frozenset(
     {
         "NameError",
@@ -114,7 +114,7 @@ def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
     others = [*others, poisoned] if poisoned else list(others)
     doubted = [index for index in revised.failures if not revised.verdicts[index].varies]
     unsteady = any(varies(bench, index, [run, *others]) for index in doubted)
-    if unsteady or any(map(bench.may_have_entropy, doubted)):
+    if unsteady or any(bench.may_have_entropy(i) and not _is_certain(run, i) for i in doubted):
         for _ in range(bench.affordable(_REPEATS, int(unsteady))):
             if any(not other.failed for other in others):
                 break
@@ -136,13 +136,17 @@ def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
     return Conclusion(revised)
 
 
+def _is_certain(run: Run, index: int) -> bool:
+    raised = None if run.trace.interruption else run.trace.observations[index].raised
+    return bool(raised and raised.type in _CERTAIN)
+
+
 def _mended_by_a_seed(bench: Bench, run: Run) -> bool:
     """Whether errors after a draw are all that is wrong, and another seed avoids them."""
     if not run.failures or run.mismatches or run.faulted:
         return False
     index = run.failures[0]
-    raised = run.trace.observations[index].raised
-    if not run.drew(index) or (raised and raised.type in _CERTAIN):
+    if not run.drew(index) or _is_certain(run, index):
         return False
     for _, seed in zip(range(bench.affordable(_ERROR_SEEDS)), bench.other_seeds(), strict=False):
         if not bench.run(seed).broke:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 from docval.config import Settings
 from docval.model import Example, ModuleSource, Result
-from docval.run import machine, requirements
+from docval.run import blockers, machine, requirements
 from docval.run.messages import Preload
 from docval.run.shards import estimate
 
@@ -33,9 +33,14 @@ _PROMPTED_LINE = re.compile(rb">>> .*")
 
 
 def longest_first(examples: Sequence[Example], durations: Mapping[str, float]) -> list[Example]:
-    def cost(example: Example) -> float:
+    """Among equals, those that may sleep go first: at the end, nothing could use their cores."""
+
+    def cost(example: Example) -> tuple[float, bool]:
         seconds = durations.get(example.id) or estimate(example)
-        return seconds if seconds > _WORTH_SORTING_SECONDS else 0
+        may_sleep = blockers.is_distributed(example) or any(
+            "sleep(" in statement.source for statement in example.statements
+        )
+        return seconds if seconds > _WORTH_SORTING_SECONDS else 0, may_sleep
 
     return sorted(examples, key=cost, reverse=True)
 
