@@ -155,6 +155,26 @@ def test_a_declared_input_covers_what_the_cache_cannot_see(project):
     assert project.check().status == 1
 
 
+def test_a_module_that_takes_the_place_of_another_is_an_input(project):
+    file = project.write("patches/shutil.py", "VALUE = 1\n")
+    project.write(
+        "a.rst",
+        f"""
+        >>> import importlib.machinery, sys
+        >>> loader = importlib.machinery.SourceFileLoader("shutil", {str(file)!r})
+        >>> sys.modules["shutil"] = module = type(sys)("shutil")
+        >>> module.__file__ = loader.path
+        >>> loader.exec_module(module)
+        >>> module.VALUE
+        1
+        """,
+    )
+    project.check("a.rst")
+    assert project.check("a.rst").examples["a.rst"]["cached"]
+    file.write_text("VALUE = 22\n")
+    assert project.check("a.rst").statuses == {"a.rst": "failed"}
+
+
 def test_a_library_that_reads_its_docstrings_depends_on_them(project):
     library = 'def f():\n    """{}"""\n\ndef size():\n    return len(f.__doc__)\n'
     project.write("a.rst", ">>> import lib\n>>> lib.size()\n3\n")

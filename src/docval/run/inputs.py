@@ -68,9 +68,12 @@ class _Watch:
         self._absent: set[str] = set()
         self._code: set[str] = set()
         self._modules: dict[str, ModuleType] = {}
+        #: A module may have taken the place of another in `sys.modules`.
+        self._loaded = False
         self._written: set[str] = set()
         self._untraceable: str | None = None
         self._handlers: dict[str, Callable[..., None]] = {
+            "import": self._imported,
             "open": self._opened,
             "os.listdir": self._listed,
             "os.scandir": self._listed,
@@ -125,7 +128,9 @@ class _Watch:
     def inputs(self) -> Inputs:
         if not self._recording:
             return Inputs(untraceable="the cache is off")
-        if self._modules != sys.modules:
+        # Comparing the modules themselves would make a fork copy every page that holds one.
+        if self._loaded or len(self._modules) != len(sys.modules):
+            self._loaded = False
             earlier, self._modules = self._modules, sys.modules.copy()
             for name, module in self._modules.items():
                 if "." not in name and name[:2] != "__" and earlier.get(name) is not module:
@@ -159,10 +164,15 @@ class _Watch:
         inside = absolute + os.sep
         return None if is_installed(inside) or inside.startswith(self._ignored) else absolute
 
+    def _imported(self, *_: object) -> None:
+        self._loaded = True
+
     def _opened(self, path: object, mode: object, flags: int) -> None:
-        if not (file := self._outside(path)) or _called_by(_READS_SOURCE) or os.path.isdir(file):
+        if not (file := self._outside(path)) or os.path.isdir(file):
             return
-        if flags & (os.O_TRUNC | os.O_EXCL) or flags & os.O_ACCMODE == os.O_WRONLY:
+        if _called_by(_READS_SOURCE):
+            self._loaded = True
+        elif flags & (os.O_TRUNC | os.O_EXCL) or flags & os.O_ACCMODE == os.O_WRONLY:
             if not flags & os.O_APPEND:
                 self._written.add(file)
         elif file not in self._written:

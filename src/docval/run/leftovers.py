@@ -70,8 +70,7 @@ class Leftovers:
         self._seen: set[str] = set()
         self._packages: set[str] = set()
         self._own: set[str] = set()
-        #: The globals of each watched module, and a copy.
-        self._globals: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
+        self._globals: dict[str, _Globals] = {}
         self._containers: list[Any] = []
         self._sizes: list[int] = []
 
@@ -112,7 +111,7 @@ class Leftovers:
             )
             if any(own_code(sys.modules[name]) for name in arrived if name[:2] != "__"):
                 return "the project's modules"
-            return next((name for name, pair in self._globals.items() if _rebound(*pair)), None)
+            return next((name for name, kept in self._globals.items() if kept.rebound()), None)
         return "unknown"
 
     def _watch_project(self) -> None:
@@ -132,20 +131,30 @@ class Leftovers:
         if not isinstance(module, ModuleType):
             return
         attributes = object.__getattribute__(module, "__dict__")
-        if name in self._globals and self._globals[name][0] is attributes:
+        if name in self._globals and self._globals[name].live is attributes:
             return
-        self._globals[name] = attributes, attributes.copy()
+        self._globals[name] = _Globals(attributes)
         for key, value in attributes.items() if with_containers else ():
             if type(value) in (list, dict, set) and key[:2] != "__":
                 self._containers.append(value)
                 self._sizes.append(len(value))
 
 
-def _rebound(attributes: dict[str, Any], copy: dict[str, Any]) -> bool:
-    if attributes == copy:
-        return False
-    # Imports add submodules, and Python adds names such as `__warningregistry__`.
-    for key in attributes.keys() - copy.keys():
-        if key[:2] == "__" or isinstance(attributes[key], ModuleType):
-            copy[key] = attributes[key]
-    return attributes != copy
+class _Globals:
+    """A module's globals, beside what they were."""
+
+    def __init__(self, live: dict[str, Any]) -> None:
+        self.live = live
+        self._copy = live.copy()
+        self._values = list(live.values())
+
+    def rebound(self) -> bool:
+        values = list(self.live.values())
+        if values == self._values:  # Twice as quick as comparing the dicts.
+            return False
+        self._values = values
+        # Imports add submodules, and Python adds names such as `__warningregistry__`.
+        for key in self.live.keys() - self._copy.keys():
+            if key[:2] == "__" or isinstance(self.live[key], ModuleType):
+                self._copy[key] = self.live[key]
+        return self.live != self._copy

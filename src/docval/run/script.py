@@ -22,6 +22,8 @@ from docval.model import Example, Raised
 
 DEFINITIONS_VARIABLE = "DOCVAL_DEFINITIONS"
 _OURS = os.path.dirname(docval.__file__) + os.sep
+#: Beyond this, moving a tree's nodes is quicker than parsing blank lines above its source.
+_MANY_LINES = 1000
 _DEFINES = re.compile(r"^\s*(?:async\s+def|def|class)\s", re.MULTILINE)
 
 
@@ -41,10 +43,10 @@ class Script:
 
     def parse(self, index: int) -> ast.Module:
         source, shift = self._example.statements[index].source, self._starts[index] - 1
-        try:
-            return ast.increment_lineno(ast.parse(source), shift)
-        except SyntaxError:  # Again with blank lines, which is slow, so that it names its place.
-            return ast.parse("\n" * shift + source, self.filename)
+        if shift > _MANY_LINES:
+            with contextlib.suppress(SyntaxError):  # Raised again below, with its true place.
+                return ast.increment_lineno(ast.parse(source), shift)
+        return ast.parse("\n" * shift + source, self.filename)
 
     def locate(self, filename: str, line: int) -> tuple[str, int] | None:
         """The place in the docs of a line of compiled code; None for code from elsewhere."""

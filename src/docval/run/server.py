@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from docval.config import Settings
 from docval.run import worker
 from docval.run.importing import when_imported
+from docval.run.inputs import watch
 from docval.run.leftovers import library_settings
 from docval.run.messages import Preload
 
@@ -68,6 +69,7 @@ def _start(control: Connection, settings: Settings) -> int:
         descriptor = socket.recv_fds(channel, 1, 1)[1][0]
     for stream in (sys.stdout, sys.stderr):  # Or the first example would seem to print it.
         stream.flush()
+    watch.inputs()  # Once here, and not in each worker.
     gc.freeze()  # A collection in the worker would copy every page.
     if pid := os.fork():
         os.close(descriptor)

@@ -96,7 +96,7 @@ class _Worker:
         return Done(watch.inputs(), examples=tuple(examples))
 
     def run(self, job: RunJob) -> Done | Interruption:
-        start, loaded = time.monotonic(), set(sys.modules)
+        start, loaded = time.monotonic(), len(sys.modules)
         watch.begin()
         with when_imported("torch", lambda: use_threads(job.threads)), warnings.catch_warnings():
             surroundings.hear_all_warnings()
@@ -124,7 +124,7 @@ class _Worker:
         return Done(
             inputs,
             leftover=leftover,
-            slow_imports=tuple(filter(_can_preload, sys.modules.keys() - loaded)) if slow else (),
+            slow_imports=tuple(filter(_can_preload, list(sys.modules)[loaded:])) if slow else (),
             device=runtime.device_in_use() if runtime else None,
         )
 
