@@ -226,3 +226,20 @@ def test_poison_fills_and_leaves_no_trace():
         assert torch.empty(2, dtype=torch.bool).tolist() == [False, True]
     assert torch.empty is empty
     assert not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.parametrize("lines_above", [0, 5, 2000])
+def test_a_syntax_errors_message_counts_lines_from_its_statement(project, lines_above):
+    example = """\
+>>> for x in range(3):
+... pass
+Traceback (most recent call last):
+IndentationError: expected an indented block after 'for' statement on line 1
+>>> values = [1,
+...           2 3]
+"""
+    project.write("page.rst", "Text.\n" * lines_above + "\n" * bool(lines_above) + example)
+    first = lines_above + bool(lines_above) + 1
+    run = project.check("page.rst")
+    assert run.errors == [("syntax", "page.rst", first + 4)], run.output
+    assert f'File "page.rst", line {first + 5}' in run.output

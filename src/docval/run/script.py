@@ -43,10 +43,19 @@ class Script:
 
     def parse(self, index: int) -> ast.Module:
         source, shift = self._example.statements[index].source, self._starts[index] - 1
-        if shift > _MANY_LINES:
-            with contextlib.suppress(SyntaxError):  # Raised again below, with its true place.
-                return ast.increment_lineno(ast.parse(source), shift)
-        return ast.parse("\n" * shift + source, self.filename)
+        if shift <= _MANY_LINES:
+            with contextlib.suppress(SyntaxError):  # Raised again below.
+                return ast.parse("\n" * shift + source, self.filename)
+        try:
+            # Alone, so that "on line 1" in a message counts as at a prompt. Given a file's name,
+            # an error would quote that file.
+            tree = ast.parse(source)
+        except SyntaxError as error:
+            error.filename = self.filename
+            error.lineno = (error.lineno or 1) + shift
+            error.end_lineno = error.end_lineno and error.end_lineno + shift
+            raise
+        return ast.increment_lineno(tree, shift)
 
     def locate(self, filename: str, line: int) -> tuple[str, int] | None:
         """The place in the docs of a line of compiled code; None for code from elsewhere."""
