@@ -111,6 +111,11 @@ class Settings:
     preview: Mapping[str, Any] = field(default_factory=dict)
     peer: PeerOptions = field(default_factory=PeerOptions)
 
+    @property
+    def runs_in_root(self) -> bool:
+        """Whether examples run in the project's root, as the peers' do, or in an empty folder."""
+        return self.cwd == "root" or (self.cwd is None and self.dialect != "docval")
+
     def relative(self, path: Path | str) -> str:
         """Spell a path as reports do: relative to the root where it lies inside it."""
         absolute = self.root / path

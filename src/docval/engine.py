@@ -214,18 +214,18 @@ class Session:
     ) -> Result:
         demand, inputs = scheduling.demand_of(example), Inputs()
         threads = machine.thread_count(threads if example.kind == "gallery" else 1)
-        undriven = [driver] if driver else []
+        next_driver = driver  # Only the first run of an attempt is driven.
 
         def run(plan: Plan) -> Trace:
-            nonlocal inputs
-            job = RunJob(example, plan, undriven.pop() if undriven else None, threads)
+            nonlocal inputs, next_driver
+            job, next_driver = RunJob(example, plan, next_driver, threads), None
             trace, seen = self._pool.run(job, demand.memory, on_sleep)
             inputs |= seen
             return trace
 
         result = self._judge(example, run, demand)
         if scheduling.may_have_collided(result):
-            undriven += [driver] if driver else []
+            next_driver = driver
             result = self._judge(example, run, replace(demand, alone=True))
         self.cache.add_result(example, result, inputs)
         return self._known.apply(result)

@@ -10,12 +10,13 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 Severity = Literal["error", "note"]
 Level = Literal["error", "note", "off"]
 Status = Literal["passed", "partial", "skipped", "failed", "flaky"]
 Kind = Literal["docstring", "page", "gallery"]
+InterruptionCode = Literal["timeout", "crash", "memory", "output-limit"]
 
 
 class UsageError(Exception):
@@ -222,7 +223,7 @@ class Observation:
 class Interruption:
     """The end of a worker in mid-example."""
 
-    code: Literal["timeout", "crash", "memory", "output-limit"]
+    code: InterruptionCode
     #: The statement that was running; None while the module was imported or `setup` ran.
     index: int | None
     message: str
@@ -339,6 +340,11 @@ class Result:
     @property
     def errors(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether it ended its worker. A second try in pytest's process could end that too."""
+        return any(finding.code in get_args(InterruptionCode) for finding in self.errors)
 
     def fails_run(self, strict: bool = False) -> bool:
         return not self.known and (self.status == "failed" or (strict and self.status == "flaky"))

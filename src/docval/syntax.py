@@ -28,11 +28,13 @@ def bound_names(node: ast.AST) -> set[str]:
 
 
 def used_names(node: ast.AST) -> set[str]:
-    """The global names that a statement reads."""
+    """The global names that a statement reads, and `GRADIENTS` if it reads a `.grad`."""
     if isinstance(node, ast.Name):
         return set() if isinstance(node.ctx, ast.Store) else {node.id}
     names: set[str] = set().union(*map(used_names, ast.iter_child_nodes(node)))
-    if isinstance(node, ast.AugAssign):
+    if isinstance(node, ast.Attribute) and node.attr == "grad":
+        names.add(GRADIENTS)
+    elif isinstance(node, ast.AugAssign):
         names |= bound_names(node.target)
     elif isinstance(node, ast.For):
         names = (names - bound_names(node.target)) | used_names(node.iter)

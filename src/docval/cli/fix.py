@@ -13,7 +13,7 @@ from docval.cli import display
 from docval.cli.options import gather, run_options, settings_from
 from docval.config import Settings
 from docval.engine import Session
-from docval.fix.fixtures import FATAL, SecondOpinion
+from docval.fix.fixtures import SecondOpinion
 from docval.fix.mend import Refusal
 from docval.fix.repair import Repair, repair
 from docval.model import Example, Report
@@ -81,7 +81,7 @@ def _left_alone(done: Repair, settings: Settings) -> Iterator[Refusal]:
             if not (is_claim and (finding.path, finding.line) in explained):
                 varies = finding.code == "output" and result.claims.by_structure
                 why = "its output varies" if varies else "a new output would not mend this"
-                if is_claim and any(error.code in FATAL for error in result.errors):
+                if is_claim and result.interrupted:
                     why = "the example does not finish"
                 message = finding.message.partition("\n")[0]
                 yield Refusal(finding.path, finding.line, f"{why}: {message} [{finding.code}]")

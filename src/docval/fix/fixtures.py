@@ -22,8 +22,6 @@ from docval.judge.tokens import without_accidents
 from docval.model import Example, Outcome, Result
 from docval.plain import from_plain
 
-#: These end a worker, and could end pytest's process.
-FATAL = ("timeout", "crash", "memory", "output-limit")
 _ERROR = re.compile(r"^(?:E |ERROR: (?!usage)|.*pytest.*: error: )(.+)", re.MULTILINE)
 _ADVICE = "move what examples need from conftest.py into the `setup` and `seed` settings"
 
@@ -58,8 +56,8 @@ class SecondOpinion:
             return False
         root = self._settings.root
         folders = [folder for folder in self._file(example).parents if folder.is_relative_to(root)]
-        fatal = any(finding.code in FATAL for finding in result.errors)
-        return not fatal and any((folder / "conftest.py").is_file() for folder in folders)
+        has_conftest = any((folder / "conftest.py").is_file() for folder in folders)
+        return has_conftest and not result.interrupted
 
     def _file(self, example: Example) -> Path:
         """The file under which pytest collects it."""
@@ -72,10 +70,10 @@ class SecondOpinion:
         settings = self._settings
         files = {self._file(example) for example in examples}
         files |= {Path(example.module.file) for example in examples if example.module}
-        in_root = settings.cwd == "root" or (not settings.cwd and settings.dialect != "docval")
         with tempfile.TemporaryDirectory(prefix="docval-") as name:
             folder = Path(name)
-            question = {"places": [[e.path, e.line] for e in examples], "scratch": not in_root}
+            places = [[example.path, example.line] for example in examples]
+            question = {"places": places, "scratch": not settings.runs_in_root}
             (folder / "question.json").write_text(json.dumps(question))
             (folder / "answers").touch()
             overrides = {**self._flags, "json": folder / "report", "junit": folder / "junit"}

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from docval.judge.flow import downstream
+from docval.judge.flow import downstream, with_downstream
 from docval.judge.runs import Run
 from docval.judge.statements import Verdict
 from docval.model import Statement
@@ -31,7 +31,7 @@ def excused(statements: Sequence[Statement], run: Run) -> Run:
     queries = {i for i, statement in enumerate(statements) if _QUERY.search(statement.source)}
     after_skip = downstream(statements, skipped - moves)
     after_move = downstream(statements, moves)
-    after_query = queries | downstream(statements, queries).keys()
+    after_query = with_downstream(statements, queries)
 
     revised = {}
     for index in run.failures:

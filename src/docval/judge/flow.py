@@ -51,8 +51,6 @@ def names_of(source: str) -> Names:
         changed = set(filter(None, _changed(tree)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return Names()
-    if has_attribute(tree, "grad"):
-        used.add(GRADIENTS)
     if has_attribute(tree, "backward"):
         changed.add(GRADIENTS)
     imports = (node for node in ast.walk(tree) if isinstance(node, ast.alias))
@@ -83,3 +81,9 @@ def downstream(
         if (source := index if index in sources else reached.get(index)) is not None:
             carriers |= dict.fromkeys((names.bound | names.changed) & variables, source)
     return reached
+
+
+def with_downstream(
+    statements: Sequence[Statement], sources: set[int], wipes: Mapping[int, str] | None = None
+) -> set[int]:
+    return sources | downstream(statements, sources, wipes).keys()

@@ -6,7 +6,7 @@ import cmath
 import re
 from collections.abc import Sequence
 
-from docval.judge.flow import downstream
+from docval.judge.flow import with_downstream
 from docval.judge.reading import Reading
 from docval.judge.tokens import Token
 from docval.model import Statement
@@ -38,7 +38,7 @@ def may_show(statements: Sequence[Statement]) -> set[int]:
         for index, source in enumerate(sources)
         if (match := _FILL.match(source))
     }
-    return origins | downstream(statements, origins, fills).keys()
+    return with_downstream(statements, origins, fills)
 
 
 def with_poison_marked(reading: Reading) -> Reading:

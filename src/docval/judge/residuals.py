@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from docval.judge.flow import downstream
+from docval.judge.flow import with_downstream
 from docval.judge.reading import Reading
 from docval.model import Statement
 
@@ -26,7 +26,7 @@ def measuring_distances(statements: Sequence[Statement]) -> set[int]:
 
     def reached(pattern: re.Pattern[str]) -> set[int]:
         origins = {index for index, source in enumerate(sources) if pattern.search(source)}
-        return origins | downstream(statements, origins).keys()
+        return with_downstream(statements, origins)
 
     tiny = found & reached(_TINY)
     return found - (tiny and tiny - reached(_SUBTRACTION))

@@ -24,9 +24,6 @@ from docval.report.terminal import describe, printable
 if TYPE_CHECKING:
     from docval.pytest_plugin.plugin import Plugin
 
-#: A second try in pytest's process could end it.
-_FATAL = ("timeout", "crash", "memory", "output-limit")
-
 
 class ExampleFailed(Exception):
     """The message is the whole report."""
@@ -145,7 +142,7 @@ class ExampleItem(pytest.DoctestItem):
             doubtful = result.status == "failed" and not result.known and self.example.statements
             if not (doubtful and self.runner_here and placement.may_need_conftest(self)):
                 return result
-            if any(finding.code in _FATAL for finding in result.errors):
+            if result.interrupted:
                 return result
             self.in_process_for = "conftest.py, after a failure in a worker"
         assert self.runner_here

@@ -124,7 +124,7 @@ class Gaps:
     def blocking(self, tree: ast.AST) -> str | None:
         if not self._spoiled:
             return None
-        used = used_names(tree) | ({GRADIENTS} if has_attribute(tree, "grad") else set())
+        used = used_names(tree)
         return next((reason for name, reason in self._spoiled.items() if name in used), None)
 
     def explaining(self, error: BaseException) -> str | None:

@@ -73,8 +73,7 @@ def demand_of(example: Example) -> Demand:
 
 def may_have_collided(result: Result) -> bool:
     """Whether it failed for want of a port, which another example may have held."""
-    errors = (finding for finding in result.findings if finding.severity == "error")
-    return any(_PORT_TAKEN.search(finding.message + finding.detail) for finding in errors)
+    return any(_PORT_TAKEN.search(error.message + error.detail) for error in result.errors)
 
 
 class Gate:

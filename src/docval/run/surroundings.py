@@ -29,7 +29,7 @@ def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None
             sys.argv = [str(script)]
         elif settings.cwd is None and settings.peer.folder:
             cwd = Path(settings.peer.folder)
-        elif settings.cwd == "root" or (settings.cwd is None and settings.dialect != "docval"):
+        elif settings.runs_in_root:
             cwd = settings.root
         else:
             cwd = folder / "cwd"
