@@ -25,9 +25,9 @@ from typing import Literal
 
 import differential_probes as probes
 
-from docval.config import PeerOptions, Settings
-from docval.engine import Session
-from docval.model import Example, Result
+from docval.core.config import PeerOptions, Settings
+from docval.core.model import Example, Result
+from docval.session import Session
 
 #: Modules whose doctests need no network, terminal or display.
 STANDARD_LIBRARY = """

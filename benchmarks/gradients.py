@@ -24,10 +24,10 @@ from pathlib import Path
 
 import torch
 
-from docval.autograd.observers import Observers
-from docval.config import Settings
-from docval.model import Example, Plan, Statement
-from docval.run.in_process import run_here
+from docval.core.config import Settings
+from docval.core.model import Example, Plan, Statement
+from docval.pytorch.observers import Observers
+from docval.worker.in_process import run_here
 
 HERE = Path(__file__).resolve().parent
 SETS = ("tuning", "held_out")

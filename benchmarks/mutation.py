@@ -19,13 +19,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from docval.config import Settings
-from docval.engine import Session
-from docval.judge.verify import verify
-from docval.model import Example, Plan, Trace
-from docval.run import machine, scheduling
-from docval.run.messages import RunJob
-from docval.run.pool import Pool
+from docval.core import machine
+from docval.core.config import Settings
+from docval.core.model import Example, Plan, Trace
+from docval.experiments.verify import verify
+from docval.pool import scheduling
+from docval.pool.pool import Pool
+from docval.protocol.messages import RunJob
+from docval.session import Session
 
 TARGET = 0.99
 SEEDS = range(1, 9)

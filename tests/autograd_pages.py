@@ -4,10 +4,10 @@ import tempfile
 import textwrap
 from pathlib import Path
 
-from docval.collect.gallery import read_script
-from docval.config import Settings
-from docval.model import Plan
-from docval.run.in_process import run_here
+from docval.core.config import Settings
+from docval.core.model import Plan
+from docval.sources.script import read_script
+from docval.worker.in_process import run_here
 
 SETUP = """
 import torch

@@ -3,9 +3,9 @@
 import sys
 import textwrap
 
-from docval.collect import discover, docstrings, gallery, pages
-from docval.config import Settings
-from docval.run.importing import load
+from docval.core.config import Settings
+from docval.sources import discover, docstrings, pages, script
+from docval.worker.importing import load
 
 
 class Reader:
@@ -32,7 +32,7 @@ class Reader:
         return example
 
     def script(self, text, **values):
-        return gallery.read_script(self.write("plot_a.py", text), self.settings(**values))
+        return script.read_script(self.write("plot_a.py", text), self.settings(**values))
 
     def modules(self, *paths, walk=None, **values):
         """The docstrings under paths or in a package, by id, imported afresh."""

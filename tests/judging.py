@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from docval.config import Settings
-from docval.dialects import DIALECTS
-from docval.judge.verify import verify
-from docval.model import Claim, Example, Observation, Raised, Statement, Trace
+from docval.core.config import Settings
+from docval.core.dialects import DIALECTS
+from docval.core.model import Claim, Example, Observation, Raised, Statement, Trace
+from docval.experiments.verify import verify
 
 SETTINGS = Settings(Path("/project"))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from docval.cli import main
+from docval.frontends.cli import main
 
 COMMAND = [sys.executable, "-P", "-m", "docval"]
 

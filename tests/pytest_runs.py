@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 # Plugins cost start-up time, so a run loads those that it names.
 PLUGINS = {
-    "docval": "docval.pytest_plugin",
+    "docval": "docval.frontends.pytest",
     "doctestplus": "pytest_doctestplus.plugin",
     "xdoctest": "xdoctest.plugin",
     "xdist": "xdist.plugin",

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from docval import config
-from docval.cli import check, main
+from docval.core import config
+from docval.frontends.cli import check, main
 
 DOCS = Path(__file__).parents[1] / "docs"
 

@@ -18,6 +18,6 @@ __version__ = "0.1.0"
 
 def setup(app: Sphinx) -> ExtensionMetadata:
     """Sphinx's entry point. Imports late, since workers import this package too."""
-    from docval.sphinxext import register
+    from docval.frontends.sphinx import register
 
     return register(app)

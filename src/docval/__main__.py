@@ -1,3 +1,3 @@
-from docval.cli import main
+from docval.frontends.cli import main
 
 main()

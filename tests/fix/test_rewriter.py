@@ -10,13 +10,13 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from docval.collect import gallery, pages
-from docval.config import Settings
+from docval.core.config import Settings
+from docval.core.model import Claim, Statement
 from docval.fix import edits
 from docval.fix.choice import claim_text
 from docval.fix.ellipses import keep_ellipses
 from docval.fix.mend import Mend, Unmendable
-from docval.model import Claim, Statement
+from docval.sources import pages, script
 
 AWKWARD = ['"', "'", '"""', "'''", "\\", "{", "}", "%", "#", " ", "é", "π", "\x1b", "\r", "\x0c"]
 AWKWARD += ["```", ">>> ", "...", "# Out:", "# %%", ":hide:", "a", "1", "\\n", "\u2028"]
@@ -34,7 +34,7 @@ def rewrite(name, data, output, statement=None):
         file.write_bytes(data)
         kind = "docstring" if statement else "gallery" if name.endswith(".py") else "page"
         if kind == "gallery":
-            statement = gallery.read_script(file, project).statements[0]
+            statement = script.read_script(file, project).statements[0]
         elif kind == "page":
             statement = pages.read_page(file, project)[0].statements[0]
         try:
@@ -123,7 +123,7 @@ def test_a_page_or_script_keeps_its_other_statements(page, newline, encoding, ou
     with tempfile.TemporaryDirectory() as folder:
         file, project = Path(folder, name), Settings(Path(folder))
         file.write_bytes(new)
-        read = [gallery.read_script(file, project)] if name.endswith(".py") else None
+        read = [script.read_script(file, project)] if name.endswith(".py") else None
         first, second = (read or pages.read_page(file, project))[0].statements
     assert (second.source[:3], second.claim.text) == ("g()", "7")
     claimed = first.claim.text.replace("<BLANKLINE>", "") if first.claim else ""

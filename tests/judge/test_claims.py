@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 from judging import SETTINGS, Script, echoed, example, found, judge, printed, raised, statement
 
-from docval.judge.verify import verify
-from docval.model import Claims, Finding, Interruption, Observation, Raised, Warned
+from docval.core.model import Claims, Finding, Interruption, Observation, Raised, Warned
+from docval.experiments.verify import verify
 
 TRACEBACK = "Traceback (most recent call last):\n    ...\n"
 

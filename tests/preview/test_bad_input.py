@@ -157,9 +157,9 @@ def test_the_publisher_imports_neither_the_project_nor_torch_nor_sphinx(site):
     make_site(".", {"conf.py": "raise SystemExit(9)"})
     Path("pyproject.toml").write_text('[tool.docval]\nsetup = "import conf"\nmodules = ["conf"]\n')
     code = (
-        "import sys; from docval.cli import main\n"
+        "import sys; from docval.frontends.cli import main\n"
         "main('preview publish site --to www --pr 1'.split(), standalone_mode=False)\n"
-        "print({'conf', 'torch', 'sphinx', 'docval.engine'} & set(sys.modules))"
+        "print({'conf', 'torch', 'sphinx', 'docval.session'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.splitlines()[-1] == "set()", done.stderr

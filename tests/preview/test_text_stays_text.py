@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from preview_support import docval, example, finding, write_report
 
-from docval.config import Settings
-from docval.model import Finding, Report, Result
+from docval.core.config import Settings
+from docval.core.model import Finding, Report, Result
 from docval.preview import comment
 from docval.preview.changes import Change
 from docval.preview.commits import Commit
-from docval.preview.comparison import compare
 from docval.preview.forges.base import Repository
 from docval.preview.subject import Subject
 from docval.report import annotations, markdown
+from docval.report.comparison import compare
 
 PIECES = [
     "`",

@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from docval.core.model import Example, Finding, Outcome, Result, Statement
 from docval.fix.ellipses import keep_ellipses
 from docval.fix.literals import parse
 from docval.fix.mend import Mend, Refusal, Unmendable
-from docval.model import Example, Finding, Outcome, Result, Statement
 
 _HEADER = re.compile(r"\s*Traceback \((most recent call|innermost) last\):")
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")

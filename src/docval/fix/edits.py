@@ -14,12 +14,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from docval.collect.source import Unreadable, read_source
-from docval.config import Settings
-from docval.files import write_atomically
+from docval.core.config import Settings
+from docval.core.files import write_atomically
 from docval.fix import splices
 from docval.fix.mend import Mend, Refusal, Unmendable
 from docval.fix.proof import prove
+from docval.sources.source import Unreadable, read_source
 
 CHANGED = "the file has changed since it was read; run `docval fix` again"
 # UTF-32's little-endian mark begins with UTF-16's. Under these codecs a mark is kept as text.

@@ -16,11 +16,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from docval.config import Settings
+from docval.compare.tokens import without_accidents
+from docval.core.config import Settings
+from docval.core.model import Example, Outcome, Result
+from docval.core.plain import from_plain
 from docval.fix.mend import Refusal
-from docval.judge.tokens import without_accidents
-from docval.model import Example, Outcome, Result
-from docval.plain import from_plain
 
 _ERROR = re.compile(r"^(?:E |ERROR: (?!usage)|.*pytest.*: error: )(.+)", re.MULTILINE)
 _ADVICE = "move what examples need from conftest.py into the `setup` and `seed` settings"
@@ -78,7 +78,14 @@ class SecondOpinion:
             (folder / "answers").touch()
             overrides = {**self._flags, "json": folder / "report", "junit": folder / "junit"}
             command = [
-                *(sys.executable, "-P", "-m", "pytest", "-pdocval", "-pdocval.fix.pytest_side"),
+                *(
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "pytest",
+                    "-pdocval",
+                    "-pdocval.frontends.pytest.fix_plugin",
+                ),
                 *("--docval", "--docval-mode=in-process", "--continue-on-collection-errors"),
                 *("--maxfail=0", "--color=no", "--tb=short", f"-ocache_dir={folder / 'cache'}"),
                 *(f"--docval-set={key}={_toml(value)}" for key, value in overrides.items()),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from docval.model import Kind, Statement
+from docval.core.model import Kind, Statement
 
 
 class Unmendable(Exception):

@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from docval.collect import gallery, pages
-from docval.collect.catalogue import Entry
-from docval.collect.docstring_text import read_docstring
-from docval.collect.literals import literals_of
-from docval.config import Settings
+from docval.core.config import Settings
+from docval.core.model import Kind, ModuleSource, Statement
 from docval.fix.literals import parse
 from docval.fix.mend import Mend, Unmendable
-from docval.model import Kind, ModuleSource, Statement
+from docval.sources import pages, script
+from docval.sources.docstrings.catalogue import Entry
+from docval.sources.docstrings.literals import literals_of
+from docval.sources.docstrings.text import read_docstring
 
 
 def prove(name: str, old: bytes, new: bytes, mends: Sequence[Mend], settings: Settings) -> None:
@@ -50,7 +50,7 @@ def _read(name: str, data: bytes, kind: Kind, settings: Settings) -> list[Statem
         if kind == "docstring":
             return list(_in_strings(file, settings))
         if kind == "gallery":
-            return list(gallery.read_script(file, settings).statements)
+            return list(script.read_script(file, settings).statements)
         found = (s for example in pages.read_page(file, settings) for s in example.statements)
         return [statement for statement in found if statement.path == settings.relative(file)]
 

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from docval.config import Settings
-from docval.engine import Session
+from docval.core.config import Settings
+from docval.core.model import Example, Report, Result
 from docval.fix import edits
 from docval.fix.choice import choose
 from docval.fix.edits import Edit
 from docval.fix.fixtures import SecondOpinion
 from docval.fix.mend import Mend, Refusal, Unmendable
-from docval.model import Example, Report, Result
+from docval.session import Session
 
 _INSTALLED = {"site-packages", "dist-packages"}
 

@@ -6,8 +6,8 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from docval.judge.reading import Reading
-from docval.model import Statement
+from docval.compare.arrays import Reading
+from docval.core.model import Statement
 
 _CALL = re.compile(r"\b(?:svd|svd_lowrank|pca_lowrank|eigh?|symeig|lobpcg|qr)\(")
 _ASSIGNMENT = re.compile(r"([\w, ()\[\]*]+)=(?!=)")

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from docval.config import CHECKS, Settings
-from docval.dialects import DIALECTS
-from docval.judge.tokens import without_accidents
-from docval.model import Example, Finding, Statement
+from docval.compare.tokens import without_accidents
+from docval.core.config import CHECKS, Settings
+from docval.core.dialects import DIALECTS
+from docval.core.model import Example, Finding, Statement
 
 #: The other checks give a note only where they found no fault, so `error` must not raise it.
 _NOTES_BY_DEFAULT = frozenset({"ctx-tensor", "global-state"})

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from docval.model import Statement
-from docval.syntax import GRADIENTS, bound_names, has_attribute, root_name, used_names
+from docval.core.model import Statement
+from docval.core.syntax import GRADIENTS, bound_names, has_attribute, root_name, used_names
 
 #: Methods that change their object by convention. Any other is taken to leave it alone.
 _CHANGING = re.compile(

@@ -8,8 +8,8 @@ import sys
 from dataclasses import replace
 from pathlib import PurePath
 
-from docval.config import Settings
-from docval.model import Example, Finding
+from docval.core.config import Settings
+from docval.core.model import Example, Finding
 
 _IMPORTS = {
     "np": "import numpy as np",

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from docval.compare.arrays import Reading
+from docval.core.model import Statement
 from docval.judge.flow import with_downstream
-from docval.judge.reading import Reading
-from docval.model import Statement
 
 _DISTANCE = re.compile(r"\b(?:dist|det|\w*norm)\(|\babs\(.*\b(?:max|sum|mean)\(")
 #: A small literal, unless it is a tolerance.

@@ -5,14 +5,14 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass, field, replace
 
-from docval.config import PeerOptions
-from docval.dialects import Dialect
-from docval.judge import difference, peers, respelling
+from docval.compare import difference, peers, spellings
+from docval.compare.arrays import RELATIVE, SHORT, Reading, read
+from docval.compare.meaning import Comparison, Tolerance, compare
+from docval.compare.tokens import CUT
+from docval.core.config import PeerOptions
+from docval.core.dialects import Dialect
 from docval.judge.claims import without_remarks
 from docval.judge.factors import aligned
-from docval.judge.meaning import Comparison, Tolerance, compare
-from docval.judge.reading import RELATIVE, SHORT, Reading, read
-from docval.judge.tokens import CUT
 
 
 def _terminated(text: str) -> str:
@@ -23,8 +23,8 @@ def _respelled(got: str, module: str | None, plain_tuples: bool, flags: frozense
     if module:
         got = got.replace("__main__.", f"{module}.")
     if plain_tuples:
-        got = respelling.as_plain_tuples(got)
-    return peers.without_prefixes(respelling.modernised(got), flags)
+        got = spellings.as_plain_tuples(got)
+    return peers.without_prefixes(spellings.modernised(got), flags)
 
 
 _respelled_short = functools.lru_cache(maxsize=2048)(_respelled)
@@ -59,14 +59,14 @@ class Rules:
 
     def documented(self, want: str, unordered: bool = False) -> Reading:
         want = peers.without_prefixes(peers.with_blank_lines(want, self.flags), self.flags)
-        return read(respelling.modernised(want), "ELLIPSIS" in self.flags, unordered)
+        return read(spellings.modernised(want), "ELLIPSIS" in self.flags, unordered)
 
     def printed(self, got: str, want: str = "", unordered: bool = False) -> Reading:
         module = self.module if "__main__" not in want else None
         plain = want.lstrip().startswith(("(", "[")) and "return_types" not in want
         respell = _respelled_short if len(got) < SHORT else _respelled
         if "shape=" in got and "shape=" not in want:
-            got = respelling.without_summary_shapes(got)
+            got = spellings.without_summary_shapes(got)
         reading = read(respell(got, module, plain, self.flags), False, unordered)
         if self.default_dtype == reading.default_dtype:
             return reading
@@ -121,7 +121,7 @@ class Rules:
         documented, printed = self.readings_of(want)[-1], self.printed(got, want)
         comparison = compare(documented, printed, self.tolerance)
         message = difference.describe(documented, printed, comparison)
-        mended = respelling.rebalanced(want)
+        mended = spellings.rebalanced(want)
         if mended and self.by_meaning and self.compare(mended, got).holds:
             return "the documented output has a bracket too many or too few"
         return difference.spelling(want, got) if comparison.holds else message

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from docval.compare.difference import describe, excerpt
+from docval.compare.spellings import is_unquoted
+from docval.compare.tokens import CUT
+from docval.compare.variation import without_values
+from docval.core.model import Observation, Raised, Statement, Warned
 from docval.judge import claims
-from docval.judge.difference import describe, excerpt
 from docval.judge.residuals import both_round_off
-from docval.judge.respelling import is_unquoted
 from docval.judge.rules import Rules
-from docval.judge.tokens import CUT
-from docval.judge.variation import without_values
-from docval.model import Observation, Raised, Statement, Warned
 
 ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
 _UNQUOTED = ("spelling", "the docs leave out the quotes of a string")

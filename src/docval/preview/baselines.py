@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from docval.model import Report, UsageError
+from docval.core.model import Report, UsageError
 from docval.preview import commits, layout
 from docval.preview.changes import Page, Pages
 from docval.preview.content import Key

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview.forges import FORGES
 from docval.preview.forges.base import Kind, Repository
 

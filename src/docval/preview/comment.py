@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 from docval.preview import baselines, layout
 from docval.preview.changes import Change
-from docval.preview.comparison import Comparison
 from docval.preview.forges.base import Repository
 from docval.preview.subject import Subject
 from docval.report import markdown
+from docval.report.comparison import Comparison
 from docval.report.markdown import Links, Section, code, link
 
 #: GitHub allows 65,536 characters, the least of the forges.

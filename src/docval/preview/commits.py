@@ -6,7 +6,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 
 _ANCESTORS_KEPT = 50
 

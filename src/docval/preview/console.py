@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import click
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview.faults import ServiceError, log
 from docval.preview.subject import NothingToDo
 

@@ -10,8 +10,8 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, TypeVar
 
-from docval.model import UsageError
-from docval.plain import from_plain, to_plain
+from docval.core.model import UsageError
+from docval.core.plain import from_plain, to_plain
 from docval.preview.commits import Commit
 from docval.preview.faults import log
 

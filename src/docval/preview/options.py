@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from docval.config import Settings, parse_size, read_pyproject, suggest
-from docval.model import UsageError
+from docval.core.config import Settings, parse_size, read_pyproject, suggest
+from docval.core.model import UsageError
 
 
 @dataclass(frozen=True, slots=True)

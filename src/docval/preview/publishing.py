@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from docval.model import Report
+from docval.core.model import Report
 from docval.preview import banner, baselines, commits, layout, markup
 from docval.preview.changes import Change, Pages
 from docval.preview.commits import Commit

@@ -6,11 +6,10 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from docval.model import Report
+from docval.core.model import Report
 from docval.preview import baselines, changes, comment, layout, publishing, subject
 from docval.preview.ci import Job
 from docval.preview.comment import News
-from docval.preview.comparison import compare
 from docval.preview.faults import ServiceError, log
 from docval.preview.forges.base import Forge
 from docval.preview.highlight import highlight
@@ -21,6 +20,7 @@ from docval.preview.options import Options, site_url
 from docval.preview.site import Site
 from docval.preview.sticky import StickyComment
 from docval.preview.subject import Subject
+from docval.report.comparison import compare
 
 #: Each view is a second copy of its page, and a new theme can change every page of a site.
 _PAGES_MARKED = 200

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import quote, unquote
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview import layout
 from docval.preview.content_types import content_type
 from docval.preview.faults import ServiceError, log

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview import layout
 from docval.preview.options import Options
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview import baselines, commits
 from docval.preview.ci import Job
 from docval.preview.commits import Commit

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from docval.config import Settings
-    from docval.model import Finding, Report, Result
-    from docval.preview.comparison import Comparison
+    from docval.core.config import Settings
+    from docval.core.model import Finding, Report, Result
+    from docval.report.comparison import Comparison
     from docval.report.markdown import Section
 
 # GitHub's limits for one step. It drops further annotations, and the whole of a larger summary.
@@ -51,8 +51,8 @@ def emit_comparison(comparison: Comparison, root: Path) -> None:
     """The same, where only the pull request's own failures are errors."""
     if not _wanted():
         return
-    from docval.preview.comparison import added_errors
     from docval.report import markdown
+    from docval.report.comparison import added_errors
 
     own = [(r.id, error) for r in comparison.blocking for error in added_errors(r, comparison.base)]
     excused = _errors(comparison.upstream, "broken upstream: ") + _errors(

@@ -9,7 +9,7 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
-from docval.model import Graph
+from docval.core.model import Graph
 from docval.report.html_marks import prose, text
 
 MISSING = (

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import PurePosixPath
 
-from docval.model import Environment, Finding, GradientCheck, Outcome, Result
+from docval.core.model import Environment, Finding, GradientCheck, Outcome, Result
 
 #: Each tone has its own sign, so that none is told by colour alone.
 SIGNS = {"verified": "✓", "ran": "•", "skipped": "○", "doubt": "△", "failed": "✗"}

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from docval.model import Claims, Report, Result
+from docval.core.model import Claims, Report, Result
 from docval.report.html_marks import describe_environment, short_path, text, verdict
 
 TITLE = "Example report"

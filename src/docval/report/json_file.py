@@ -6,9 +6,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from docval.files import write_output
-from docval.model import Report, Result, UsageError
-from docval.plain import from_plain, to_plain
+from docval.core.files import write_output
+from docval.core.model import Report, Result, UsageError
+from docval.core.plain import from_plain, to_plain
 
 FORMAT = 1
 

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from docval.files import write_output
-from docval.model import Report, Result
+from docval.core.files import write_output
+from docval.core.model import Report, Result
 from docval.report.terminal import describe
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from urllib.parse import quote
 
-from docval.model import Claims, Finding, Report, Result
-from docval.preview.comparison import Comparison, added_errors
+from docval.core.model import Claims, Finding, Report, Result
+from docval.report.comparison import Comparison, added_errors
 
 _EXCERPT_LINES = 24
 _LINE_LENGTH = 300

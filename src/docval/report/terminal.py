@@ -7,8 +7,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from docval.config import Settings
-from docval.model import Finding, Report
+from docval.core.config import Settings
+from docval.core.model import Finding, Report
 
 _MOST_SOURCE_LINES = 8
 _MOST_DETAIL_LINES = 40

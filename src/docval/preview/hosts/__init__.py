@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview import layout, options
 
 if TYPE_CHECKING:

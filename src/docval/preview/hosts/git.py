@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview import commits
 from docval.preview.faults import ServiceError, log
 from docval.preview.forges.base import Repository

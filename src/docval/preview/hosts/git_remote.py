@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview import commits
 from docval.preview.faults import ServiceError
 from docval.preview.forges.base import Repository

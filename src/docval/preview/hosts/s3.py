@@ -12,7 +12,7 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview import layout
 from docval.preview.content_types import content_type
 from docval.preview.faults import ServiceError

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import requests
 
-from docval.model import UsageError
+from docval.core.model import UsageError
 from docval.preview.faults import ServiceError
 from docval.preview.hosts.base import Host, Tally, Update, View
 

@@ -1,0 +1,78 @@
+"""The cache's files. Each carries a checksum, so one that is damaged or half written is a miss."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+from docval.core.digests import digest
+
+FOLDER = ".docval_cache"
+#: The format's version. Entries of another version are never read, and are evicted in time.
+_ENTRIES = "v1"
+_MARKERS = {
+    ".gitignore": b"*\n",
+    "CACHEDIR.TAG": b"Signature: 8a477f597d28d172789f06886806bc55\n",
+}
+
+
+class Store:
+    def __init__(self, root: Path, size: int) -> None:
+        self._folder = root / FOLDER
+        self._entries = self._folder / _ENTRIES
+        self._size = size
+        self._wrote = False
+
+    def read(self, name: str) -> bytes | None:
+        file = self._entries / name
+        with contextlib.suppress(OSError):
+            checksum, _, data = file.read_bytes().partition(b"\n")
+            if checksum == digest(name, data).encode():
+                with contextlib.suppress(OSError):
+                    os.utime(file)  # Eviction goes by last use.
+                return data
+        return None
+
+    def write(self, name: str, data: bytes) -> None:
+        with contextlib.suppress(OSError):  # A full or read-only disk costs only a rerun.
+            if not self._wrote:
+                self._entries.mkdir(parents=True, exist_ok=True)
+                for marker, content in _MARKERS.items():
+                    (self._folder / marker).write_bytes(content)
+                self._wrote = True
+            with open(f"{self._entries}/{name}", "wb") as file:
+                file.write(digest(name, data).encode() + b"\n" + data)
+
+    def remove(self, name: str) -> None:
+        with contextlib.suppress(OSError):
+            (self._entries / name).unlink()
+
+    def trim(self) -> None:
+        """Remove the least recently used entries until the rest fit."""
+        if not self._wrote:
+            return
+        entries = [(*_weigh(file), file) for file in self._folder.glob("v*/*")]
+        # torch's compiled code is only of use as a whole.
+        compiled = self._folder / "torchinductor"
+        weights = [_weigh(file) for file in compiled.rglob("*")]
+        entries.append(
+            (max((w[0] for w in weights), default=0), sum(w[1] for w in weights), compiled)
+        )
+        excess = sum(size for _, size, _ in entries) - self._size
+        for _, size, path in sorted(entries):
+            if excess <= 0:
+                break
+            excess -= size
+            shutil.rmtree(path, ignore_errors=True)
+            with contextlib.suppress(OSError):
+                path.unlink()
+
+
+def _weigh(file: Path) -> tuple[float, int]:
+    """When a file was last used, and its size. Another run may just have removed it."""
+    with contextlib.suppress(OSError):
+        status = file.stat()
+        return status.st_mtime, status.st_size
+    return 0, 0

@@ -1,0 +1,1 @@
+"""Pure comparisons of a documented output with an actual one."""

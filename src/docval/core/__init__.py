@@ -1,0 +1,1 @@
+"""Plain data and settings, which every other package may import."""

@@ -1,0 +1,1 @@
+"""Decides which runs an example needs, and gives its verdict."""

@@ -1,0 +1,144 @@
+"""Binds the random inputs that the docs print, so that what follows is checked by value."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from docval.compare.arrays import Reading
+from docval.compare.difference import describe
+from docval.compare.tokens import NUMERIC, Token
+from docval.compare.variation import differ, with_spread
+from docval.core.model import Binding, Printed
+from docval.experiments.runs import Bench, Run
+from docval.judge.statements import Verdict
+
+_JITTERS = 6
+_MOST_INPUTS = 24
+_MOST_GALLERY_INPUTS = 3
+
+
+def _finest(tokens: Sequence[Token]) -> list[Token]:
+    """NumPy drops final zeros, so the `0.5` in `array([0.5, 0.125])` has three decimals."""
+    unit = min((u for t in tokens for u in (t.unit.real, t.unit.imag) if u), default=0)
+    return [token._replace(unit=complex(unit, unit)) for token in tokens]
+
+
+def _value(token: Token, jitter: int | None) -> bool | int | float | complex:
+    if token.kind == "bool":
+        return bool(token.value)
+    if token.kind == "int":
+        return int(token.text) if len(token.text) < 100 else 0
+    parts = []
+    for part, unit in ((token.value.real, token.unit.real), (token.value.imag, token.unit.imag)):
+        if jitter is not None and part:
+            # Equal sizes move together, so that a symmetric matrix stays symmetric. Runs come
+            # in opposite pairs, so that each number is tried on both sides.
+            away = random.Random(f"{jitter // 2} {abs(part)}").random() < 0.5
+            part += unit / 2 * (1 if away ^ (part < 0) ^ (jitter % 2) else -1)
+        parts.append(part)
+    return complex(*parts) if token.kind == "complex" else parts[0]
+
+
+def _binding(index: int, shown: Reading, jitter: int | None = None) -> Binding | None:
+    tokens = shown.tokens
+    if len(tokens) == 1 and tokens[0].kind in NUMERIC:
+        return Binding(index, (Printed((), (_value(tokens[0], jitter),)),))
+    # A sparse or quantized tensor does not print the array that it holds.
+    if any(token.text in ("layout", "quantization_scheme") for token in tokens):
+        return None
+    arrays: list[Printed | None] = []
+    for array in shown.arrays:
+        numbers = [tokens[i] for i in array.elements]
+        if array.call != "tensor" and not any("e" in number.text for number in numbers):
+            numbers = _finest(numbers)
+        if array.call != "Size":
+            values = tuple(_value(number, jitter) for number in numbers)
+            arrays.append(None if array.shape is None else Printed(array.shape, values))
+    return Binding(index, tuple(arrays)) if any(arrays) else None
+
+
+class _Replay:
+    def __init__(self, bench: Bench, run: Run, fresh: bool) -> None:
+        self.bench, self.run, self.fresh = bench, run, fresh
+        self.inputs: dict[int, Reading] = {}
+        #: Under the present bindings: with different seeds, and with the inputs jittered.
+        self.runs: list[Run] = []
+        self.jittered: list[Run] = []
+
+    def documented(self, index: int) -> Reading:
+        return self.bench.rules[index].readings_of(self.run.verdicts[index].want or "")[-1]
+
+    def bindings(self, jitter: int | None = None) -> list[Binding]:
+        return [b for index, shown in self.inputs.items() if (b := _binding(index, shown, jitter))]
+
+    def again(self, seed: int | None = None, jitter: int | None = None) -> Run:
+        return self.bench.experiment(seed, self.fresh, self.bindings(jitter))
+
+    def bind(self, index: int) -> None:
+        self.inputs[index] = self.documented(index)
+        self.runs = [self.again(), self.again(next(self.bench.other_seeds()))]
+        self.jittered = []
+
+    def samples(self, index: int, runs: Sequence[Run]) -> list[Reading] | None:
+        name = next(iter(self.run.verdicts[index].shown))
+        if not all(name in run.verdicts[index].shown for run in runs):
+            return None
+        return self.bench.samples(index, runs, name)
+
+    def steady(self, index: int) -> bool:
+        samples = self.samples(index, self.runs)
+        return samples is not None and not differ(samples)
+
+    def verdict(self, index: int) -> Verdict | None:
+        """The verdict by value; None where the output still varies."""
+        if not self.runs or not self.steady(index):
+            return None
+        before, replayed = self.run.verdicts[index], self.runs[0].verdicts[index]
+        if replayed.state == "value":
+            return replace(replayed, varies=True)
+        if not self.jittered:
+            self.jittered = [
+                self.again(jitter=n) for n in range(self.bench.affordable(_JITTERS, 2))
+            ]
+        samples = self.samples(index, [self.runs[0], *self.jittered])
+        spread = samples and with_spread(samples[0], samples[1:])
+        if not spread:
+            return before
+        (template, pinned), want = spread, self.documented(index)
+        comparison = self.bench.rules[index].compare_readings(want, template)
+        if comparison.holds:
+            return replace(before, state="value" if pinned else "structure", code="", message="")
+        # Two seeds can agree by chance, as for `bernoulli` of the printed probabilities.
+        for seed in list(self.bench.other_seeds())[len(self.runs) - 1 :]:
+            self.runs.append(self.again(seed))
+            if not self.steady(index):
+                return None
+        # Uninitialised memory often repeats, too.
+        poisoned = self.bench.run(fresh=self.fresh, poison=True, bindings=self.bindings())
+        if (pair := self.samples(index, [self.runs[0], poisoned])) and differ(pair):
+            return None
+        message = describe(want, template, comparison)
+        return replace(replayed, message=f"{message}, given the input shown above", kept=None)
+
+
+def replay(bench: Bench, run: Run, fresh: bool) -> Run:
+    """Bind one printed input after another, and compare by value what has stopped varying."""
+    varied = [i for i, verdict in enumerate(run.verdicts) if verdict.varies and verdict.shown]
+    if not varied or not bench.rules[0].by_meaning:
+        return run
+    state = _Replay(bench, run, fresh)
+    most = _MOST_GALLERY_INPUTS if bench.example.kind == "gallery" else _MOST_INPUTS
+    revised = {}
+    for index in varied:
+        if verdict := state.verdict(index):
+            revised[index] = verdict
+        elif (
+            index != varied[-1]
+            and run.verdicts[index].state == "structure"
+            and len(state.inputs) < bench.affordable(most, 1)
+            and _binding(index, state.documented(index))
+        ):
+            state.bind(index)
+    return run.revised(revised)

@@ -1,0 +1,205 @@
+"""The verdict on one example."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from docval.compare.difference import diff
+from docval.core.config import Settings
+from docval.core.model import (
+    Claims,
+    Example,
+    Finding,
+    Outcome,
+    Result,
+    Runner,
+    Statement,
+    Status,
+    Trace,
+)
+from docval.core.transient import without_transients
+from docval.experiments.confirm import Conclusion, conclude
+from docval.experiments.runs import Bench, Run
+from docval.judge.findings import (
+    fingerprint,
+    levelled,
+    line_at_fault,
+    statement_at,
+    without_measures,
+)
+from docval.judge.hints import with_hint
+from docval.judge.skips import excused
+from docval.judge.statements import Verdict, spelled
+
+_FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
+_MOMENT_HINT = "If its numbers depend on the time or the machine, write `# may vary` after them."
+_FIX_HINT = "If the new output is right, `docval fix` writes it into the docs."
+
+
+def verify(example: Example, settings: Settings, run: Runner) -> Result:
+    """Run an example as often as its verdict needs: once where it passes."""
+    bench = Bench(example, settings, run, unskip=False)
+    reasons = [example.skip or statement.skip for statement in example.statements]
+    if all(reasons):
+        verdicts = tuple(Verdict("skipped", reason=reason) for reason in reasons)
+        conclusion = Conclusion(Run(Trace(), verdicts, ()))
+    else:
+        conclusion = conclude(bench)
+    final = conclusion.run
+    if bench.dialect.comparison == "meaning":
+        final = excused(example.statements, final)
+
+    findings = list(_findings(bench, final))
+    failed = any(finding.severity == "error" for finding in findings)
+    if settings.audit_skips and any(reasons):
+        findings += _needless_skips(Bench(example, settings, run, unskip=True), final)
+    skips = [verdict.reason for verdict in final.verdicts if verdict.state == "skipped"]
+    reason = example.skip or next(iter(skips), None)
+    pairs = list(zip(example.statements, final.verdicts, strict=True))
+    status: Status
+    if failed:
+        certain = any(finding.severity == "error" for finding in example.findings)
+        status, reason = (
+            ("flaky", conclusion.flaky) if conclusion.flaky and not certain else ("failed", None)
+        )
+    elif not pairs:
+        status, reason = "skipped", reason or "it holds no code"
+    elif not skips:
+        status = "passed"
+    else:
+        ran = any(s.role == "code" and verdict.state != "skipped" for s, verdict in pairs)
+        status = "partial" if ran else "skipped"
+    return Result(
+        id=example.id,
+        path=example.path,
+        line=example.line,
+        status=status,
+        kind=example.kind,
+        names=example.names,
+        reason=reason,
+        claims=_claims(pairs),
+        findings=tuple(findings),
+        outcomes=tuple(_outcome(bench, i, v, status) for i, v in enumerate(final.verdicts)),
+        gradients=final.trace.gradients,
+        graphs=final.trace.graphs,
+        seconds=bench.seconds,
+    )
+
+
+def _replacement(bench: Bench, index: int, verdict: Verdict) -> str | None:
+    if index in bench.momentary.partly:
+        return None
+    if not verdict.mismatched or verdict.varies or verdict.kept is None:
+        return None
+    return verdict.kept + verdict.got.removesuffix("\n")
+
+
+def _outcome(bench: Bench, index: int, verdict: Verdict, status: Status) -> Outcome:
+    statement = bench.example.statements[index]
+    replacement = _replacement(bench, index, verdict) if status == "failed" else None
+    return Outcome(statement.path, statement.line, verdict.state, verdict.reason, replacement)
+
+
+def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
+    verdicts = [verdict for statement, verdict in pairs if statement.claim]
+    unchecked = Counter(v.reason for v in verdicts if v.reason)
+    by_structure = sum(
+        v.state == "structure" or (v.state == "failed" and v.varies) for v in verdicts
+    )
+    by_value = len(verdicts) - by_structure - unchecked.total()
+    return Claims(len(verdicts), by_value, by_structure, dict(unchecked))
+
+
+def _failure(bench: Bench, run: Run, index: int) -> Finding:
+    statement, verdict = bench.example.statements[index], run.verdicts[index]
+    stop = run.trace.interruption
+    message, detail, happened, line = verdict.message, "", verdict.message, statement.line
+    if stop and stop.index == index:
+        detail, facts = stop.detail, []
+    elif verdict.shown:
+        want, happened = verdict.want or "", verdict.got
+        message = message or bench.rules[index].describe(want, happened)
+        detail = diff(want, happened, statement.flags)
+        facts = [want] if verdict.varies else [want, happened]
+    else:
+        if raised := run.trace.observations[index].raised:
+            detail, happened = raised.traceback, spelled(raised)
+            line = line_at_fault(statement, raised.traceback)
+        lasting = without_transients(happened)
+        facts = [verdict.want or "", without_measures(lasting) if run.drew(index) else lasting]
+    finding = Finding(
+        verdict.code,
+        "error",
+        statement.path,
+        line,
+        message,
+        detail,
+        statement.source,
+        fingerprint=fingerprint(verdict.code, statement.source, *facts),
+    )
+    finding = with_hint(finding, happened, bench.example, bench.settings)
+    if finding.hint or not statement.claim:
+        return finding
+    if index in bench.momentary.partly and verdict.code == "output" and not verdict.varies:
+        return replace(finding, hint=_MOMENT_HINT) if bench.rules[index].by_meaning else finding
+    if _replacement(bench, index, verdict) is not None:
+        return replace(finding, hint=_FIX_HINT)
+    return finding
+
+
+def _findings(bench: Bench, run: Run) -> Iterator[Finding]:
+    example, stop = bench.example, run.trace.interruption
+    given = [*levelled(example.findings, example, bench.settings), *run.findings]
+    if stop and (stop.index is None or stop.index >= len(example.statements)):
+        given.append(
+            Finding(stop.code, "error", example.path, example.line, stop.message, stop.detail)
+        )
+    for finding in given:
+        if finding.severity == "error":
+            finding = with_hint(finding, finding.message, example, bench.settings)
+        at = statement_at(example, finding)
+        source = finding.source or (at.source if at else "")
+        mark = fingerprint(finding.code, source, without_measures(finding.message))
+        yield replace(finding, fingerprint=finding.fingerprint or mark)
+    failed = False
+    for index, (statement, verdict) in enumerate(
+        zip(example.statements, run.verdicts, strict=True)
+    ):
+        if verdict.state == "failed" and not (failed and statement.flags & _FIRST_ONLY):
+            failed = True
+            yield _failure(bench, run, index)
+        for code, message in verdict.notes:
+            yield _note(code, statement, message)
+
+
+def _note(code: str, statement: Statement, message: str) -> Finding:
+    mark = fingerprint(code, statement.source)
+    return Finding(
+        code,
+        "note",
+        statement.path,
+        statement.line,
+        message,
+        "",
+        statement.source,
+        fingerprint=mark,
+    )
+
+
+def _needless_skips(bench: Bench, usual: Run) -> Iterator[Finding]:
+    """Each stretch of switched-off statements that runs and holds, and breaks nothing after it."""
+    audited = conclude(bench).run
+    example = bench.example
+    if audited.faulted:
+        return
+    switched_off = [bool(example.skip or statement.skip) for statement in example.statements]
+    if any(not switched_off[index] for index in set(audited.failures) - set(usual.failures)):
+        return
+    for off, stretch in itertools.groupby(range(len(switched_off)), switched_off.__getitem__):
+        indices = list(stretch)
+        if off and all(map(audited.held, indices)):
+            message = "this skip is no longer needed here: what it switches off runs and holds"
+            yield _note("needless-skip", example.statements[indices[0]], message)

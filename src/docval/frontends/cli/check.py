@@ -1,0 +1,46 @@
+"""`docval check`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from docval.frontends.cli import display
+from docval.frontends.cli.options import gather, report_options, run_options, settings_from, switch
+from docval.pool import shards
+from docval.session import Session
+
+
+@click.command("check")
+@run_options()
+@report_options()
+@switch(
+    "--audit-skips",
+    "List skips that are no longer needed. Runs code that the authors switched off.",
+)
+@click.option("--shard", metavar="I/N", help="Run only part I of N, for `docval merge`.")
+@click.option("--durations", metavar="REPORT", help="Balance shards by this earlier JSON report.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+def command(
+    paths: tuple[Path, ...],
+    modules: tuple[str, ...],
+    only: tuple[str, ...],
+    verbose: bool,
+    **flags: object,
+) -> None:
+    """Run the examples in files, folders and packages, and check what they claim."""
+    settings = settings_from(flags)
+    if settings.audit_skips:
+        _warn("auditing skips runs code that its authors switched off.")
+    with Session(settings, _warn) as session:
+        examples = gather(session, paths, modules, only)
+        with display.progress(len(shards.select(examples, settings)[0])) as advance:
+            report = session.check(examples, advance)
+        status = display.conclude(report, settings, verbose, session.cache.misses)
+    sys.exit(status)
+
+
+def _warn(message: str) -> None:
+    click.echo(f"Warning: {message}", err=True)

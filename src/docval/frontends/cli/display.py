@@ -1,0 +1,119 @@
+"""Shows a run's progress and its report in a terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+import click
+
+from docval.core.config import Settings
+from docval.core.model import Finding, Report, Result
+from docval.report.annotations import stopped_commands
+from docval.report.terminal import count, describe, printable, summary_lines
+from docval.session import exit_status, write_reports
+
+_LEAST_GROUP = 3
+_MOST_NOTES = 10
+_COLOURS = {"failed": "red", "flaky": "yellow", "passed": "green"}
+_LINE_COLOURS = {"-": "red", "+": "green", "hint: ": "cyan"}
+
+
+@contextlib.contextmanager
+def progress(total: int) -> Iterator[Callable[[Result], None] | None]:
+    """Draw a bar on standard error, where that is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    label = progress.TextColumn("{task.description}")
+    with progress.Progress(*columns, label, console=Console(stderr=True), transient=True) as bar:
+        task, failed = bar.add_task("", total=total), 0
+
+        def advance(result: Result) -> None:
+            nonlocal failed
+            failed += result.fails_run()
+            bar.update(task, advance=1, description=f"[red]{failed} failed" * bool(failed))
+
+        yield advance
+
+
+def conclude(
+    report: Report, settings: Settings, verbose: bool, misses: Mapping[str, str] | None = None
+) -> int:
+    """Show a report, write its files, and give the exit status."""
+    status = exit_status(report, settings)
+    with stopped_commands():
+        for result in report.examples if verbose else ():
+            _show_result(result, (misses or {}).get(result.id))
+        _show_notes(report, verbose)
+        _show_errors(report, verbose)
+        *lines, tally = summary_lines(report, settings)
+        for line in lines:
+            click.echo(line)
+        click.secho(tally, bold=True, fg="red" if status else "green")
+        write_reports(report, settings)
+    return status
+
+
+def _show_result(result: Result, miss: str | None) -> None:
+    remarks = [result.reason, "cached" if result.cached else miss and f"not cached: {miss}"]
+    remark = f" ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
+    status = click.style(f"{result.status:8}", fg=_COLOURS.get(result.status))
+    click.echo(status + printable(result.id + remark))
+
+
+def _show_notes(report: Report, verbose: bool) -> None:
+    notes = [(r, f) for r in report.examples for f in r.findings if f.severity == "note"]
+    many = len(notes) > _MOST_NOTES and not verbose
+    hidden: Counter[str] = Counter()
+    for result, note in notes:
+        if many and note.code != "needless-skip":  # Those were asked for.
+            hidden[note.code] += 1
+        else:
+            _show_finding(result, note)
+    if hidden:
+        kinds = ", ".join(f"{number:,} {code}" for code, number in hidden.most_common())
+        click.echo(f"{count(hidden.total(), 'note')}, which -v shows: {kinds}\n")
+
+
+def _show_errors(report: Report, verbose: bool) -> None:
+    errors = [(r, f) for r in report.examples if verbose or not r.known for f in r.errors]
+    groups = defaultdict(list)
+    for result, finding in errors:
+        groups[finding.cause].append((result, finding))
+    grouped = {c: g for c, g in groups.items() if c and len(g) >= _LEAST_GROUP and not verbose}
+    for result, finding in errors:
+        if finding.cause not in grouped:
+            _show_finding(result, finding)
+    for cause, (first, *others) in grouped.items():
+        click.secho(printable(f"{len(others) + 1:,} failures have one cause: {cause}"), bold=True)
+        also = [f"    also {f.path}:{f.line}{_naming(result, f)}" for result, f in others]
+        _show_finding(*first, also)
+
+
+def _naming(result: Result, finding: Finding) -> str:
+    return f" in {result.id}" if result.id != finding.path else ""
+
+
+def _show_finding(result: Result, finding: Finding, also: list[str] | None = None) -> None:
+    is_error = finding.severity == "error"
+    label: str = finding.severity
+    if is_error and (result.known or result.status == "flaky"):
+        label = "known failure" if result.known else "flaky"
+    message, *body = describe(finding).split("\n")
+    click.echo(
+        click.style(printable(f"{finding.path}:{finding.line}: "), bold=True)
+        + click.style(f"{label}: ", bold=True, fg="red" if label == "error" else "yellow")
+        + message
+        + click.style(printable(f" [{finding.code}]{_naming(result, finding)}"), dim=True)
+    )
+    for line in body:
+        colours = (c for start, c in _LINE_COLOURS.items() if line.startswith(f"    {start}"))
+        click.secho(line, fg=next(colours, None))
+    click.echo("".join(f"{printable(line)}\n" for line in also or ()))

@@ -1,0 +1,128 @@
+"""The arguments and flags that `check`, `fix` and `baseline` share."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from docval.core import config
+from docval.core.config import Settings
+from docval.core.dialects import DIALECTS
+from docval.core.model import Example, UsageError
+from docval.session import Session
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+#: Flags that name a file do so from the working folder, and settings from the root.
+_FILES = ("json", "junit", "durations")
+
+
+def switch(name: str, help: str) -> Callable[[Command], Command]:
+    """A flag that leaves its setting alone when it is not given."""
+    return click.option(name, is_flag=True, default=None, help=help)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def run_options() -> Callable[[Command], Command]:
+    """Passes `paths`, `modules`, `only`, and flags named as their settings."""
+    return _together(
+        click.argument(
+            "paths",
+            nargs=-1,
+            metavar="[PATH]...",
+            type=click.Path(exists=True, readable=False, path_type=Path),
+        ),
+        click.option(
+            "-m",
+            "--module",
+            "modules",
+            multiple=True,
+            metavar="MODULE",
+            help="Walk an installed package. May be repeated.",
+        ),
+        click.option(
+            "--only",
+            multiple=True,
+            metavar="ID",
+            help="Take only this example; * is a wildcard. May be repeated.",
+        ),
+        click.option("--setup", metavar="CODE", help="Run this before each example."),
+        click.option(
+            "--seed", metavar="N", help="Seed torch, NumPy and random, and check what they draw."
+        ),
+        click.option("--dialect", metavar="NAME", help=f"Judge as one of: {', '.join(DIALECTS)}."),
+        click.option("-j", "--jobs", metavar="N", help="Workers at a time.  [default: all cores]"),
+        click.option("--timeout", metavar="SECONDS", help="For each example.  [default: 60]"),
+        click.option(
+            "--memory", metavar="SIZE", help="For each example.  [default: half the machine's]"
+        ),
+        switch("--offline", "Skip statements that try to reach another machine."),
+        switch("--isolate", "Give every example a process of its own."),
+        click.option(
+            "--cache/--no-cache", default=None, help="Use and update cached results, or neither."
+        ),
+    )
+
+
+def report_options() -> Callable[[Command], Command]:
+    """Passes `verbose`, and flags named as their settings."""
+    return _together(
+        click.option("--json", metavar="FILE", help="Write a JSON report."),
+        click.option("--junit", metavar="FILE", help="Write a JUnit XML report."),
+        click.option(
+            "--fail-under", metavar="PERCENT", help="Fail if fewer of the claims are checked."
+        ),
+        switch("--strict", "Fail on flaky examples too."),
+        click.option(
+            "-v",
+            "--verbose",
+            is_flag=True,
+            help="List every example and note, and why the cache missed.",
+        ),
+    )
+
+
+def settings_from(flags: Mapping[str, object]) -> Settings:
+    """The project's settings, overridden by the flags that were given."""
+    values = {k: Path(str(v)).absolute() if k in _FILES and v else v for k, v in flags.items()}
+    return config.override(
+        config.load(Path.cwd()), values, lambda key: f"--{key.replace('_', '-')}"
+    )
+
+
+def gather(
+    session: Session, paths: Sequence[Path], modules: Sequence[str], only: Sequence[str] = ()
+) -> list[Example]:
+    """The examples that the arguments name; with none, those of the settings, or of this folder."""
+    settings = session.settings
+    if not paths and not modules:
+        paths, modules = [settings.root / path for path in settings.paths], settings.modules
+        if missing := [path for path in paths if not path.exists()]:
+            raise UsageError(f"the `paths` setting names {missing[0]}, which does not exist")
+    paths = [path.absolute() for path in paths or ([] if modules else [Path()])]
+    examples = session.collect(paths, modules)
+    if not only or not examples:
+        return examples
+    chosen = set()
+    for pattern in only:
+        if not (matching := {example.id for example in examples if _is_called(example, pattern)}):
+            nearest = config.suggest(pattern, (example.id for example in examples))
+            raise UsageError(f"no example has the id {pattern!r}. {nearest}")
+        chosen |= matching
+    return [example for example in examples if example.id in chosen]
+
+
+def _is_called(example: Example, pattern: str) -> bool:
+    names = (example.id, *example.names)
+    return pattern in names or any(fnmatch.fnmatchcase(name, pattern) for name in names)

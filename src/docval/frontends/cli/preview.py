@@ -1,0 +1,252 @@
+"""`docval preview`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from docval.core import config
+from docval.core.model import Report, UsageError
+from docval.preview import (
+    ci,
+    cleanup,
+    comment,
+    commits,
+    console,
+    forges,
+    layout,
+    options,
+    publishing,
+    serve,
+    site,
+    subject,
+)
+from docval.preview.faults import log
+from docval.preview.hosts import open_host
+from docval.preview.hosts.base import Host, Tally
+from docval.preview.hosts.folder import Folder
+from docval.preview.options import Options
+from docval.preview.review import Review
+from docval.report import json_file
+from docval.report.annotations import stopped_commands
+
+_LARGEST_REPORT = 100_000_000
+
+_target = click.option(
+    "--to",
+    "target",
+    required=True,
+    metavar="TARGET",
+    help="A folder, git+URL#BRANCH or s3://BUCKET/PREFIX.",
+)
+_number = click.option(
+    "--pr", "number", type=click.IntRange(1, 10**12), metavar="N", help="The pull request's number."
+)
+_forge = click.option(
+    "--forge",
+    "forge_name",
+    metavar="KIND+URL",
+    help="The repository, where the CI does not name it.",
+)
+
+
+@click.group("preview")
+def command() -> None:
+    """Publish the docs of pull requests, and comment on them.
+
+    In GitHub, Gitea, Forgejo and GitLab CI, the repository, pull request and commit come from the
+    environment. The token is read from DOCVAL_TOKEN, or the forge's usual variable.
+    """
+
+
+@command.command()
+@click.argument("folder", metavar="SITE", type=click.Path(path_type=Path))
+@_target
+@_number
+@click.option("--main", is_flag=True, help="Publish the main site, and store its pages and report.")
+@click.option("--commit", metavar="SHA", help="The commit that SITE was built from.")
+@click.option("--merge-base", metavar="SHA", help="The commit of the main branch to compare with.")
+@click.option(
+    "--report",
+    "report_file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The build's JSON report.",
+)
+@click.option("--url", metavar="URL", help="The address at which TARGET is served.")
+@_forge
+@click.option(
+    "--wait",
+    type=click.FloatRange(0),
+    default=0,
+    metavar="SECONDS",
+    help="Comment only once the preview is online, or after so long.",
+)
+@click.option("--dry-run", is_flag=True, help="Print the comment, and write nothing.")
+def publish(
+    folder: Path,
+    target: str,
+    number: int | None,
+    main: bool,
+    commit: str | None,
+    merge_base: str | None,
+    report_file: Path | None,
+    url: str | None,
+    forge_name: str | None,
+    wait: float,
+    dry_run: bool,
+) -> None:
+    """Publish the built SITE under pr-N/ and update the comment, or publish the main site."""
+    with console.reporting():
+        settings = _options(url)
+        job = ci.detect(os.environ, forge_name)
+        forge = forges.connect(job.repository)
+        report = _read_report(report_file) if report_file else None
+        built = subject.identify(job, forge, number, main, commit)
+        files = site.scan(folder, settings, main=built.number is None)
+        with open_host(target, job.repository) as host:
+            _refuse_overlap(folder, host, built.number)
+            if built.number is not None:
+                base = commits.describe(merge_base).sha if merge_base else None
+                _review(
+                    Review(built, files, host, job, forge, settings), report, base, wait, dry_run
+                )
+            elif dry_run:
+                click.echo(f"Would publish {len(files)} files as the main site of {host.name}.")
+            else:
+                tally = publishing.publish_main(host, files, built.commit, report)
+                click.echo(f"Published the main site to {host.name}: {_spell(tally)}.")
+
+
+@command.command()
+@_target
+@_number
+@_forge
+def remove(target: str, number: int | None, forge_name: str | None) -> None:
+    """Remove the preview of one pull request."""
+    with console.reporting():
+        settings = _options()
+        job = ci.detect(os.environ, forge_name)
+        number = number or job.number
+        if number is None:
+            raise UsageError("say which preview to remove, with --pr N")
+        with open_host(target, job.repository) as host:
+            removed = cleanup.remove(host, number)
+            outcome = "Removed the" if removed else "There is no"
+            click.echo(f"{outcome} preview of #{number} in {host.name}.")
+        if removed and (forge := forges.connect(job.repository)):
+            cleanup.announce_removal(forge, number, settings.bot)
+
+
+@command.command()
+@_target
+@click.option(
+    "--older-than",
+    "days",
+    type=click.IntRange(0, 36500),
+    default=30,
+    show_default=True,
+    metavar="DAYS",
+    help="The age at which the preview of an open pull request goes too.",
+)
+@_forge
+@click.option("--dry-run", is_flag=True, help="List them, and remove nothing.")
+def sweep(target: str, days: int, forge_name: str | None, dry_run: bool) -> None:
+    """Remove the previews of closed pull requests, and old ones."""
+    with console.reporting():
+        settings = _options()
+        job = ci.detect(os.environ, forge_name)
+        forge = forges.connect(job.repository)
+        if forge is None:
+            log.warning("With no forge and token to say which are closed, only age counts.")
+        removed = []
+        with open_host(target, job.repository) as host:
+            for number, reason in cleanup.sweep(host, forge, days, dry_run):
+                outcome = "Would remove" if dry_run else "Removed"
+                click.echo(f"{outcome} the preview of #{number}: {reason}.")
+                removed.append(number)
+        if not removed:
+            click.echo("No preview is closed or old.")
+        elif forge and not dry_run:
+            for number in removed:
+                cleanup.announce_removal(forge, number, settings.bot)
+
+
+@command.command("serve")
+@click.argument("target")
+@_number
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes any free one.",
+)
+def serve_command(target: str, number: int | None, port: int) -> None:
+    """Show TARGET, or a built site, on this machine."""
+    with console.reporting(), open_host(target, ci.detect(os.environ).repository) as host:
+        area = layout.area_of(number) if number else layout.MAIN
+        if not (host.files(area) if number else host.folders() or host.read("index.html")):
+            raise UsageError(
+                f"{host.name} holds no {f'preview of #{number}' if number else 'site'}"
+            )
+        with serve.server(host, port) as server:
+            click.echo(f"Serving http://127.0.0.1:{server.server_port}/{area} until Ctrl-C.")
+            server.serve_forever()
+
+
+def _review(
+    review: Review, report: Report | None, base: str | None, wait: float, dry_run: bool
+) -> None:
+    preview, news = review.prepare(report, base)
+    if dry_run:
+        if not news.worth_a_comment:
+            log.info("No page changed and nothing failed, so this would only replace a comment.")
+        with stopped_commands():
+            click.echo(comment.render(news, review.options.skip_label), nl=False)
+        return
+    if news.hosting == "withheld":
+        click.echo(
+            "Not hosted: this comes from a fork, and `forks` in [tool.docval.preview] is off."
+        )
+    else:
+        tally = review.publish(preview)
+        click.echo(
+            f"Published {layout.area_of(preview.number)} to {review.host.name}: {_spell(tally)}."
+        )
+        if news.preview_url:
+            click.echo(f"{news.preview_url}index.html")
+        news = review.await_online(news, wait)
+    if outcome := review.comment(news):
+        click.echo(f"Comment: {outcome}.")
+
+
+def _options(url: str | None = None) -> Options:
+    settings = options.read(config.load(Path.cwd()))
+    try:
+        return replace(settings, url=options.site_url(url)) if url else settings
+    except ValueError as error:
+        raise UsageError(f"--url: {error}") from None
+
+
+def _read_report(file: Path) -> Report:
+    """It may come from a fork."""
+    if file.is_symlink() or (file.exists() and not file.is_file()):
+        raise UsageError(f"{file}: a report must be a plain file, not a link or a folder")
+    if file.exists() and file.stat().st_size > _LARGEST_REPORT:
+        raise UsageError(f"{file}: a report may have {_LARGEST_REPORT} bytes at most")
+    return json_file.read(file)
+
+
+def _refuse_overlap(folder: Path, host: Host, number: int | None) -> None:
+    if isinstance(host, Folder):
+        written = host.root / (layout.area_of(number) if number else "")
+        if host.root.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(written):
+            raise UsageError(f"{folder} and {host.name} overlap. Publish to another folder")
+
+
+def _spell(tally: Tally) -> str:
+    return f"{tally.written} written, {tally.unchanged} unchanged, {tally.deleted} deleted"

@@ -1,0 +1,65 @@
+"""Writes the CI files, fitted to the project."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any, Literal
+
+from docval.core.files import write_output
+from docval.frontends.init.pytest_ini import table_at
+from docval.frontends.init.survey import Survey
+from docval.preview import workflows
+
+Forge = Literal["github", "gitlab"]
+
+
+def write(forge: Forge, root: Path, found: Survey, pyproject: dict[str, Any]) -> dict[str, bool]:
+    """Each file, and whether it was written; one that exists is not."""
+    docs = found.sphinx or "docs"
+    texts = workflows.files(
+        forge,
+        docs=docs,
+        install=_install_command(root, docs, pyproject),
+        branch=_main_branch(root),
+        doctest="pytest --docval" if found.needs_pytest else None,
+    )
+    written = {name: not os.path.lexists(root / name) for name in texts}
+    for name in filter(written.get, texts):
+        write_output(root / name, texts[name])
+    return written
+
+
+def _install_command(root: Path, docs: str, pyproject: dict[str, Any]) -> str:
+    def docs_key(*keys: str) -> str | None:
+        table = table_at(pyproject, *keys) or {}
+        return next((name for name in ("docs", "doc", "documentation") if name in table), None)
+
+    words = []
+    if {"project", "build-system"} & pyproject.keys() or (root / "setup.py").exists():
+        extra = docs_key("project", "optional-dependencies")
+        words += ["-e", f".[{extra}]" if extra else "."]
+    if group := docs_key("dependency-groups"):
+        words += ["--group", group]
+    for file in dict.fromkeys([Path(docs, "requirements.txt"), Path("docs/requirements.txt")]):
+        if (root / file).is_file():
+            words += ["-r", file.as_posix()]
+    return shlex.join(["pip", "install", *(words or ["sphinx"])])
+
+
+def _main_branch(root: Path) -> str:
+    """The remote's default branch; else `main` or `master`; else the branch checked out."""
+    remote = _git(root, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
+    local = _git(root, "branch", "--list", "--format=%(refname:short)", "main", "master")
+    current = _git(root, "symbolic-ref", "--short", "HEAD")
+    return remote.removeprefix("origin/") or local.partition("\n")[0] or current or "main"
+
+
+def _git(root: Path, *arguments: str) -> str:
+    try:
+        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
+    except OSError:
+        return ""
+    return done.stdout.strip()

@@ -1,0 +1,174 @@
+"""Finds a project's docs, packages and present doctest settings."""
+
+from __future__ import annotations
+
+import os
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from docval.core.config import PARSERS
+from docval.core.dialects import FLAGS
+from docval.frontends.init import conf_py, pytest_ini
+from docval.frontends.init.pytest_ini import PytestIni
+
+_NOT_THE_PRODUCT = {"test", "tests", "testing", "benchmarks", "build", "scripts", "tools"}
+_NOT_MODULES = {"setup.py", "conf.py", "conftest.py", "noxfile.py", "__main__.py"}
+#: The options of pytest that switch a peer on. The first peer that is on replaces the others.
+_PEER_OPTIONS = {
+    "xdoctest": ("--xdoctest", "--xdoctest-modules", "--xdoc", "--xdoctest-glob", "--xdoc-glob"),
+    "doctestplus": ("--doctest-plus", "--doctest-only"),
+    "doctest": ("--doctest-modules", "--doctest-glob"),
+}
+
+
+@dataclass(frozen=True)
+class Survey:
+    #: The proposed `[tool.docval]`.
+    settings: dict[str, str | list[str]] = field(default_factory=dict)
+    #: The folder of `conf.py`.
+    sphinx: str | None = None
+    #: `conf.py` lists docval already.
+    extension: bool = False
+    #: A conftest gives examples names or fixtures, which only pytest can supply.
+    needs_pytest: bool = False
+    #: What was found and could not be carried over.
+    notes: tuple[str, ...] = ()
+
+
+def survey(root: Path) -> Survey:
+    notes: list[str] = []
+    conf_file = conf_py.find(root)
+    conf = conf_py.ConfPy(conf_file or root / "conf.py", {}, frozenset())
+    try:
+        conf = conf_py.read(conf_file) if conf_file else conf
+    except (OSError, SyntaxError, ValueError) as error:
+        notes.append(f"{_relative(conf.file, root)} cannot be read: {error}")
+
+    def from_conf(name: str) -> list[str]:
+        if (values := conf.strings(name)) is None:
+            notes.append(f"{name} in conf.py is computed, so it is not carried over.")
+        return values or []
+
+    def folders(name: str) -> list[str]:
+        return [_relative(conf.file.parent / folder, root) for folder in from_conf(name)]
+
+    ini = pytest_ini.read(root)
+    xdoctest_options = pytest_ini.xdoctest_options(root, ini)
+    dialect = _dialect(ini, conf, bool(xdoctest_options))
+    gallery = [folder for folder in folders("examples_dirs") if (root / folder).is_dir()]
+    docs = [*_docs(root, conf_file), *gallery]
+    preamble = ini.option("--xdoctest-global-exec", "--xdoc-global-exec")
+    setup = [*from_conf("doctest_global_setup"), *(code.replace("\\n", "\n") for code in preamble)]
+    proposed: dict[str, str | list[str]] = {
+        "paths": _outermost([*docs, *_code(root, docs)]),
+        "gallery": gallery,
+        "exclude": [*ini.words("doctest_norecursedirs"), *folders("gallery_dirs")],
+        "python-path": [folder for folder in folders("doctest_path") if (root / folder).is_dir()],
+        "dialect": dialect or "",
+        "flags": _flags(dialect, ini, conf, xdoctest_options, notes),
+        "setup": _code_lines(setup, "setup", notes),
+        "cleanup": _code_lines(from_conf("doctest_global_cleanup"), "cleanup", notes),
+    }
+    return Survey(
+        {key: value for key, value in proposed.items() if value},
+        _relative(conf_file.parent, root) if conf_file else None,
+        "docval" in conf.extensions,
+        _needs_pytest(root, list(_code(root, docs)) + docs, dialect),
+        tuple(notes),
+    )
+
+
+def _relative(path: Path, root: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def _docs(root: Path, conf_file: Path | None) -> Iterator[str]:
+    for file in sorted(root.iterdir()):
+        if file.stem.lower() == "readme" and file.suffix in (".md", ".rst") and file.is_file():
+            yield file.name
+    if conf_file and conf_file.parent != root:
+        yield _relative(conf_file.parent, root)
+    else:
+        yield from (name for name in ("docs", "doc") if (root / name).is_dir())
+        if conf_file:
+            yield from sorted(file.name for file in root.glob("*.rst"))
+    for name in ("examples", "tutorials"):
+        if any((root / name).glob("**/plot_*.py")):
+            yield name
+
+
+def _code(root: Path, docs: list[str]) -> Iterator[str]:
+    """The packages, and the lone modules that hold examples."""
+    for folder in (root / "src", root / "python", root / "lib", root):
+        for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+            name = _relative(path, root)
+            if name in docs or name in _NOT_THE_PRODUCT or not path.stem.isidentifier():
+                continue
+            is_namespace = folder.name == "src" and folder != root and any(path.glob("**/*.py"))
+            is_module = path.suffix == ".py" and path.name not in _NOT_MODULES
+            if (
+                (path / "__init__.py").is_file()
+                or is_namespace
+                or (is_module and (folder != root or b">>>" in _content(path)))
+            ):
+                yield name
+
+
+def _content(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError:
+        return b""
+
+
+def _outermost(paths: list[str]) -> list[str]:
+    paths = list(dict.fromkeys(paths))
+    return [path for path in paths if not any(path.startswith(f"{other}/") for other in paths)]
+
+
+def _dialect(ini: PytestIni, conf: conf_py.ConfPy, has_xdoctest_options: bool) -> str | None:
+    """The peer in use. With two, docval's own dialect is the one that reads both."""
+    switched = {"xdoctest": has_xdoctest_options, "doctestplus": ini.values.get("doctest_plus")}
+    peers = [p for p, names in _PEER_OPTIONS.items() if switched.get(p) or ini.option(*names)][:1]
+    if "sphinx.ext.doctest" in conf.extensions:
+        peers.append("sphinx")
+    return peers[0] if len(peers) == 1 else None
+
+
+def _flags(
+    dialect: str | None, ini: PytestIni, conf: conf_py.ConfPy, options: list[str], notes: list[str]
+) -> list[str]:
+    flags = [*ini.words("doctest_optionflags"), *conf.flags()]
+    listed = {
+        "sphinx": "doctest_default_flags" in conf.expressions,
+        "doctestplus": "doctest_optionflags" in ini.values,
+    }
+    if dialect and listed.get(dialect):
+        flags = pytest_ini.instead_of_defaults(dialect, flags)
+    elif dialect == "doctest" and "doctest_optionflags" not in ini.values:
+        flags.append("ELLIPSIS")  # pytest's default, but not doctest's
+    flags += pytest_ini.flag_words([*options, *ini.option("--xdoctest-options")])
+    unknown = [flag for flag in flags if flag.lstrip("-") not in FLAGS]
+    notes += [f"docval has no flag {flag}, so it is not carried over." for flag in unknown]
+    return [flag for flag in dict.fromkeys(flags) if flag not in unknown]
+
+
+def _code_lines(pieces: list[str], name: str, notes: list[str]) -> str | list[str]:
+    code = "\n".join(textwrap.dedent(piece).strip("\n") for piece in pieces).rstrip()
+    try:
+        PARSERS[name](code)
+    except ValueError as error:
+        notes.append(f"The present {name} code is not carried over: {error}.")
+        return ""
+    return code.split("\n") if "\n" in code else code
+
+
+def _needs_pytest(root: Path, paths: list[str], dialect: str | None) -> bool:
+    under_pytest = dialect in _PEER_OPTIONS
+    pattern = rb"doctest_namespace" + (rb"|autouse\s*=\s*True" if under_pytest else b"")
+    files = [root / "conftest.py", root / "src" / "conftest.py"]
+    files += [file for path in paths for file in (root / path).glob("**/conftest.py")]
+    return any(re.search(pattern, _content(file)) for file in files)

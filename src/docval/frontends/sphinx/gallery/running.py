@@ -1,0 +1,115 @@
+"""Gets a verdict and a recording for each script, from the cache or from one run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from docval.core.model import Result
+from docval.frontends.sphinx import amendments
+from docval.frontends.sphinx.gallery import driver
+from docval.frontends.sphinx.gallery.adapter import Conf
+from docval.frontends.sphinx.gallery.recording import Recording, dumps, loads
+from docval.frontends.sphinx.gallery.scripts import Script, pickle_conf, slow_imports
+from docval.frontends.sphinx.messages import progress
+from docval.protocol.messages import Driver
+from docval.session import Session
+
+_EXPECTED = "the gallery's expected_failing_examples lists it"
+
+
+def run(
+    scripts: Sequence[Script], conf: Conf, session: Session
+) -> tuple[list[Result], dict[Path, Recording]]:
+    results: dict[str, Result] = {}
+    recordings: dict[Path, Recording] = {}
+    for script in scripts:
+        if not conf["run_stale_examples"] and (stored := _stored(script, session)):
+            results[script.example.id], recordings[script.file] = stored
+    stale = [script for script in scripts if script.example.id not in results]
+
+    drivers = _drivers([script for script in stale if _runs(script)], conf)
+    batches = [[script.example] for script in stale if script.runs_alone]
+    batches.append([script.example for script in stale if not script.runs_alone])
+    try:
+        with progress("running gallery scripts... ", len(stale)) as advance:
+            for batch in filter(None, batches):
+                report = session.check(batch, on_result=advance, drivers=drivers)
+                results.update({result.id: result for result in report.examples})
+        for script in filter(_runs, stale):
+            recordings[script.file] = recording = _read(script, results[script.example.id])
+            if recording.error is None and session.cached(script.example):
+                session.cache.attach(script.example, dumps(recording))
+    finally:
+        for script in stale:
+            _draft(script).unlink(missing_ok=True)
+
+    verdicts = [
+        _amend(results[script.example.id], script, recordings.get(script.file))
+        for script in scripts
+        if not script.excluded
+    ]
+    return verdicts, recordings
+
+
+def _runs(script: Script) -> bool:
+    return script.docname is not None and script.example.skip is None
+
+
+def _draft(script: Script) -> Path:
+    """Where the worker leaves its recording."""
+    return script.target / f"{script.file.name}.docval-run"
+
+
+def _stored(script: Script, session: Session) -> tuple[Result, Recording] | None:
+    if _runs(script) and (result := session.cached(script.example)):
+        recording = loads(session.cache.attachment(script.example) or b"")
+        if recording and recording.key == script.key:
+            return result, recording
+    return None
+
+
+def _drivers(scripts: Sequence[Script], conf: Conf) -> dict[str, Driver]:
+    pickled = pickle_conf(conf) if scripts else b""
+    drivers = {}
+    for script in scripts:
+        (script.target / "images").mkdir(parents=True, exist_ok=True)
+        for file in (*script.images(), _draft(script)):
+            file.unlink(missing_ok=True)
+        job = driver.Job(
+            script.file,
+            script.target,
+            script.example.statements,
+            pickled,
+            script.key,
+            _draft(script),
+        )
+        source = "\n".join(statement.source for statement in script.example.statements)
+        preload = (*slow_imports(source), driver.__name__)
+        drivers[script.example.id] = Driver(f"{driver.__name__}:record", job, preload)
+    return drivers
+
+
+def _read(script: Script, result: Result) -> Recording:
+    file = _draft(script)
+    recording = (loads(file.read_bytes()) if file.exists() else None) or Recording(script.key)
+    if recording.names is None and recording.error is None and result.errors:
+        recording = replace(recording, error=result.errors[0].message)  # The worker died.
+    return replace(recording, images={file.name: file.read_bytes() for file in script.images()})
+
+
+def _amend(result: Result, script: Script, recording: Recording | None) -> Result:
+    if recording is None:
+        return result
+    if script.expected_to_fail:
+        if recording.error is None and result.status == "passed":
+            return amendments.failed(result, result.line, f"it raised no error, but {_EXPECTED}")
+        raised = [each for each in result.errors if each.code in ("error", "syntax")]
+        if recording.error is not None and raised:  # The script ended at the last one.
+            return amendments.excused(result, raised[-1:], _EXPECTED)
+    elif recording.scraper_error:
+        line, traceback = recording.scraper_error
+        message = f"the figures of this block cannot be saved: {traceback.splitlines()[-1]}"
+        return amendments.failed(result, line, message, traceback)
+    return result

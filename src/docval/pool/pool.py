@@ -1,0 +1,259 @@
+"""Hands jobs to workers, and turns a worker's death into a plain fact."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from docval.core.config import Settings
+from docval.core.machine import total_memory
+from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageError
+from docval.pool.processes import Server, Stopped, Worker
+from docval.protocol.messages import CollectJob, Done, Importing, Inputs, Preload, RunJob
+from docval.protocol.tracing import Tracer, import_limit
+
+#: For Python and torch to start, on a slow disk.
+_START_SECONDS = 300.0
+#: A worker that has grown by this much is not kept.
+_MOST_GROWTH = 300 * 2**20
+#: A distributed example that sleeps for this long waits for a rank that will never come.
+_STALL_SECONDS = 2.0
+_UNLIMITED = 2**62
+
+
+class Closed(Exception):
+    """The pool was closed while a job was running."""
+
+
+class _Stalled(Exception):
+    pass
+
+
+class Pool:
+    """Thread-safe. Each calling thread has at most one busy worker."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.memory = settings.memory or total_memory() // 2
+        #: The accelerator that some example used.
+        self.device: str | None = None
+        #: Guards the servers' control connections, and is held during a preload.
+        self._lock = threading.RLock()
+        self._servers: list[Server] = []
+        self._server: Server | None = None
+        self._wanted: dict[str, Preload] = {}
+        self._loaded: set[str] = set()
+        self._banned: set[str] = set()
+        self._idle: list[Worker] = []
+        self._released: list[Worker] = []
+        self._sizes: dict[int, int] = {}
+        self._warming: list[threading.Thread] = []
+        self.closed = False
+        #: Modules whose import slowed an example.
+        self.slow_imports: dict[str, None] = {}
+
+    def want(self, modules: Iterable[Preload]) -> None:
+        """Have these imported before the next worker starts."""
+        for module in modules:
+            self._wanted.setdefault(module.name, module)
+
+    def warm(self) -> None:
+        """Start the server and its imports in the background."""
+
+        def prepare() -> None:
+            with contextlib.suppress(Closed), self._lock:
+                self._prepared_server()
+
+        self._warming.append(threading.Thread(target=prepare, daemon=True))
+        self._warming[-1].start()
+
+    def run(
+        self, job: RunJob, memory: int = 0, on_sleep: Callable[[], None] = lambda: None
+    ) -> tuple[Trace, Inputs]:
+        """Run an example once. `memory` raises the limit, for one that declares its need."""
+
+        def asleep(seconds: float) -> None:
+            on_sleep()
+            if seconds >= _STALL_SECONDS and tracer.may_wait_for_peers:
+                raise _Stalled
+
+        alone = self._settings.isolate or job.example.kind == "gallery"
+        worker = self._take(fresh=job.plan.fresh or alone)
+        tracer = Tracer(job.example, self._settings, fresh=worker.jobs == 0)
+        worker.jobs += 1
+        last = alone or (job.plan.fresh and bool(self._idle))
+        worker.send(replace(job, last=last))
+        limits = max(self.memory, memory), self._settings.max_output
+        try:
+            while True:
+                event = worker.receive(tracer.deadline, *limits, asleep)
+                if isinstance(event, Done):
+                    break
+                tracer.receive(event)
+        except _Stalled:
+            self._retire(worker, with_descendants=False)
+            tracer.skip_rest("waits for another process")
+            return tracer.trace(), Inputs(untraceable="its worker was stopped")
+        except Stopped as stop:
+            interruption = self._bury(worker, stop.interruption, tracer.limit)
+            if interruption.code == "output-limit":
+                interruption = tracer.exceeded("output-limit")
+            return tracer.trace(interruption), Inputs(untraceable="its worker was stopped")
+        trace = tracer.trace()
+        self.device = event.device or self.device
+        self.slow_imports.update(dict.fromkeys(sorted(event.slow_imports)))
+        self.want(map(Preload, sorted(event.slow_imports)))
+        grown = trace.seconds > 0.05 and worker.resident() - self._sizes[worker.pid] > _MOST_GROWTH
+        if not (last or event.leftover or grown):
+            self._idle.append(worker)
+        else:
+            self._retire(worker, with_descendants=bool(event.inputs.untraceable) and alone)
+        return trace, event.inputs
+
+    def collect(
+        self, modules: Sequence[ModuleSource], meanwhile: Callable[[], None]
+    ) -> tuple[list[Example], Inputs]:
+        """Import modules in a worker and read their docstrings."""
+        from docval.sources.docstrings import import_failure
+
+        failures: list[Example] = []
+        remaining = list(modules)
+        while True:
+            worker = self._take(fresh=True)
+            worker.send(CollectJob(tuple(remaining)))
+            meanwhile()
+            importing = None
+            try:
+                while True:
+                    limit = import_limit(self._settings) if importing else _UNLIMITED
+                    event = worker.receive(time.monotonic() + limit, self.memory, _UNLIMITED)
+                    if isinstance(event, Done):
+                        break
+                    assert isinstance(event, Importing)
+                    importing = event.module
+            except Stopped as stop:
+                end = self._bury(worker, stop.interruption, limit)
+                if importing is None:
+                    message = f"reading the docstrings {end.message}\n{end.detail}"
+                    raise UsageError(message.strip()) from None
+                file = re.escape(self._settings.relative(importing.file))
+                lines = re.findall(rf'File "{file}", line (\d+)', end.detail)
+                line = int(lines[-1]) if lines else None
+                message = f"importing {importing.name} {end.message}"
+                failures += import_failure(importing, self._settings, message, line, end.detail)
+                # Whatever lies below a package that cannot be imported would end the same way.
+                lost = f"{importing.name}."
+                for module in (module for module in remaining if module.name.startswith(lost)):
+                    failures += import_failure(module, self._settings, message, None, end.detail)
+                remaining = [m for m in remaining if m != importing and not m.name.startswith(lost)]
+                continue
+            self._retire(worker, with_descendants=True)
+            inputs = Inputs(untraceable="an import failed") if failures else event.inputs
+            return [*event.examples, *failures], inputs
+
+    def close(self) -> None:
+        """End every worker, busy or not. Safe to call twice, and from any thread."""
+        self._close_servers()
+        while self._warming:
+            self._warming.pop().join()
+
+    def _close_servers(self) -> None:
+        self.closed = True
+        with contextlib.suppress(IndexError):
+            while True:
+                self._servers.pop().close()
+
+    def _take(self, fresh: bool) -> Worker:
+        if not fresh:
+            try:
+                return self._idle.pop()
+            except IndexError:
+                pass
+        worker = self._start()
+        try:
+            worker.receive(time.monotonic() + _START_SECONDS, _UNLIMITED, _UNLIMITED)
+        except Stopped as stop:
+            end = self._bury(worker, stop.interruption, _START_SECONDS)
+            raise UsageError(f"a worker {end.message} as it started\n{end.detail}") from None
+        self._sizes[worker.pid] = worker.resident()
+        return worker
+
+    def _start(self) -> Worker:
+        with self._lock:
+            while self._released:
+                released = self._released.pop()
+                released.server.release(released.pid, wait=False)
+            for _ in range(2):  # An example may have killed the server.
+                server = self._prepared_server()
+                try:
+                    spawns = self._settings.start_method == "spawn"
+                    torch = self._wanted.get("torch")
+                    return server.start_worker((torch,) if spawns and torch else ())
+                except ChildProcessError:
+                    self._server = None
+            self._raise_if_closed()
+            raise server.failure()
+
+    def _prepared_server(self) -> Server:
+        while True:
+            self._raise_if_closed()
+            if self._server is None:
+                self._server = Server(self._settings)
+                self._servers.append(self._server)
+                self._loaded.clear()
+            if self._settings.start_method == "spawn":
+                return self._server
+            pending = (m for m in list(self._wanted.values()) if m.name not in self._loaded)
+            module = next((m for m in pending if m.name not in self._banned), None)
+            if module is None:
+                return self._server
+            seconds = _START_SECONDS if module.name == "torch" else import_limit(self._settings)
+            if self._server.preload(module, seconds, self.memory):
+                self._loaded.add(module.name)
+            else:  # Workers import it themselves. The old server stays, to reap its own.
+                self._banned.add(module.name)
+                self._server = None
+
+    def _retire(self, worker: Worker, with_descendants: bool) -> None:
+        worker.kill(with_descendants)
+        self._sizes.pop(worker.pid, None)
+        self._released.append(worker)
+        shutil.rmtree(worker.folder, ignore_errors=True)
+
+    def _bury(self, worker: Worker, interruption: Interruption, limit: float) -> Interruption:
+        """End a worker, and say what happened to it."""
+        self._raise_if_closed()
+        if interruption.code == "crash":
+            time.sleep(0.02)  # Its connection closes a moment before its exit code is set.
+        worker.kill(with_descendants=True)
+        with self._lock:
+            code = worker.server.release(worker.pid, wait=True)
+        detail = worker.last_words().replace(f'File "{self._settings.root}/', 'File "')
+        shutil.rmtree(worker.folder, ignore_errors=True)
+        self._raise_if_closed()
+        message = interruption.message
+        if interruption.code == "timeout":
+            message = f"did not finish within {limit:g} s"
+        elif interruption.code == "crash":
+            message = _describe_exit(code)
+        return replace(interruption, message=message, detail=detail)
+
+    def _raise_if_closed(self) -> None:
+        if self.closed:
+            self._close_servers()  # A server may have started since.
+            raise Closed
+
+
+def _describe_exit(code: int | None) -> str:
+    if code is None:
+        return "ended the process"
+    if code >= 0:
+        return f"ended the process with exit status {code}"
+    name = signal.Signals(-code).name if -code in list(signal.Signals) else f"signal {-code}"
+    return f"crashed with {name} ({signal.strsignal(-code)})"

@@ -1,0 +1,159 @@
+"""In what order examples start, what they wait for, and what is imported ahead of them."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+import re
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from docval.core import machine
+from docval.core.config import Settings
+from docval.core.model import Example, ModuleSource, Result
+from docval.pool.shards import estimate
+from docval.protocol.messages import Preload
+from docval.worker import requirements, skips
+
+#: Quicker examples keep their order, so that neighbours share a worker's imports.
+_WORTH_SORTING_SECONDS = 0.2
+_NAMES_DEVICE = re.compile(r"\b(?:cuda|mps|xpu|accelerator)\b")
+_PORT_TAKEN = re.compile(r"[Aa]ddress already in use|EADDRINUSE")
+_NAMES_TORCH = re.compile(rb"\btorch\b")
+
+
+#: Slow imports that libraries put off until first use, and the code that sets each off.
+_LAZY_IMPORTS = {
+    "torch._dynamo": re.compile(r"\boptim\.[A-Z]|\btorch\.(?:compile|export|library)\b"),
+    "matplotlib.pyplot": re.compile(r"\bpyplot\b|\.plot\("),
+}
+_PROMPTED_LINE = re.compile(rb">>> .*")
+
+
+def longest_first(examples: Sequence[Example], durations: Mapping[str, float]) -> list[Example]:
+    """Among equals, those that may sleep go first: at the end, nothing could use their cores."""
+
+    def cost(example: Example) -> tuple[float, bool]:
+        seconds = durations.get(example.id) or estimate(example)
+        may_sleep = skips.is_distributed(example) or any(
+            "sleep(" in statement.source for statement in example.statements
+        )
+        return seconds if seconds > _WORTH_SORTING_SECONDS else 0, may_sleep
+
+    return sorted(examples, key=cost, reverse=True)
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What an example may take for itself."""
+
+    device: bool = False
+    memory: int = 0
+    #: No other example may run meanwhile.
+    alone: bool = False
+
+
+@functools.cache
+def _has_accelerator() -> bool:
+    return bool(machine.accelerators())
+
+
+def demand_of(example: Example) -> Demand:
+    conditions = {statement.requires for statement in example.statements}
+    memory = max(
+        (requirements.memory_of(c) for c in conditions if not requirements.device_of(c)), default=0
+    )
+    device = any(map(requirements.device_of, conditions)) or (
+        _has_accelerator() and any(_NAMES_DEVICE.search(s.source) for s in example.statements)
+    )
+    return Demand(device, memory if memory <= machine.total_memory() else 0)
+
+
+def may_have_collided(result: Result) -> bool:
+    """Whether it failed for want of a port, which another example may have held."""
+    return any(_PORT_TAKEN.search(error.message + error.detail) for error in result.errors)
+
+
+class Gate:
+    """Lets one example at a time use the accelerator, and keeps declared memory within bounds."""
+
+    def __init__(self, memory: int) -> None:
+        self._memory = memory
+        self._holders: list[Demand] = []
+        #: Those that wait to be alone, or are. Others wait for them, or their turn might not come.
+        self._loners = 0
+        self._change = threading.Condition()
+
+    @contextlib.contextmanager
+    def holding(self, demand: Demand) -> Iterator[None]:
+        with self._change:
+            self._loners += demand.alone
+            self._change.wait_for(lambda: self._admits(demand))
+            self._holders.append(demand)
+        try:
+            yield
+        finally:
+            with self._change:
+                self._holders.remove(demand)
+                self._loners -= demand.alone
+                self._change.notify_all()
+
+    def _admits(self, demand: Demand) -> bool:
+        if self._loners:
+            return demand.alone and not self._holders
+        if demand.device and any(holder.device for holder in self._holders):
+            return False
+        taken = sum(holder.memory for holder in self._holders)
+        return not taken or not demand.memory or taken + demand.memory <= self._memory
+
+
+def preloads_for_modules(modules: Sequence[ModuleSource]) -> list[Preload]:
+    """torch, where a module names it, and the modules' packages."""
+    packages = {m.name.partition(".")[0]: m for m in modules if m.top_level != m.file}
+    tops = Counter(module.name.partition(".")[0] for module in modules)
+    found = [Preload(name, m.import_root, len(tops) == 1) for name, m in packages.items()]
+    # A checkout of torch itself must not be hidden by the installed one.
+    found.sort(key=lambda module: module.name != "torch")
+    if "torch" not in packages and any(map(_names_torch, {module.file for module in modules})):
+        found[:0] = _torch()
+    return found
+
+
+def preloads_for_examples(examples: Sequence[Example], settings: Settings) -> list[Preload]:
+    found = preloads_for_modules(list(dict.fromkeys(e.module for e in examples if e.module)))
+    sources = (statement.source for example in examples for statement in example.statements)
+    if "torch" in settings.setup or any("torch" in source for source in sources):
+        found = found if any(module.name == "torch" for module in found) else _torch() + found
+    return found + _lazy_imports("\n".join(s.source for s in e.statements) for e in examples)
+
+
+def lazy_imports_of_modules(modules: Sequence[ModuleSource]) -> list[Preload]:
+    prompted = (b"\n".join(_PROMPTED_LINE.findall(_read(module.file))) for module in modules)
+    return _lazy_imports(text.decode("latin1") for text in prompted)
+
+
+def _lazy_imports(sources: Iterable[str]) -> list[Preload]:
+    """Those that several sources need. For just one, its worker may as well import them."""
+    uses = Counter(
+        name for text in sources for name, use in _LAZY_IMPORTS.items() if use.search(text)
+    )
+    installed = (name for name in uses if importlib.util.find_spec(name.partition(".")[0]))
+    return [Preload(name) for name in installed if uses[name] > 2]
+
+
+def _torch() -> list[Preload]:
+    return [Preload("torch")] if importlib.util.find_spec("torch") else []
+
+
+@functools.cache
+def _names_torch(file: str) -> bool:
+    return bool(_NAMES_TORCH.search(_read(file)))
+
+
+def _read(file: str) -> bytes:
+    with contextlib.suppress(OSError), open(file, "rb") as stream:
+        return stream.read(1_000_000) if file.endswith(".py") else b""
+    return b""

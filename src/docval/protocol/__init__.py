@@ -1,0 +1,1 @@
+"""What crosses the boundary between a front end and its workers."""

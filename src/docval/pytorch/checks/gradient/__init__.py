@@ -1,0 +1,1 @@
+"""Holds the derivatives that an example defines against finite differences."""

@@ -1,0 +1,151 @@
+"""Recognises the forwards whose gradient is expected to differ from finite differences."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+from torch.autograd.function import BackwardCFunction
+
+from docval.pytorch.checks.gradient.calls import tensors_in
+from docval.pytorch.checks.gradient.probes import Problem, magnitude, noise, real
+
+
+def with_input(point: Sequence[Tensor], index: int, value: Tensor) -> list[Tensor]:
+    return [value if i == index else x for i, x in enumerate(point)]
+
+
+def _elsewhere(x: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
+    """Points of both signs and of several sizes, where a clamp or a ReLU would show."""
+    unit, typical = noise(x, generator), magnitude(x)
+    for size in (10 * typical + 10, typical, min(typical, 1) / 20):
+        yield unit * size
+        if x.numel() < 100:
+            yield unit * -size
+
+
+def _outputs(problem: Problem, point: Sequence[Tensor]) -> list[Tensor]:
+    outputs = problem.function(point)
+    return [real(y.detach()) for y in outputs if y.is_floating_point() or y.is_complex()]
+
+
+def is_stepped(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether the forward is flat in this input everywhere, and not just around the example's."""
+    for x in _elsewhere(problem.inputs[index], generator):
+        with contextlib.suppress(Exception):
+            if _slopes(problem, index, x, noise(x, generator).mul_(x)):
+                return False
+    return True
+
+
+def is_scaled_staircase(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether it quantises with a scale from the input's range: flat but for the extremes."""
+    if problem.inputs[index].is_complex() or problem.inputs[index].numel() < 3:
+        return False
+    jumps = False
+    for x in _elsewhere(problem.inputs[index], generator):
+        by_row = x.dim() > 1 and x[0].numel() > 2
+        rows = x.reshape(len(x) if by_row else 1, -1)
+        low, high = rows.aminmax(dim=1, keepdim=True)
+        inwards = torch.where((rows > low) & (rows < high), (low + high) / 2 - rows, 0).view(
+            x.shape
+        )
+        with contextlib.suppress(Exception):
+            if _slopes(problem, index, x, inwards):
+                return False
+            moved = _output_at(problem, index, x + inwards)
+            jumps = jumps or not torch.equal(moved, _output_at(problem, index, x))
+    return jumps
+
+
+def is_pattern_times_scale(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether it quantises with a scale from all elements, as `x.sign() * x.abs().mean()` does."""
+    given, step = problem.inputs[index], problem.precision.steps[1]
+    if given.is_complex() or given.numel() < 2:
+        return False
+    width = given.shape[-1] if given.shape[-1] > 1 else given.numel()
+
+    def pattern(x: Tensor) -> Tensor:
+        rows = _output_at(problem, index, x).view(given.numel() // width, width)
+        return (rows / rows.abs().amax(1, keepdim=True)).nan_to_num_(0)
+
+    with contextlib.suppress(Exception):
+        unit = noise(given, generator)
+        mixed = unit.abs()
+        mixed.view(-1)[::2] *= -1
+        patterns = []
+        for x in (unit.abs(), mixed, unit.abs() / 20, unit * 20):
+            change = noise(x, generator) * x * step
+            centre = pattern(x)
+            up, down = ((pattern(y) - centre).abs() > step / 100 for y in (x + change, x - change))
+            if (up & down).any():
+                return False
+            patterns.append(centre)
+        # A broadcast sum has one pattern, and a maximum leaves one element.
+        positive, signed = patterns[:2]
+        jumps = not torch.allclose(positive, positive[:, :1] * signed[:, :1] * signed)
+        return jumps and bool((positive.count_nonzero(1) > 1).any())
+    return False
+
+
+def _output_at(problem: Problem, index: int, x: Tensor) -> Tensor:
+    return torch.cat(_outputs(problem, with_input(problem.inputs, index, x)))
+
+
+def _slopes(problem: Problem, index: int, x: Tensor, direction: Tensor) -> bool:
+    """Whether some output moves on both sides of `x`. At a jump it moves on one."""
+    step = problem.precision.steps[0]
+    down, centre, up = (
+        _output_at(problem, index, x.add(direction, alpha=side)) for side in (-step, 0, step)
+    )
+    return bool(((up != centre) & (down != centre) & centre.isfinite()).any())
+
+
+def is_identity(problem: Problem, generator: torch.Generator) -> bool:
+    """Whether the outputs are some of the inputs, in order, and the same ones wherever they lie."""
+    sources: set[tuple[int, ...]] = set()
+    for point in zip(*(_elsewhere(x, generator) for x in problem.inputs), strict=False):
+        with contextlib.suppress(Exception):
+            found = [
+                next((i for i, x in enumerate(point) if torch.equal(y, real(x).to(y.dtype))), -1)
+                for y in _outputs(problem, point)
+            ]
+            sources.add(tuple(found))
+            if -1 in found or found != sorted(found) or len(sources) > 1:
+                return False
+    return bool(sources)
+
+
+def saves_coarsely(problem: Problem) -> bool:
+    """Whether it keeps values for backward in 16 bits or fewer, to save memory."""
+    with contextlib.suppress(Exception):
+        for y in problem.function([x.detach().requires_grad_() for x in problem.inputs]):
+            if isinstance(ctx := y.grad_fn, BackwardCFunction):
+                kept = tensors_in([*getattr(ctx, "saved_tensors", ()), *vars(ctx).values()])
+                return any(map(_is_coarse, kept))
+    return False
+
+
+def _is_coarse(tensor: Tensor) -> bool:
+    if tensor.dtype == torch.uint8:
+        return bool((tensor > 1).any())  # Or else a mask.
+    return tensor.dtype == torch.int8 or (tensor.is_floating_point() and tensor.element_size() <= 2)
+
+
+def means_symmetric(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether the input is a symmetric matrix by intent, and not just `ones` or `eye`."""
+    x = problem.inputs[index]
+    if x.dim() < 2 or not 1 < x.shape[-1] == x.shape[-2] or not torch.allclose(x, x.mH, atol=1e-6):
+        return False
+    corner = x[..., :1, :1]
+    diagonal = torch.diag_embed(corner[..., 0].expand(x.shape[:-1]))
+    if not torch.equal(x, corner.expand_as(x)) and not torch.equal(x, diagonal):
+        return True
+    with contextlib.suppress(Exception):  # As `cholesky` and `eigh` do, it reads one triangle.
+        before = _output_at(problem, index, x)
+        change = noise(x, generator) * magnitude(x) / 100
+        halves = change.triu(1), change.tril(-1)
+        return any(torch.equal(before, _output_at(problem, index, x + half)) for half in halves)
+    return False

@@ -1,0 +1,277 @@
+"""Sees which Functions and custom ops an example defines, and keeps a few calls of each."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any
+
+import torch
+
+from docval.core.model import Finding, Statement
+from docval.pytorch import private
+from docval.pytorch.checks.gradient.calls import Call, CannotCopy, signature, tensors_in
+from docval.pytorch.checks.gradient.scope import Scope
+from docval.pytorch.watch import Place, Watch
+
+_MAX_CALLS = 6
+_MAX_ALIKE = 2
+#: Once this many elements are kept for a Function, further calls add cost and little else.
+_ENOUGH_ELEMENTS = 100_000
+
+
+@dataclass(eq=False)
+class Subject:
+    """A Function or custom op to check."""
+
+    name: str
+    place: Place
+    function: Any
+    op: private.CustomOp | None = None
+    calls: list[Call] = field(default_factory=list)
+    #: The statements that define and apply it. A directive on any of them counts.
+    statements: list[Statement] = field(default_factory=list)
+    #: Why a call could not be kept.
+    obstacle: str | None = None
+    ran_backward: bool = False
+    #: The first backward pass in which its backward was itself recorded.
+    recorded_in_pass: int | None = None
+    signatures: Counter[object] = field(default_factory=Counter)
+
+    def absorb(self, other: Subject) -> None:
+        """Take over what was seen of another class from the same class statement."""
+        self.calls = (self.calls + other.calls)[:_MAX_CALLS]
+        self.statements += other.statements
+        self.obstacle = self.obstacle or other.obstacle
+        self.ran_backward |= other.ran_backward
+        if self.recorded_in_pass is None:
+            self.recorded_in_pass = other.recorded_in_pass
+
+    def defines(self, method: str) -> bool:
+        return getattr(self.function, method) is not getattr(torch.autograd.Function, method)
+
+    @property
+    def has_backward(self) -> bool:
+        return (
+            bool(self.op.backward) if self.op else self.defines("backward") or self.defines("vjp")
+        )
+
+    @property
+    def methods(self) -> list[Any]:
+        if self.op:
+            return self.op.methods
+        names = ("forward", "setup_context", "backward", "vjp", "jvp")
+        return [getattr(self.function, name) for name in names]
+
+    @functools.cached_property
+    def parameters(self) -> list[str]:
+        if self.op:
+            return self.op.parameters
+        found = inspect.signature(self.function.forward).parameters.values()
+        names = [p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        return names if self.defines("setup_context") else names[1:]
+
+
+class Functions:
+    def __init__(self, watch: Watch, namespace: dict[str, Any]) -> None:
+        self._watch = watch
+        self._namespace = namespace
+        #: None for a class that is not to be checked.
+        self._subjects: dict[type, Subject | None] = {}
+        #: Ops are generated before their backward is registered, so they are looked at later.
+        self._ops: list[type] = []
+        #: Calls inside a `torch.func` transform are kept at the outermost level only.
+        self._transforming: list[type] = []
+
+    def start(self) -> None:
+        base, functions = private.function_base(), self
+
+        def __init_subclass__(cls: Any, /, **kwargs: Any) -> None:
+            super(base, cls).__init_subclass__(**kwargs)
+            functions._defined(cls, sys._getframe(1))
+
+        def apply(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+            kept = functions._before(cls, args, kwargs)
+            result = super(base, cls).apply(*args, **kwargs)  # type: ignore[misc]
+            if kept:
+                functions._after(*kept, (args, tuple(kwargs.values())), result)
+            return result
+
+        private.never_compile(apply, callees=False)
+        self._watch.patch(base, "__init_subclass__", classmethod(__init_subclass__))
+        self._watch.patch(base, "apply", classmethod(apply))
+        if private.has("transforms"):
+            module, name = private.transform_entry()
+            self._watch.patch(module, name, self._transformed(getattr(module, name)))
+
+    def _transformed(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        def call(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+            kept = self._before(cls, args, kwargs)
+            self._transforming.append(cls)
+            try:
+                result = original(cls, *args, **kwargs)
+            finally:
+                self._transforming.pop()
+            if kept:
+                self._after(*kept, (), ())
+            return result
+
+        private.never_compile(call, callees=False)
+        return call
+
+    def subjects(self) -> list[Subject]:
+        for generated in self._ops:
+            self._subject(generated)
+        found = (subject for subject in self._subjects.values() if subject)
+        # A base class that only lends methods to others is not a Function to the reader.
+        return [s for s in found if s.calls or not s.function.__subclasses__()]
+
+    def _defined(self, cls: Any, frame: FrameType | None) -> None:
+        if not self._watch.active:
+            return
+        if private.CustomOp.behind(cls):
+            self._ops.append(cls)
+            return
+        while frame and frame.f_code.co_name in ("__init_subclass__", "__new__"):
+            frame = frame.f_back
+        if frame and (place := self._watch.place_of_frame(frame)):
+            self._subjects[cls] = self._new_subject(cls.__name__, place, cls)
+
+    def _new_subject(
+        self, name: str, place: Place, cls: type, op: private.CustomOp | None = None
+    ) -> Subject:
+        defining = self._watch.statement_at(place)
+        return Subject(name, place, cls, op, statements=[defining] if defining else [])
+
+    def _subject(self, cls: Any) -> Subject | None:
+        if cls in self._subjects:
+            return self._subjects[cls]
+        op = private.CustomOp.behind(cls)
+        if op and not op.backward:
+            return None
+        subject = None
+        if op and (place := self._watch.place_of_function(op.backward)):
+            subject = self._new_subject(op.name, place, cls, op)
+            if registering := self._statement_naming(op):
+                subject.statements.append(registering)
+        elif self._watch.settings.library_functions:
+            subject = self._library_subject(cls, op)
+        self._subjects[cls] = subject
+        return subject
+
+    def _statement_naming(self, op: private.CustomOp) -> Statement | None:
+        return next((s for s in self._watch.example.statements if op.name in s.source), None)
+
+    def _library_subject(self, cls: type, op: private.CustomOp | None) -> Subject | None:
+        name = op.name if op else f"{cls.__module__}.{cls.__qualname__}"
+        settings = self._watch.settings
+        spellings = (name, name.replace("::", "."))
+        patterns = settings.library_functions
+        if not any(fnmatch.fnmatchcase(s, pattern) for s in spellings for pattern in patterns):
+            return None
+        definition = op.backward if op else cls
+        try:
+            line = inspect.getsourcelines(definition)[1]
+            place = settings.relative(inspect.getfile(definition)), line
+        except (OSError, TypeError):
+            place = self._watch.statement.path, self._watch.statement.line
+        return Subject(name, place, cls, op)
+
+    def _before(
+        self, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Subject, Call] | None:
+        if not self._watch.active or cls in self._transforming:
+            return None
+        if self._subjects.get(cls, cls) is None:
+            return None
+        with self._watch.aside():
+            if subject := self._subject(cls):
+                if self._watch.statement not in subject.statements:
+                    subject.statements.append(self._watch.statement)
+                if call := self._copy(subject, args, kwargs):
+                    return subject, call
+        return None
+
+    def _copy(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        elements = sum(kept.value.numel() for call in subject.calls for kept in call.inputs)
+        if len(subject.calls) >= _MAX_CALLS or elements > _ENOUGH_ELEMENTS:
+            return None
+        if subject.op:
+            args, kwargs = subject.op.arguments(args)
+        kind = signature((args, tuple(kwargs.values())))
+        if subject.signatures[kind] >= _MAX_ALIKE:
+            return None
+        subject.obstacle = "its inputs could not be copied"
+        if private.is_recording():
+            subject.obstacle = "it is applied only while a profiler or tracer records"
+            return None
+        # A class may override `apply`; these arguments are what its override passed on.
+        plain_apply = vars(torch.autograd.Function)["apply"].__get__(None, subject.function)
+        function = subject.op.op if subject.op else plain_apply
+        try:
+            call = Call.copy(function, args, kwargs, subject.parameters, bool(subject.op))
+        except CannotCopy as reason:
+            subject.obstacle = str(reason)
+            return None
+        call.scope = Scope.of(subject.methods, self._namespace)
+        subject.signatures[kind] += 1
+        subject.obstacle = "no call of it returned"
+        return call
+
+    def _after(self, subject: Subject, call: Call, given: object, result: object) -> None:
+        if not subject.calls:
+            self._notice_backward(subject)
+        subject.calls.append(call)
+        with self._watch.aside():
+            self._look_at_ctx(subject, list(tensors_in(given)), list(tensors_in(result)))
+
+    def _notice_backward(self, subject: Subject) -> None:
+        node_class, watch = private.node_class(subject.function), self._watch
+
+        def noticed(name: str) -> property:
+            # The engine looks the method up and calls it, so this adds no frame to the backward.
+            def look_up(node: Any) -> Any:
+                if watch.active:
+                    subject.ran_backward = True
+                    if torch.is_grad_enabled() and subject.recorded_in_pass is None:
+                        subject.recorded_in_pass = private.backward_pass()
+                return getattr(super(node_class, node), name)
+
+            private.never_compile(look_up, callees=True)
+            return property(look_up)
+
+        for name in private.BACKWARD_ENTRIES:
+            if hasattr(node_class, name):
+                watch.patch(node_class, name, noticed(name))
+
+    def _look_at_ctx(
+        self, subject: Subject, inputs: list[torch.Tensor], outputs: list[torch.Tensor]
+    ) -> None:
+        ctx = next((output.grad_fn for output in outputs if output.grad_fn), None)
+        if not isinstance(ctx, private.node_class(subject.function)):
+            return
+        for attribute, value in vars(ctx).items():
+            kept = {id(tensor) for tensor in tensors_in(value)}
+            if attribute in private.CTX_ATTRIBUTES:
+                continue
+            if kept & {id(output) for output in outputs if output.grad_fn}:
+                what, risk = "an output", "the reference cycle keeps the graph alive"
+            elif kept & set(map(id, inputs)):
+                what, risk = "an input", "a later edit in place changes the gradient unnoticed"
+            else:
+                continue
+            message = f"{subject.name} keeps {what} as ctx.{attribute}, so {risk}"
+            hint = "Keep it with ctx.save_for_backward."
+            finding = Finding("ctx-tensor", "note", *subject.place, message, hint=hint)
+            if finding not in self._watch.findings:
+                self._watch.findings.append(finding)
+
+
+for _bookkeeping in (Functions._before, Functions._after, Functions._defined):
+    private.never_compile(_bookkeeping, callees=True)

@@ -1,0 +1,119 @@
+"""The known-failures file: the failures that a project has accepted for now, one a line."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from docval.core.config import Settings
+from docval.core.files import write_output
+from docval.core.model import Result, UsageError
+
+FORMAT = 1
+_HEADER = f"""\
+# docval known failures, format {FORMAT}
+# Written by `docval baseline`. Each line: example | code | fingerprint | message.
+"""
+_VERSION = re.compile(r"# docval known failures, format (\d{1,9})")
+_ENTRY = re.compile(r"(\S.*?) \| ([a-z-]+) \| ([0-9a-f]{12})(?: \|(.*))?")
+_ESCAPED = re.compile(r"^[#\s]|[%|\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_LONGEST_MESSAGE = 120
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Entry:
+    id: str
+    code: str
+    fingerprint: str
+    #: For the reviewer only.
+    message: str = field(default="", compare=False)
+
+
+def entries_of(result: Result) -> list[Entry]:
+    return [Entry(result.id, f.code, f.fingerprint, f.message) for f in result.errors]
+
+
+class KnownFailures:
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.entries = tuple(entries)
+        self._by_id: dict[str, Counter[Entry]] = defaultdict(Counter)
+        for entry in self.entries:
+            self._by_id[entry.id][entry] += 1
+
+    def apply(self, result: Result) -> Result:
+        """Mark a result as known where each of its errors is recorded."""
+        found = Counter(entries_of(result))
+        known = bool(found) and found <= self._by_id.get(result.id, Counter())
+        return result if known == result.known else replace(result, known=known)
+
+    def unproven(self, result: Result) -> bool:
+        """Recorded failures are missing, but they may lie in what this run skipped."""
+        skipped = result.status in ("skipped", "partial") or any(
+            outcome.state == "skipped" for outcome in result.outcomes
+        )
+        return skipped and self._has_fewer(result)
+
+    def _has_fewer(self, result: Result) -> bool:
+        return Counter(entries_of(result)) < self._by_id.get(result.id, Counter())
+
+    def mended(self, results: Iterable[Result]) -> tuple[str, ...]:
+        """The examples that ran whole with fewer failures than recorded, and with no new one."""
+        return tuple(
+            sorted(
+                result.id
+                for result in results
+                if self._has_fewer(result) and not self.unproven(result)
+            )
+        )
+
+
+def path(settings: Settings) -> Path:
+    return settings.root / settings.known_failures
+
+
+def load(settings: Settings) -> KnownFailures:
+    name = settings.relative(path(settings))
+    try:
+        data = path(settings).read_bytes()
+        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+    except FileNotFoundError:
+        return KnownFailures()
+    except OSError as error:
+        raise UsageError(f"{name}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        number = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{name}:{number}: this is not UTF-8") from None
+    entries = []
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if (version := _VERSION.fullmatch(line)) and int(version[1]) > FORMAT:
+            raise UsageError(
+                f"{name}:{number}: format {version[1]} needs a newer docval than this one"
+            )
+        if not line or line.startswith("#"):
+            continue
+        if not (match := _ENTRY.fullmatch(line)):
+            conflict = line.startswith(("<<<<<<<", "=======", ">>>>>>>"))
+            problem = (
+                "an unresolved merge conflict"
+                if conflict
+                else "expected `example | code | fingerprint | message`"
+            )
+            raise UsageError(
+                f"{name}:{number}: {problem}. "
+                "Mend the line, or delete the file and run `docval baseline`."
+            )
+        entries.append(Entry(unquote(match[1]), match[2], match[3], (match[4] or "").strip()))
+    return KnownFailures(entries)
+
+
+def write(entries: Iterable[Entry], settings: Settings) -> None:
+    lines = []
+    for entry in sorted(entries):
+        name = _ESCAPED.sub(lambda match: quote(match[0], safe=""), entry.id)
+        message = " ".join(entry.message.split())[:_LONGEST_MESSAGE]
+        lines.append(f"{name} | {entry.code} | {entry.fingerprint} | {message}".rstrip() + "\n")
+    write_output(path(settings), _HEADER + "".join(lines))

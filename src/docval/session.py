@@ -1,0 +1,285 @@
+"""The one engine behind the Sphinx extension, the pytest plugin and the command."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.metadata
+import os
+import platform
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from docval import __version__
+from docval.cache import Cache
+from docval.core import machine
+from docval.core.config import Settings
+from docval.core.model import (
+    Claims,
+    Environment,
+    Example,
+    Finding,
+    ModuleSource,
+    Plan,
+    Report,
+    Result,
+    Runner,
+    Shard,
+    Trace,
+    UsageError,
+    internal_fault,
+)
+from docval.pool import scheduling, shards
+from docval.protocol.messages import Driver, Inputs, Preload, RunJob
+from docval.report import json_file, known_failures
+from docval.sources.code import directives
+
+if TYPE_CHECKING:
+    from docval.pool.pool import Pool
+
+#: With fewer examples to run, last time's slow imports may not be needed again.
+_WORTH_PRELOADING = 20
+
+
+class Session:
+    """Owns the server and its workers, which start only when something has to run."""
+
+    def __init__(self, settings: Settings, warn: Callable[[str], None] = print) -> None:
+        directives.defaults(settings)  # Refuses a wrong `flags` setting.
+        self.settings = settings
+        self.cache = Cache(settings)
+        self._warn = warn
+        self._known = known_failures.load(settings)
+        self._started = time.monotonic()
+        self._jobs = settings.jobs or machine.cores()
+        self._gate = scheduling.Gate(settings.memory or machine.total_memory() // 2)
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._save()
+        if pool := vars(self).pop("_pool", None):
+            pool.close()
+        self.cache.close()
+
+    def warm(self, modules: Sequence[str] = ()) -> None:
+        """Start the server in the background, and have it import these."""
+        self._pool.want(map(Preload, modules))
+        self._pool.warm()
+
+    def collect(self, paths: Sequence[Path], modules: Sequence[str]) -> list[Example]:
+        from docval.sources import discover, pages, script
+
+        sources = discover.discover(paths, self.settings)
+        walked = [source for name in modules for source in discover.walk(name, self.settings)]
+        examples = self.docstrings([*sources.modules, *walked])
+        examples += sources.refused
+        examples += [e for file in sources.pages for e in pages.read_page(file, self.settings)]
+        examples += [script.read_script(file, self.settings) for file in sources.scripts]
+        return sorted(examples, key=lambda e: (e.path, e.line, e.id))
+
+    def docstrings(self, sources: Sequence[ModuleSource]) -> list[Example]:
+        """The examples of modules, which a worker imports."""
+        modules = list({source.file: source for source in sources}.values())
+        if not modules:
+            return []
+        if self.cache.is_empty:  # The server can import while the cache computes its keys.
+            self._pool.want(scheduling.preloads_for_modules(modules))
+            self._pool.warm()
+        if (kept := self.cache.collection(modules)) is not None:
+            return kept
+        self._pool.want(scheduling.preloads_for_modules(modules))
+        examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules))
+        self.cache.add_collection(modules, examples, inputs)
+        return list(examples)
+
+    def cached(self, example: Example) -> Result | None:
+        result = self.cache.result(example)
+        return result and self._known.apply(result)
+
+    def verify(self, example: Example) -> Result:
+        """Check one example. Several threads may do so at once."""
+        if result := self.cached(example):
+            return result
+        self._pool.want(scheduling.preloads_for_examples([example], self.settings))
+        return self._run(example)
+
+    def check(
+        self,
+        examples: Sequence[Example],
+        on_result: Callable[[Result], None] | None = None,
+        drivers: Mapping[str, Driver] | None = None,
+    ) -> Report:
+        """Check this shard's examples on all cores. One with a driver runs even if it is cached."""
+        examples, shard = shards.select(examples, self.settings)
+        results = {}
+        with contextlib.closing(self._results(examples, drivers or {})) as stream:
+            for result in stream:
+                results[result.id] = result
+                if on_result:
+                    on_result(result)
+        self._save()
+        return self.report((results[example.id] for example in examples), shard)
+
+    def report(self, results: Iterable[Result], shard: Shard | None = None) -> Report:
+        examples = tuple(results)
+        pool = vars(self).get("_pool")
+        device = (pool and pool.device) or "cpu"
+        if device == "cpu" and any(result.cached for result in examples):
+            device = self.cache.history.device
+        environment = Environment(__version__, platform.python_version(), _torch_version(), device)
+        mended = self._known.mended(examples)
+        return Report(examples, environment, mended, shard, time.monotonic() - self._started)
+
+    @functools.cached_property
+    def _pool(self) -> Pool:
+        from docval.pool.pool import Pool
+
+        return Pool(self.settings)
+
+    def _anticipate(self, modules: Sequence[ModuleSource]) -> None:
+        """While one core reads the docstrings, another can import what their examples will need."""
+        from docval.experiments import verify  # noqa: F401
+
+        if self.cache.is_empty:
+            self._pool.want(scheduling.lazy_imports_of_modules(modules))
+            self._pool.warm()
+
+    def _save(self) -> None:
+        pool = vars(self).get("_pool")
+        self.cache.save(list(pool.slow_imports) if pool else (), pool and pool.device)
+
+    def _results(
+        self, examples: Sequence[Example], drivers: Mapping[str, Driver]
+    ) -> Generator[Result, None, None]:
+        pending = []
+        for example in examples:
+            if example.id not in drivers and (result := self.cached(example)):
+                yield result
+            else:
+                pending.append(example)
+        if not pending:
+            return
+        timed = {name: run.seconds for name, run in self.cache.history.runs.items()}
+        pending = scheduling.longest_first(
+            pending, shards.recorded_durations(self.settings) | timed
+        )
+        if self.settings.scheduler:
+            from docval.pool import cluster
+
+            # A driver writes into the local docs folder.
+            remote = [example for example in pending if example.id not in drivers]
+            pending = [example for example in pending if example.id in drivers]
+            for example, result in cluster.verify_all(remote, self.settings, self._warn):
+                self.cache.add_result(example, result, Inputs(untraceable="it ran on a cluster"))
+                yield self._known.apply(result)
+        if pending:
+            yield from self._run_all(pending, drivers)
+
+    def _run_all(self, examples: list[Example], drivers: Mapping[str, Driver]) -> Iterator[Result]:
+        from docval.pool.lanes import Lanes
+
+        pool = self._pool
+        pool.want(scheduling.preloads_for_examples(examples, self.settings))
+        pool.want(Preload(name) for driver in drivers.values() for name in driver.preload)
+        if len(examples) >= _WORTH_PRELOADING:
+            pool.want(map(Preload, self.cache.history.slow_imports))
+        threads = machine.cores() // min(self._jobs, len(examples))
+        lanes: Lanes[Example, Result] = Lanes(
+            examples,
+            lambda example, lend: self._run(example, drivers.get(example.id), threads, lend),
+            self._jobs,
+            spare=0 if self.settings.jobs else self._jobs,
+        )
+        with contextlib.closing(lanes):
+            try:
+                yield from lanes
+            except BaseException:  # Ctrl-C, mostly. The threads return once their workers are gone.
+                lanes.cancel()
+                pool.close()
+                raise
+
+    def _run(
+        self,
+        example: Example,
+        driver: Driver | None = None,
+        threads: int = 1,
+        on_sleep: Callable[[], None] = lambda: None,
+    ) -> Result:
+        demand, inputs = scheduling.demand_of(example), Inputs()
+        threads = machine.thread_count(threads if example.kind == "gallery" else 1)
+        next_driver = driver  # Only the first run of an attempt is driven.
+
+        def run(plan: Plan) -> Trace:
+            nonlocal inputs, next_driver
+            job, next_driver = RunJob(example, plan, next_driver, threads), None
+            trace, seen = self._pool.run(job, demand.memory, on_sleep)
+            inputs |= seen
+            return trace
+
+        result = self._judge(example, run, demand)
+        if scheduling.may_have_collided(result):
+            next_driver = driver
+            result = self._judge(example, run, replace(demand, alone=True))
+        self.cache.add_result(example, result, inputs)
+        return self._known.apply(result)
+
+    def _judge(self, example: Example, run: Runner, demand: scheduling.Demand) -> Result:
+        from docval.experiments.verify import verify
+
+        pool = self._pool
+        with self._gate.holding(demand):
+            try:
+                return verify(example, self.settings, run)
+            except Exception as error:  # The other examples can still be checked.
+                if isinstance(error, UsageError) or pool.closed or os.environ.get("DOCVAL_DEBUG"):
+                    raise
+                return _unjudged(example, error)
+
+
+def _unjudged(example: Example, error: Exception) -> Result:
+    place = example.path, example.line
+    claims = sum(statement.claim is not None for statement in example.statements)
+    return Result(
+        example.id,
+        *place,
+        "failed",
+        example.kind,
+        example.names,
+        claims=Claims(claims, unchecked={"docval itself failed": claims} if claims else {}),
+        findings=(Finding("internal", "error", *place, internal_fault(error)),),
+    )
+
+
+@functools.cache
+def _torch_version() -> str | None:
+    try:
+        return importlib.metadata.version("torch")
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def write_reports(report: Report, settings: Settings) -> None:
+    from docval.report.annotations import emit
+
+    if settings.json:
+        json_file.write(report, settings.root / settings.json)
+    if settings.junit:
+        from docval.report import junit
+
+        junit.write(report, settings.root / settings.junit, settings.strict)
+    emit(report, settings)
+
+
+def exit_status(report: Report, settings: Settings) -> int:
+    if not report.examples and not report.shard:
+        return 5
+    failed = any(result.fails_run(settings.strict) for result in report.examples)
+    return int(failed or report.falls_short(settings.fail_under))

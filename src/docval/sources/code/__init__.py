@@ -1,0 +1,1 @@
+"""Reads what a block holds: prompts, plain code, comments and directives."""

@@ -1,0 +1,67 @@
+"""Collects docstrings as users see them at run time, each once, under its public names."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from types import ModuleType
+
+from docval.core.config import Settings
+from docval.core.model import Example, ModuleSource
+from docval.sources.code.prompts import may_hold_example
+from docval.sources.docstrings import imports
+from docval.sources.docstrings.catalogue import Catalogue
+from docval.sources.docstrings.imports import import_failure
+from docval.sources.docstrings.text import read_docstring
+
+__all__ = ["collect_modules", "example_of", "examples_of", "import_failure"]
+
+
+def collect_modules(
+    modules: Sequence[ModuleSource], settings: Settings, load: Callable[[ModuleSource], ModuleType]
+) -> list[Example]:
+    def package(module: ModuleSource) -> tuple[str, str]:
+        return module.name.partition(".")[0], module.import_root or ""
+
+    examples: list[Example] = []
+    # One package at a time, since two folders may each hold a module of one name.
+    for (name, _), group in itertools.groupby(sorted(modules, key=package), package):
+        sources = list({source.name: source for source in group}.values())
+        loaded, failures = imports.load_all(sources, settings, load)
+        catalogue = Catalogue(name, sources, loaded, settings)
+        for entry in catalogue.entries():
+            examples += read_docstring(entry, settings)
+        examples += failures
+    examples.sort(key=lambda example: (example.path, example.line, example.id))
+    return _with_unique_ids(examples)
+
+
+def _with_unique_ids(examples: list[Example]) -> list[Example]:
+    counts = Counter(example.id for example in examples)
+    used: Counter[str] = Counter()
+    unique = []
+    for example in examples:
+        if counts[example.id] > 1:
+            name = f"{example.id}@{example.path}"
+            used[name] += 1
+            example = replace(example, id=name if used[name] == 1 else f"{name}#{used[name]}")
+        unique.append(example)
+    return unique
+
+
+def examples_of(obj: object, name: str, settings: Settings) -> list[Example]:
+    """The examples of an object that autodoc shows as `name`. Most docstrings give one."""
+    package = name.partition(".")[0]
+    defined = inspect.isroutine(obj) or inspect.isclass(obj) or inspect.ismodule(obj)
+    if package not in sys.modules or (defined and not may_hold_example(inspect.getdoc(obj) or "")):
+        return []
+    entry = Catalogue(package, [], {}, settings).entry_of(obj, name)
+    return read_docstring(entry, settings) if entry else []
+
+
+def example_of(obj: object, name: str, settings: Settings) -> Example | None:
+    return next(iter(examples_of(obj, name, settings)), None)

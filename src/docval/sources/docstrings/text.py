@@ -1,0 +1,104 @@
+"""Reads the examples in the text of one docstring."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatch
+from importlib.machinery import EXTENSION_SUFFIXES
+
+from docval.core.config import Settings
+from docval.core.model import Example
+from docval.sources import rst
+from docval.sources.code.assemble import apply_gates, assemble
+from docval.sources.code.blocks import Block, Directive, Problem, message
+from docval.sources.docstrings.catalogue import Entry
+from docval.sources.markup import Context
+from docval.sources.source import Line, dedent, expand_tabs
+
+_SECTION = re.compile(r"(?:Examples?|Doctest) *::? *")
+_HEADING = re.compile(r"[A-Z]\w+(?: [A-Z]\w+)? *::? *")
+_SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at run time"
+
+
+def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
+    """One example; under xdoctest's Google style, one for each section."""
+    texts = entry.doc.replace("\r\n", "\n").split("\n")
+    place, path = entry.place, entry.path
+    numbers = place.numbers if place else range(1, len(texts) + 1)
+    first, *rest = expand_tabs([Line(*pair) for pair in zip(texts, numbers, strict=True)])
+    # The first line follows the quotes, so its indentation says nothing.
+    margin = min((line.indent for line in rest if not line.blank), default=0)
+    lines = [Line(first.text.lstrip(), first.number)]
+    lines += (Line(line.text[margin:], line.number) for line in rest)
+    context = Context(settings, path)
+    gates = list(_magic_variables(entry, path, lines[0].number))
+    examples: list[Example] = []
+    for part in _parts(lines, settings):
+        name = f"{entry.id}:{len(examples)}" if examples else entry.id
+        blocks = apply_gates([*gates, *rst.read(part, context)])
+        if example := assemble(name, "docstring", path, blocks, settings):
+            if _is_hidden_from_xdoctest(entry, settings):
+                example = replace(example, findings=(), skip=_SET_AT_RUN_TIME)
+            located = place is not None
+            examples.append(
+                replace(example, names=entry.names, module=entry.source, located=located)
+            )
+    return examples
+
+
+def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
+    """xdoctest reads Python modules from their source, unless it is told to import them."""
+    if settings.dialect != "xdoctest" or settings.peer.analysis == "dynamic":
+        return False
+    if not entry.place:
+        # It imports an extension module, but not the submodules that one makes.
+        stem = entry.source.name.rpartition(".")[2]
+        return not entry.source.file.endswith(tuple(stem + suffix for suffix in EXTENSION_SUFFIXES))
+    return bool(entry.qualname) and not entry.place.literals[0].opens_body
+
+
+def _parts(lines: list[Line], settings: Settings) -> list[list[Line]]:
+    style = settings.peer.style
+    if settings.dialect != "xdoctest" or style == "freeform":
+        return [lines]
+    sections: list[list[Line]] = []
+    inside = indented = False
+    for line, below in zip(lines, [*lines[1:], Line("", 0)], strict=True):
+        if _SECTION.fullmatch(line.text) and (below.blank or below.indent):
+            sections.append([])
+            inside, indented = True, False
+        # A section that is not indented runs to the next heading.
+        elif not line.blank and not line.indent and (indented or _HEADING.fullmatch(line.text)):
+            inside = False
+        elif inside:
+            sections[-1].append(line)
+            indented = indented if line.blank else bool(line.indent)
+    if style == "auto" and not sections:
+        return [lines]
+    return [dedent(section) for section in sections]
+
+
+def _magic_variables(entry: Entry, path: str, line: int) -> Iterator[Block]:
+    """Apply doctest-plus's `__doctest_skip__` and `__doctest_requires__`."""
+    namespace = getattr(entry.module, "__dict__", {})
+
+    def matches(patterns: object) -> bool:
+        if not isinstance(patterns, list | tuple | set | frozenset):
+            patterns = [patterns]
+        return any(fnmatch(entry.qualname or ".", str(pattern)) for pattern in patterns)
+
+    if matches(namespace.get("__doctest_skip__", ())):
+        skip = Directive("SKIP", True, ("listed in __doctest_skip__",))
+        yield Block("gate", path, line, directives=(skip,))
+    requires = namespace.get("__doctest_requires__", {})
+    if not isinstance(requires, Mapping):
+        text = "`__doctest_requires__` must be a dict of name patterns and lists of packages"
+        yield message(path, Problem("directive", line, text))
+        return
+    for patterns, packages in requires.items():
+        if matches(patterns):
+            listed = packages if isinstance(packages, list | tuple | set) else [packages]
+            wanted = tuple(f"package:{package}" for package in listed)
+            yield Block("gate", path, line, directives=(Directive("REQUIRES", True, wanted),))

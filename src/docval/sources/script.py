@@ -1,0 +1,80 @@
+"""Reads a sphinx-gallery script."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from docval.core.config import Settings
+from docval.core.model import Example
+from docval.sources import rst
+from docval.sources.code.assemble import apply_gates, assemble
+from docval.sources.code.blocks import Block, Piece
+from docval.sources.code.plain_code import read_code
+from docval.sources.markup import Context
+from docval.sources.source import Line, Unreadable, dedent, read_source, split_lines
+
+_SEPARATOR = re.compile(r"#{20}|# ?%%")
+_DOCSTRING = re.compile(r"""[rRuU]?["']""")
+
+
+class _Cell(NamedTuple):
+    """A block of text or code, as sphinx-gallery counts them."""
+
+    lines: list[Line]
+    text: bool
+
+
+def read_script(file: Path, settings: Settings) -> Example:
+    path = settings.relative(file)
+    try:
+        lines = split_lines(read_source(settings.root / file).text)
+    except Unreadable as error:
+        return error.example(path, "gallery")
+    title = next((piece for piece in read_code(lines, claims=False) if piece.source), None)
+    heading = 0
+    if title and _DOCSTRING.match(title.source):
+        heading = title.line + title.source.count("\n")
+    cells = [_Cell(lines[:heading], True), *_cells(lines[heading:])]
+    in_code = {line.number for cell in cells if not cell.text for line in cell.lines}
+    pieces = read_code(lines[heading:], {line.number for line in lines} - in_code)
+    leading = [piece for piece in read_code(lines[:heading], claims=False) if not piece.source]
+    blocks = _blocks(cells, leading + pieces, Context(settings, path))
+    example = assemble(path, "gallery", path, apply_gates(blocks), settings)
+    return example or Example(path, "gallery", path, 1, skip="the script holds no code")
+
+
+def _cells(lines: list[Line]) -> Iterator[_Cell]:
+    # sphinx-gallery's own splitter costs an import of Sphinx, and reads only UTF-8 without a mark.
+    cells = [_Cell([], False)]
+    for line in lines:
+        if cells[-1].text and line.text.startswith("#"):
+            cells[-1].lines.append(Line(line.text[1:], line.number))
+        elif _SEPARATOR.match(line.text):
+            cells.append(_Cell([], True))
+        elif cells[-1].text:
+            cells.append(_Cell([line], False))
+        else:
+            cells[-1].lines.append(line)
+    return (cell for cell in cells if not all(line.blank for line in cell.lines))
+
+
+def _blocks(cells: list[_Cell], pieces: list[Piece], context: Context) -> Iterator[Block]:
+    starts = [cell.lines[0].number for cell in cells[1:]]
+    grouped = itertools.groupby(pieces, lambda piece: bisect.bisect_right(starts, piece.line))
+    by_cell = {number: tuple(group) for number, group in grouped}
+    for number, cell in enumerate(cells):
+        if own := by_cell.get(number):
+            yield Block("script", context.path, own[0].line, own, number=number)
+        if not cell.text:
+            continue
+        for block in rst.read(dedent(cell.lines), context):
+            if block.kind in ("graph", "message"):
+                yield replace(block, number=number)
+            elif block.pieces:
+                yield context.note(block.line, "examples in the text of a script do not run")

@@ -1,0 +1,369 @@
+"""Runs one example in this process, statement by statement, and says what it observes."""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import contextlib
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable, Mapping, Set
+from dataclasses import replace
+from pathlib import Path
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from docval.core.config import Settings
+from docval.core.dialects import DIALECTS
+from docval.core.model import Example, Finding, Graph, Observation, Plan, Statement
+from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
+from docval.worker import randomness, requirements, skips, surroundings
+from docval.worker.capture import Capture, Limit
+from docval.worker.console import Console, assigned_value, printed_value
+from docval.worker.importing import load, when_imported
+from docval.worker.inputs import watch
+from docval.worker.names import undefined_names
+from docval.worker.script import Script, lent_to
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from docval.pytorch.observers import Observers
+
+_AFTER_FAILURE = "follows a statement that failed"
+#: Exceptions by which an example leaves early, by name, so that none has to be imported.
+_LEAVING = {"ExitTestException", "Skipped", "SkipTest"}
+
+
+class Execution:
+    """One run of one example. `emit` receives the events of `docval.protocol.messages`."""
+
+    def __init__(
+        self,
+        example: Example,
+        plan: Plan,
+        settings: Settings,
+        folder: Path,
+        emit: Callable[[object], None],
+        on_error: Callable[[int, BaseException], None] | None = None,
+    ) -> None:
+        self.example = example
+        self.namespace: dict[str, Any] = {}
+        self.last_value: object = None
+        self.last_error: BaseException | None = None
+        self._plan = plan
+        self._settings = settings
+        self._folder = folder
+        self._emit = emit
+        self._on_error = on_error
+        self._dialect = DIALECTS[settings.dialect]
+        self._is_ours = settings.dialect == "docval"
+        self._is_script = example.kind == "gallery"
+        self._script = Script(example, settings.root / example.path if self._is_script else None)
+        self._observations: list[Observation] = []
+        self._observers: Observers | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._ended: str | None = None
+        self._pid = os.getpid()
+
+    def perform(
+        self,
+        driver: Driver | None = None,
+        extra_globals: Mapping[str, object] | None = None,
+        seed: bool = True,
+        keep: dict[str, object] | None = None,
+    ) -> None:
+        with contextlib.ExitStack() as stack:
+            self._capture = Capture(self._folder, self._settings.max_output)
+            stack.enter_context(self._capture.active(only_sys_stdout=not self._is_ours))
+            stack.enter_context(surroundings.entered(self.example, self._settings, self._folder))
+            self._console = stack.enter_context(Console(self._capture, self._unobserved))
+            if not self._prepare(stack, extra_globals or {}, seed):
+                return
+            self._emit(Ready())
+            if driver:
+                module, _, name = driver.function.partition(":")
+                getattr(importlib.import_module(module), name)(self, driver.payload)
+            else:
+                for index in range(len(self.example.statements)):
+                    self.run(index)
+            self._skip_to(len(self.example.statements))
+            self.last_value = self.last_error = None
+            if keep is not None:
+                keep.update(self.namespace)
+            self._run_setting("cleanup", self._settings.cleanup)
+            self._check()
+
+    def run(self, index: int) -> Observation:
+        """Run the statement of this index. Earlier ones that have not run never will."""
+        self._skip_to(index)
+        self.last_value = self.last_error = None
+        statement = self.example.statements[index]
+        observation = self._observe(index, statement)
+        if os.getpid() != self._pid:  # The example forked, and its child came back here.
+            os._exit(0)
+        if self._plan.checks:
+            for expression in statement.graphs:
+                self._emit(Drawn(self._draw(index, expression, observation)))
+        self._record(observation)
+        return observation
+
+    def _record(self, observation: Observation) -> None:
+        self._observations.append(observation)
+        self._emit(observation)
+
+    def _skip_to(self, index: int) -> None:
+        while len(self._observations) < index:
+            self._record(Observation(skipped=self._ended or "not reached"))
+
+    def _prepare(
+        self, stack: contextlib.ExitStack, extra_globals: Mapping[str, object], seed: bool
+    ) -> bool:
+        module = None
+        if self.example.module and self._dialect.module_globals:
+            try:
+                module = load(self.example.module)
+            except BaseException as error:
+                return self._refuse("import", f"importing {self.example.module.name}", error)
+        self._emit(Loaded())
+        self.namespace = stack.enter_context(self._script.as_main(self._folder))
+        if module:
+            self.namespace.update(vars(module))
+            self.namespace.pop("__getattr__", None)
+            self.namespace["__annotations__"] = {}
+            if self._is_ours:
+                self.namespace["__name__"] = "__main__"
+            else:
+                stack.enter_context(lent_to(module, self.namespace))
+        if self._is_script:  # As under sphinx-gallery, where `print(__doc__)` is a habit.
+            self.namespace["__doc__"] = ""
+        self.namespace.update(extra_globals)
+        self._gaps = skips.Gaps(self.namespace)
+        if not self._on_error:  # A debugger still needs the names.
+            stack.callback(self._release_names, vars(module).keys() if module else set())
+        stack.callback(lambda: self._loop and self._loop.close())
+        if seed:
+            stack.enter_context(randomness.seeded(self._plan.seed))
+        if self._plan.poison:
+            stack.enter_context(randomness.poisoned())
+        if not self._run_setting("setup", self._settings.setup):
+            return False
+        if self._plan.checks:
+            stack.enter_context(when_imported("torch", lambda: self._watch_autograd(stack)))
+        self._capture.take()
+        self._drew = stack.enter_context(randomness.draws_noticed())
+        return True
+
+    def _release_names(self, inherited: Set[str]) -> None:
+        # `torch.compile` keeps names of its own here, and removes them later.
+        added = self.namespace.keys() - inherited
+        kept = {name: self.namespace[name] for name in added if name.startswith("__")}
+        self.namespace.clear()
+        self.namespace.update(kept)
+
+    def _watch_autograd(self, stack: contextlib.ExitStack) -> None:
+        from docval.pytorch.observers import Observers
+
+        observers = Observers(self.example, self._settings, self.namespace, self._script.locate)
+        observers.start()
+        stack.callback(observers.stop)
+        self._observers = observers
+
+    def _unobserved(self) -> contextlib.AbstractContextManager[object]:
+        return self._observers.paused() if self._observers else contextlib.nullcontext()
+
+    def _run_setting(self, name: str, code: str) -> bool:
+        try:
+            exec(compile(code, f"<{name}>", "exec", dont_inherit=True), self.namespace)
+        except BaseException as error:
+            return self._refuse("error", f"the `{name}` setting", error)
+        return True
+
+    def _refuse(self, code: str, action: str, error: BaseException) -> bool:
+        if isinstance(error, KeyboardInterrupt | Limit):
+            raise error
+        raised = self._script.describe(error)
+        message = f"{action} raised {raised.type}: {raised.message}".partition("\n")[0]
+        place = self.example.path, self.example.line
+        self._emit(Facts((Finding(code, "error", *place, message, raised.traceback),)))
+        return False
+
+    def _observe(self, index: int, statement: Statement) -> Observation:
+        tree = ast.Module([], [])
+        self._console.begin(statement, self._dialect.silence_is_claim)
+        watch.went_online = False
+        try:
+            try:
+                tree = self._script.parse(index)
+            finally:  # A statement that is switched off need not be valid.
+                reason = self._reason_to_skip(statement, tree)
+                if reason:
+                    raise _Skip(reason)
+            codes = self._compile(statement, tree)
+        except _Skip as skip:
+            return Observation(skipped=str(skip))
+        except Exception as error:
+            self._gaps.leave(skips.guess_tree(statement.source), _AFTER_FAILURE, spoil=False)
+            return self._failed(index, tree, error, Observation(), isinstance(error, SyntaxError))
+
+        failure = self._execute(index, statement, codes)
+        with self._unobserved():
+            observation = replace(self._console.end(), drew=self._drew())
+            if watch.went_online:
+                return self._unable(statement, tree, observation, "needs the network")
+            if failure:
+                return self._failed(index, tree, failure, observation)
+            return self._succeeded(index, tree, observation)
+
+    def _reason_to_skip(self, statement: Statement, tree: ast.Module) -> str | None:
+        if self._ended:
+            return self._ended
+        reason = None if self._plan.unskip else statement.skip
+        if not reason and statement.requires:
+            reason = requirements.unmet(statement.requires, self._settings)
+        if not reason and statement.skipif and eval(statement.skipif, dict(self.namespace)):
+            reason = f"skipif: {statement.skipif}"
+        if reason:
+            # Authors write what follows their own skips to run without them.
+            self._gaps.leave(tree, reason, spoil=False)
+        elif self._is_ours and (reason := self._gaps.blocking(tree)):
+            self._gaps.leave(tree, reason, spoil=True, mutates=not statement.claim)
+        return reason
+
+    def _compile(self, statement: Statement, tree: ast.Module) -> list[CodeType]:
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if self._dialect.comparison in _AWAITING else 0
+        if self.namespace.get("annotations") is __future__.annotations:
+            flags |= __future__.annotations.compiler_flag
+        body = tree.body
+        ends_in_expression = bool(body) and isinstance(body[-1], ast.Expr)
+        echoed = len(body) if statement.mode == "single" else int(ends_in_expression)
+        quiet, loud = body[: len(body) - echoed], body[len(body) - echoed :]
+        name = self._script.filename
+        codes = [compile(ast.Module(quiet, []), name, "exec", flags, True)] if quiet else []
+        return codes + (
+            [compile(ast.Interactive(loud), name, "single", flags, True)] if loud else []
+        )
+
+    def _execute(
+        self, index: int, statement: Statement, codes: list[CodeType]
+    ) -> BaseException | None:
+        observed = self._observers.statement(index) if self._observers else contextlib.nullcontext()
+        try:
+            with self._console.warnings_of(statement), observed:
+                for code in codes:
+                    if code.co_flags & inspect.CO_COROUTINE or "ASYNC" in statement.flags:
+                        self._await(code)
+                    else:
+                        exec(code, self.namespace)
+        except Limit:
+            raise
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and not surroundings.raised_on_purpose(error):
+                raise
+            return error
+        return None
+
+    def _await(self, code: CodeType) -> None:
+        import asyncio
+
+        async def statement() -> None:
+            if inspect.iscoroutine(result := eval(code, self.namespace)):
+                await result
+
+        self._loop = self._loop or asyncio.new_event_loop()
+        self._loop.run_until_complete(statement())
+
+    def _succeeded(self, index: int, tree: ast.Module, observation: Observation) -> Observation:
+        statement = self.example.statements[index]
+        self._gaps.fill(tree)
+        shown = self.last_value = self._console.take_value()
+        if not statement.claim or not tree.body:
+            return observation
+        differs = self._is_ours and observation.output.strip() != statement.claim.text.strip()
+        if differs and (reason := skips.asks_for_absent_device(statement.source)):
+            return replace(observation, skipped=reason)
+        if not observation.output:
+            with contextlib.suppress(Exception):  # No assignment, or a repr that raises.
+                shown = assigned_value(tree.body[-1], self.namespace)
+                observation = replace(observation, assigned=repr(shown))
+        for binding in self._plan.bindings:
+            if binding.index == index:
+                if shown is None:
+                    shown = printed_value(tree.body[-1], self.namespace)
+                randomness.overwrite(shown, binding.arrays)
+                randomness.rebind(tree.body[-1], self.namespace, binding.arrays)
+        return observation
+
+    def _failed(
+        self,
+        index: int,
+        tree: ast.Module,
+        error: BaseException,
+        observation: Observation,
+        syntax: bool = False,
+    ) -> Observation:
+        statement = self.example.statements[index]
+        self._console.take_value()
+        if _LEAVING & {kind.__name__ for kind in type(error).__mro__}:
+            self._ended = str(error) or "the example leaves early"
+            return replace(observation, skipped=self._ended)
+        with watch.paused():
+            raised = self._script.describe(error, syntax)
+        claim = statement.claim.text if statement.claim else ""
+        documented = raised.type.rpartition(".")[2] in claim
+        excusable = self._is_ours and not (documented and raised.message[:20] in claim)
+        if excusable and (reason := skips.absent_device(error) or self._gaps.explaining(error)):
+            return self._unable(statement, tree, observation, reason)
+        self.last_error = error
+        if self._on_error:
+            self._on_error(index, error)
+        if not documented:
+            self._gaps.leave(tree, _AFTER_FAILURE, spoil=True, mutates=not claim)
+            if statement.role == "setup" or self._dialect.stops_at_error or self._is_script:
+                self._ended = _AFTER_FAILURE
+        return replace(observation, raised=raised)
+
+    def _unable(
+        self, statement: Statement, tree: ast.Module, observation: Observation, reason: str
+    ) -> Observation:
+        self._gaps.leave(tree, reason, spoil=True, mutates=not statement.claim)
+        if not self._is_ours:  # The peers have no notion of a statement that needs another.
+            self._ended = reason
+        return replace(observation, skipped=reason)
+
+    def _draw(self, index: int, expression: str, observation: Observation) -> Graph:
+        try:
+            with self._unobserved():
+                value = eval(expression, self.namespace)
+                if "torch" not in sys.modules:
+                    raise ValueError("it is not a tensor")
+                from docval.pytorch.graph import draw
+
+                return Graph(index, expression, dot=draw(value, self.namespace))
+        except Exception as error:
+            problem = (
+                str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
+            )
+            return Graph(index, expression, problem=observation.skipped or problem)
+
+    def _check(self) -> None:
+        observations = tuple(self._observations)
+        self._emit(Facts())
+        if not self._plan.checks:
+            return
+        if findings := undefined_names(self.example, self.namespace, observations):
+            self._emit(Facts(findings))
+        if self._observers:
+            self._emit(Facts(*self._observers.observed(observations)))
+            for check, findings in self._observers.replay():
+                self._emit(Facts(findings, (check,)))
+            self._emit(Facts(self._observers.unused_hooks()))
+
+
+class _Skip(Exception):
+    pass
+
+
+_AWAITING = ("meaning", "xdoctest")

@@ -1,0 +1,167 @@
+"""A worker: takes jobs from a front end until the connection closes."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import gc
+import importlib
+import os
+import signal
+import sys
+import time
+import warnings
+from multiprocessing.connection import Connection
+from pathlib import Path
+from types import ModuleType
+
+from docval.core.config import Settings
+from docval.core.model import Interruption, ModuleSource
+from docval.protocol.journal import Journal
+from docval.protocol.messages import (
+    CollectJob,
+    Done,
+    Importing,
+    Loaded,
+    Preload,
+    Ready,
+    RunJob,
+    Welcome,
+)
+from docval.worker import surroundings
+from docval.worker.capture import Limit
+from docval.worker.execution import Execution
+from docval.worker.importing import distrust_stale_bytecode, load, search_path, when_imported
+from docval.worker.inputs import watch
+from docval.worker.isolation import Leftovers
+
+FAULT_FILE = "fault"
+#: A job that imports modules and takes longer than this has the server import them.
+_SLOW_SECONDS = 0.1
+#: Beyond this many inputs, later examples would carry too many that are not theirs.
+_MOST_INPUTS = 32
+#: Parts of torch that it imports on first use. Other submodules are never preloaded, since an
+#: example that forgets to import one must fail.
+_LAZY_SUBMODULES = ("torch._dynamo", "torch.fx.experimental.symbolic_shapes", "matplotlib.pyplot")
+
+
+def prepare_process(settings: Settings) -> None:
+    """Set up a process that was started by exec."""
+    first, last = search_path(settings)
+    sys.path[:] = dict.fromkeys([*first, *sys.path, *last])
+    sys.argv = [""]
+    distrust_stale_bytecode()
+    if settings.cache:
+        scratch = os.path.dirname(os.environ["TMPDIR"])
+        watch.record([scratch, str(settings.root / ".docval_cache")])
+
+
+def preload(module: Preload, settings: Settings) -> None:
+    """Import a module ahead of the examples. Raises what the import raises."""
+    collecting = gc.isenabled()
+    gc.disable()  # Imports make many objects and little garbage.
+    if module.import_root:
+        sys.path.insert(0, module.import_root)
+    try:
+        with surroundings.offline() if settings.offline else contextlib.nullcontext():
+            importlib.import_module(module.name)
+    finally:
+        gc.freeze()
+        if collecting:
+            gc.enable()
+
+
+def use_threads(count: int) -> None:
+    from docval.pytorch import runtime
+
+    runtime.use_threads(count)
+
+
+class _Worker:
+    def __init__(self, welcome: Welcome) -> None:
+        self._settings = welcome.settings
+        self._folder = Path(welcome.folder)
+        self._journal = Journal(self._folder)
+        self._leftovers = Leftovers()
+        self._harmless: set[str] = set()
+        self._inherited = watch.inputs()
+
+    def collect(self, job: CollectJob) -> Done:
+        from docval.sources.docstrings import collect_modules
+
+        def load_and_tell(module: ModuleSource) -> ModuleType:
+            if module.name in sys.modules:
+                return load(module)
+            self._journal.append(Importing(module))
+            try:
+                return load(module)
+            finally:
+                self._journal.append(Importing(None))
+
+        watch.begin()
+        gc.set_threshold(100_000)
+        with surroundings.offline() if self._settings.offline else contextlib.nullcontext():
+            examples = collect_modules(job.modules, self._settings, load_and_tell)
+        return Done(watch.inputs(), examples=tuple(examples))
+
+    def run(self, job: RunJob) -> Done | Interruption:
+        start, loaded = time.monotonic(), len(sys.modules)
+        watch.begin()
+        with when_imported("torch", lambda: use_threads(job.threads)), warnings.catch_warnings():
+            surroundings.hear_all_warnings()
+            self._leftovers.before_import()
+
+            def emit(event: object) -> None:
+                if not isinstance(event, Loaded):
+                    self._journal.append(event)
+                elif not job.last:
+                    self._leftovers.before(job.example)
+
+            execution = Execution(job.example, job.plan, self._settings, self._folder, emit)
+            try:
+                execution.perform(job.driver)
+            except Limit as limit:
+                return Interruption(limit.code, None, "")
+        inputs = watch.inputs()
+        extra = len(inputs.code | inputs.files) - len(self._inherited.code | self._inherited.files)
+        leftover = "too many inputs" if extra > _MOST_INPUTS else None
+        if not leftover and not job.last:
+            leftover = self._leftovers.found(repeated=job.example.id in self._harmless)
+            self._harmless.add(job.example.id)
+        slow = time.monotonic() - start > _SLOW_SECONDS
+        runtime = sys.modules.get("docval.pytorch.runtime")
+        return Done(
+            inputs,
+            leftover=leftover,
+            slow_imports=tuple(filter(_can_preload, list(sys.modules)[loaded:])) if slow else (),
+            device=runtime.device_in_use() if runtime else None,
+        )
+
+
+def _can_preload(name: str) -> bool:
+    is_package = "." not in name and name[0] != "_" and hasattr(sys.modules[name], "__path__")
+    return name in _LAZY_SUBMODULES or (is_package and name not in sys.stdlib_module_names)
+
+
+def serve(connection: Connection, spawned: bool) -> None:
+    os.set_inheritable(connection.fileno(), False)
+    welcome: Welcome = connection.recv()
+    fault = os.open(Path(welcome.folder, FAULT_FILE), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(fault, 2)  # So that a fault of our own is heard.
+    faulthandler.enable(fault, all_threads=False)
+    faulthandler.register(signal.SIGUSR2, fault, all_threads=False)
+    if spawned:
+        prepare_process(welcome.settings)
+    for module in welcome.preloads:
+        with contextlib.suppress(Exception):  # An example that needs it will say so.
+            preload(module, welcome.settings)
+    worker = _Worker(welcome)
+    connection.send(Ready())
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            job = connection.recv()
+            connection.send(worker.run(job) if isinstance(job, RunJob) else worker.collect(job))
+
+
+if __name__ == "__main__":
+    serve(Connection(int(sys.argv[1])), spawned=True)

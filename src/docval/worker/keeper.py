@@ -1,0 +1,69 @@
+"""The parent of the server. When the front end ends, however it ends, this cleans up after it.
+
+Run as `python -m docval.worker.keeper LIFELINE CONTROL SCRATCH`, with two file descriptors.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import shutil
+import signal
+import sys
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def _end_descendants() -> None:
+    import psutil
+
+    # Again and again, since a process may fork while it is being listed.
+    while descendants := psutil.Process().children(recursive=True):
+        for process in descendants:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        with contextlib.suppress(ChildProcessError):
+            os.wait()
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+
+def _remove(folder: str) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if os.path.exists(folder):  # An example made a folder read-only.
+        for parent, children, _ in os.walk(folder):
+            for child in (os.path.join(parent, name) for name in children):
+                if not os.path.islink(child):
+                    with contextlib.suppress(OSError):
+                        os.chmod(child, 0o700)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def main(lifeline: int, control: int, scratch: str) -> None:
+    if sys.platform == "linux":  # Orphans, daemons included, become our children.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if os.fork() == 0:
+        os.close(lifeline)
+        from docval.worker.server import serve
+
+        serve(control)
+        os._exit(0)
+    os.close(control)
+    endings = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    try:
+        for number in endings:
+            signal.signal(number, signal.default_int_handler)
+        import psutil  # noqa: F401  (Now, while the front end is busy and would not wait for it.)
+
+        os.read(lifeline, 1)
+    finally:
+        for number in endings:
+            signal.signal(number, signal.SIG_IGN)
+        _end_descendants()
+        _remove(scratch)
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

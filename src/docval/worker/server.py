@@ -1,0 +1,89 @@
+"""The clean server: imports libraries, runs no example, and starts workers."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from docval.core.config import Settings
+from docval.protocol.messages import Preload
+from docval.worker import jobs
+from docval.worker.importing import when_imported
+from docval.worker.inputs import watch
+from docval.worker.isolation import library_settings
+
+
+def serve(descriptor: int) -> None:
+    """Answer `("preload", module)`, `("start", None)`, `("wait", pid)` and `("forget", pid)`."""
+    os.set_inheritable(descriptor, False)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # `nohup` and `&` ignore some.
+        signal.signal(number, signal.default_int_handler if number == 2 else signal.SIG_DFL)
+    control = Connection(descriptor)
+    settings: Settings = control.recv()
+    control.send(os.getpid())
+    jobs.prepare_process(settings)
+    forgotten: set[int] = set()
+    # A worker forked after a multi-threaded op hangs in its own first one.
+    with when_imported("torch", _prepare_torch), contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            request, argument = control.recv()
+            if request == "preload":
+                control.send(_preload(argument, settings))
+            elif request == "start":
+                control.send(_start(control, settings))
+            elif request == "wait":
+                control.send(os.waitstatus_to_exitcode(os.waitpid(argument, 0)[1]))
+            else:
+                forgotten.add(argument)
+            forgotten = {pid for pid in forgotten if os.waitpid(pid, os.WNOHANG)[0] == 0}
+
+
+def _prepare_torch() -> None:
+    jobs.use_threads(1)
+    import docval.pytorch.observers  # noqa: F401  (Every worker needs it.)
+
+
+def _preload(module: Preload, settings: Settings) -> bool:
+    """Whether this process is still fit to fork."""
+    before = library_settings()
+    try:
+        jobs.preload(module, settings)
+    except BaseException as error:
+        # A package that another one vendors is not found, and has then changed nothing.
+        return isinstance(error, ModuleNotFoundError) and error.name == module.name
+    after = library_settings()
+    changed = any(after[name] != value for name, value in before.items() if name != "logging")
+    runtime = sys.modules.get("docval.pytorch.runtime")
+    unsafe = threading.active_count() > 1 or (runtime and runtime.holds_resources())
+    return not unsafe and (module.is_project or not changed)
+
+
+def _start(control: Connection, settings: Settings) -> int:
+    with socket.socket(fileno=os.dup(control.fileno())) as channel:
+        descriptor = socket.recv_fds(channel, 1, 1)[1][0]
+    for stream in (sys.stdout, sys.stderr):  # Or the first example would seem to print it.
+        stream.flush()
+    watch.inputs()  # Once here, and not in each worker.
+    gc.freeze()  # A collection in the worker would copy every page.
+    if pid := os.fork():
+        os.close(descriptor)
+        return pid
+    try:
+        os.setsid()
+        control.close()
+        if settings.start_method == "spawn":
+            os.set_inheritable(descriptor, True)
+            os.execv(sys.executable, [sys.executable, "-P", "-m", jobs.__name__, str(descriptor)])
+        jobs.serve(Connection(descriptor), spawned=False)
+    except BaseException as error:
+        print(f"docval's worker failed: {error!r}", file=sys.__stderr__, flush=True)
+        if os.environ.get("DOCVAL_DEBUG"):
+            sys.__excepthook__(type(error), error, error.__traceback__)
+    finally:
+        os._exit(1)

@@ -1,0 +1,157 @@
+"""Decides which statements cannot be checked here: those that lack a device, or an earlier name."""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from collections.abc import Mapping
+from types import ModuleType
+
+from docval.core.model import Example, Statement
+from docval.core.syntax import GRADIENTS, bound_names, has_attribute, root_name, used_names
+from docval.worker.requirements import needs_device
+
+_DEVICE = r"(?P<device>CUDA|MPS|XPU)"
+#: How torch says that a device is absent. Without a `device` group, it means CUDA.
+_ABSENT_DEVICE = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"not (?:compiled|built) with {_DEVICE}",
+        rf"not linked with support for {_DEVICE} devices",
+        rf"Could not run '.*' with arguments from the '\w*?{_DEVICE}' backend",
+        rf"(?:Cannot|can't) .* {_DEVICE}.* without ATen_\w+ library",
+        rf"No {_DEVICE} (?:GPUs|devices) are available",
+        rf"{_DEVICE} (?:backend )?is (?:not |un)available",
+        rf"{_DEVICE} device but torch\.\w+\.is_available\(\) is False",
+        rf"torch\.{_DEVICE}\.\w+ (?:requires \w+ support|not available)",
+        rf"Cannot initialize {_DEVICE}",
+        rf"module 'torch\._C' has no attribute '_{_DEVICE}_",
+        rf"{_DEVICE} device count is zero",
+        r"Tried to instantiate dummy base class",
+        r"Found no NVIDIA driver|CUDA driver (?:version is insufficient|initialization failed)",
+        r"Cannot access accelerator device when none is available|No accelerator (?:is )?available",
+        r"Need to provide pin_memory allocator|pin_memory=True requires a CUDA",
+        r"doesn't have NCCL built in|ProcessGroupNCCL is only supported with GPUs",
+    )
+]
+_DEVICE_QUERY = re.compile(
+    rf"(?:print\()?torch\.(?:backends\.)?{_DEVICE}\."
+    r"(?:is_available|device_count|(?:max_)?memory_(?:allocated|reserved))\(\d*\)\)?\s*(?:#.*)?",
+    re.IGNORECASE,
+)
+
+
+_NO_PROCESS_GROUP = re.compile(
+    r"Default process group has not been initialized"
+    r"|environment variable (?:RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected, but not set"
+)
+_DISTRIBUTED = re.compile(r"\btorch\.distributed\b|\bfrom torch import .*\bdistributed\b")
+
+
+def is_distributed(example: Example) -> bool:
+    texts = [example.id, *(statement.source for statement in example.statements)]
+    return bool(_DISTRIBUTED.search("\n".join(texts)))
+
+
+def may_wait_for_peers(statement: Statement) -> bool:
+    """In a distributed example: whether nothing says that this statement blocks on purpose."""
+    return not (statement.claim or statement.timeout or "sleep" in statement.source)
+
+
+def absent_device(error: BaseException) -> str | None:
+    """The reason to skip, where an error or its cause says that a device or rank is missing."""
+    cause: BaseException | None = error
+    for _ in range(10):
+        if cause is None:
+            break
+        text = " ".join(argument[:2000] for argument in cause.args if isinstance(argument, str))
+        if _NO_PROCESS_GROUP.search(text):
+            return "needs a process group"
+        if "invalid device ordinal" in text:
+            return "needs more CUDA devices"
+        for pattern in _ABSENT_DEVICE:
+            if (match := pattern.search(text)) and (reason := _lacking(match)):
+                return reason
+        cause = cause.__cause__
+    return None
+
+
+def asks_for_absent_device(source: str) -> str | None:
+    """The reason to skip, where a statement only asks about a missing device."""
+    match = _DEVICE_QUERY.fullmatch(source.strip())
+    return _lacking(match) if match else None
+
+
+def _lacking(match: re.Match[str]) -> str | None:
+    if "torch" not in sys.modules:
+        return None
+    from docval.pytorch import runtime
+
+    device = (match.groupdict().get("device") or "cuda").lower()
+    return needs_device(device) if runtime.device_memory(device) is None else None
+
+
+class Gaps:
+    """The names that lack their documented value, because a statement did not run to its end."""
+
+    def __init__(self, namespace: Mapping[str, object]) -> None:
+        self._namespace = namespace
+        #: Statements that use one of these are not run.
+        self._spoiled: dict[str, str] = {}
+        #: A `NameError` for one of these is a skip. `*` stands for a star import.
+        self._missing: dict[str, str] = {}
+
+    def leave(self, tree: ast.AST, reason: str, *, spoil: bool, mutates: bool = False) -> None:
+        """Record a statement that was left out. With `spoil`, older values count as wrong too."""
+        names = bound_names(tree)
+        if mutates:
+            names |= {n for n in _changed(tree) if not self._is_code(n)}
+        if spoil and has_attribute(tree, "backward"):
+            names.add(GRADIENTS)
+        (self._spoiled if spoil else self._missing).update(dict.fromkeys(names, reason))
+        if "*" in names:
+            self._missing["*"] = reason
+
+    def fill(self, tree: ast.AST) -> None:
+        """Record a statement that ran."""
+        if self._spoiled or self._missing:
+            fresh = {GRADIENTS} if has_attribute(tree, "backward") else set()
+            for name in bound_names(tree) - {"*"} | fresh:
+                self._spoiled.pop(name, None)
+                self._missing.pop(name, None)
+
+    def blocking(self, tree: ast.AST) -> str | None:
+        if not self._spoiled:
+            return None
+        used = used_names(tree)
+        return next((reason for name, reason in self._spoiled.items() if name in used), None)
+
+    def explaining(self, error: BaseException) -> str | None:
+        if not isinstance(error, NameError) or not error.name:
+            return None
+        gaps = self._missing | self._spoiled
+        return gaps.get(error.name) or gaps.get("*")
+
+    def _is_code(self, name: str) -> bool:
+        return name not in self._namespace or isinstance(self._namespace[name], ModuleType | type)
+
+
+def _changed(tree: ast.AST) -> set[str]:
+    """The names whose objects a statement probably changes: `x.add_(y)`, `x[0] = y`."""
+    targets: list[ast.AST] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+            if isinstance(call.func, ast.Attribute):
+                targets.append(call.func)
+        elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            targets.append(node)
+    return set(filter(None, map(root_name, targets)))
+
+
+def guess_tree(source: str) -> ast.Module:
+    """A statement that binds the names which one that does not compile seems to bind."""
+    match = re.match(r"\s*(?:(?:def|class)\s+(\w+)|([\w\s,()]+?)\s*=(?!=))", source)
+    names = re.findall(r"\w+", match[1] or match[2]) if match else []
+    targets: list[ast.expr] = [ast.Name(name, ast.Store()) for name in names]
+    return ast.Module([ast.Assign(targets, ast.Constant(None))], [])

@@ -1,0 +1,80 @@
+"""The working folder, search path and warning filters that an example runs in."""
+
+from __future__ import annotations
+
+import contextlib
+import dis
+import os
+import shutil
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from docval.core.config import Settings
+from docval.core.model import Example
+from docval.worker.importing import search_path
+from docval.worker.inputs import watch
+
+
+@contextlib.contextmanager
+def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        path, argv = sys.path[:], sys.argv
+        first, last = search_path(settings)
+        if example.kind == "gallery":
+            script = settings.root / example.path
+            cwd = script.parent
+            first.insert(0, str(cwd))
+            sys.argv = [str(script)]
+        elif settings.cwd is None and settings.peer.folder:
+            cwd = Path(settings.peer.folder)
+        elif settings.runs_in_root:
+            cwd = settings.root
+        else:
+            cwd = folder / "cwd"
+            cwd.mkdir(exist_ok=True)
+            stack.callback(shutil.rmtree, cwd, ignore_errors=True)
+        stack.enter_context(contextlib.chdir(cwd))
+        sys.path[:] = dict.fromkeys([*first, *path, *last])
+        if settings.offline:
+            stack.enter_context(offline())
+        try:
+            yield
+        finally:
+            sys.path[:] = path
+            sys.argv = argv
+            if pyplot := sys.modules.get("matplotlib.pyplot"):
+                pyplot.close("all")
+
+
+@contextlib.contextmanager
+def offline() -> Iterator[None]:
+    """Make an attempt to reach another machine raise `Offline`."""
+    watch.hook()
+    before = watch.offline, os.environ.get("no_proxy")
+    watch.offline = True
+    os.environ["no_proxy"] = "*"  # A proxy on this machine would hide where a request goes.
+    try:
+        yield
+    finally:
+        watch.offline = before[0]
+        os.environ.pop("no_proxy", None)
+        if before[1] is not None:
+            os.environ["no_proxy"] = before[1]
+
+
+def hear_all_warnings() -> None:
+    """Drop Python's own filters, which hide deprecations and repeats. Libraries' filters stay."""
+    hidden = (DeprecationWarning, PendingDeprecationWarning)
+    filters = [f for f in warnings.filters if not (f[2] in hidden and f[1] is f[3] is None)]
+    warnings.filters[:] = filters  # type: ignore[index]
+    warnings.simplefilter("always", append=True)
+
+
+def raised_on_purpose(error: KeyboardInterrupt) -> bool:
+    """Whether a `raise` statement, not Ctrl-C, is where the error came from."""
+    link = error.__traceback__
+    while link and link.tb_next:
+        link = link.tb_next
+    return bool(link and link.tb_frame.f_code.co_code[link.tb_lasti] == dis.opmap["RAISE_VARARGS"])

@@ -1,0 +1,349 @@
+import itertools
+import random
+from dataclasses import replace
+
+import pytest
+from judging import SETTINGS, Script, echoed, example, found, raised, statement
+
+from docval.core.model import Interruption, Observation, Trace
+from docval.experiments.verify import verify
+
+MODES = pytest.mark.parametrize("isolate", [False, True])
+
+
+def outcome(want, show, *, drew=False, kind="page", source="f()", trace=None, **options):
+    """`show` gives the statement's output, or its observation, for a plan."""
+
+    def observe(plan):
+        seen = show(plan)
+        return [replace(seen if isinstance(seen, Observation) else echoed(seen), drew=drew)]
+
+    runner = Script(observe, **(trace or {}))
+    subject = example(statement(source, want), kind=kind)
+    return verify(subject, replace(SETTINGS, **options), runner), runner.plans
+
+
+def drawn(want, show, **options):
+    return outcome(want, lambda plan: show(random.Random(plan.seed)), drew=True, **options)
+
+
+def test_a_passing_example_runs_once():
+    result, plans = outcome("1", lambda plan: "1", drew=True)
+    assert (result.status, [plan.fresh for plan in plans]) == ("passed", [False])
+
+
+def test_a_failure_of_a_shared_worker_alone_is_not_reported():
+    result, _ = outcome("1", lambda plan: "1" if plan.fresh else "2")
+    assert (result.status, result.findings) == ("passed", ())
+
+
+@MODES
+def test_a_stale_output_gets_its_replacement(isolate):
+    result, _ = outcome("1", lambda plan: "2", isolate=isolate)
+    assert (result.status, result.outcomes[0].replacement) == ("failed", "2")
+
+
+@MODES
+@pytest.mark.parametrize("failure", ["2", raised("OSError", "busy")])
+def test_both_verdicts_in_fresh_workers_are_flaky(failure, isolate):
+    turns = itertools.cycle([failure, "1"])
+    result, _ = outcome("1", lambda plan: next(turns), isolate=isolate)
+    assert (result.status, result.outcomes[0].replacement) == ("flaky", None)
+    assert result.errors
+
+
+def test_a_timeout_in_a_fresh_worker_is_not_repeated():
+    runner = Script(lambda plan: [], interruption=Interruption("timeout", 0, "too slow"))
+    assert found(verify(example(statement()), SETTINGS, runner)) == ["timeout"]
+    assert [plan.fresh for plan in runner.plans] == [False, True]
+
+
+def test_a_gallery_script_runs_again_only_for_what_may_be_chance():
+    result, plans = outcome("1", lambda plan: "2", kind="gallery")
+    assert (result.status, len(plans)) == ("failed", 1)
+    result, plans = drawn("0.5", lambda chance: str(chance.random()), kind="gallery")
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+    assert all(plan.fresh for plan in plans)
+
+
+def test_a_draw_needs_no_fresh_worker():
+    result, plans = drawn("0.5", lambda chance: str(chance.random()))
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+    assert not any(plan.fresh for plan in plans)
+
+
+def test_a_long_wrong_output_gets_few_seeds():
+    result, plans = drawn("[0.5]", lambda chance: str([chance.random()] * 1500))
+    assert (result.status, len({plan.seed for plan in plans})) == ("failed", 5)
+
+
+@pytest.mark.parametrize(
+    ("want", "form"),
+    [("'/var/tmp/run-1'", "'/tmp/job-{}'"), ("'Mon Jan 6 10:00:01'", "'Fri Dec 25 08:37:{}'")],
+)
+def test_the_words_of_a_varying_path_or_date_are_no_claim(want, form):
+    assert drawn(want, lambda chance: form.format(chance.randrange(60)))[0].status == "passed"
+
+
+def test_the_users_seed_makes_draws_claims():
+    result, plans = drawn("0.5", lambda chance: str(chance.random()), seed=7)
+    assert (result.status, {plan.seed for plan in plans}) == ("failed", {7})
+
+
+def test_a_counter_in_a_shared_worker_does_not_pass_for_chance():
+    counter = itertools.count(1)
+    result, _ = outcome("0", lambda plan: "1" if plan.fresh else str(next(counter)), drew=True)
+    assert result.status == "failed"
+
+
+def test_without_fresh_workers_a_counter_does_not_either():
+    counter = itertools.count(1)
+    result = verify(
+        example(statement(want="0")), SETTINGS, lambda plan: Trace((echoed(str(next(counter))),))
+    )
+    assert result.errors[0].message == "documented 0, got 1"
+
+
+@MODES
+def test_a_clock_is_judged_by_structure(isolate):
+    clock = itertools.count(1)
+    for want, status in (("took 0.25 s", "passed"), ("took 0.25 ms", "failed")):
+        result, _ = outcome(want, lambda plan: f"took {next(clock)}.5 s", isolate=isolate)
+        assert (result.status, result.outcomes[0].replacement) == (status, None)
+
+
+def test_poison_frees_only_what_it_reaches():
+    def show(plan):
+        return "tensor([1., nan])" if plan.poison else "tensor([1., 0.])"
+
+    assert outcome("tensor([1., 7.])", show)[0].claims.by_structure == 1
+    assert outcome("tensor([2., 7.])", show)[0].status == "failed"
+
+
+def numbers(chance, count):
+    return ", ".join(f"{chance.random():.4f}" for _ in range(count))
+
+
+def bits(chance):
+    return ", ".join(str(int(chance.random() < share)) for share in (0.01, 0.1, 0.5, 0.9))
+
+
+def selection(chance):
+    return f"tensor([{numbers(chance, chance.randint(0, 5))}])"
+
+
+def words(chance):
+    return f"picked {' '.join(chance.sample('abcde', chance.randint(1, 4)))} of 5"
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("show", "right", "wrong"),
+    [
+        (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, 0.2])", "tensor([0.1])"),
+        (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, ...])", "tensor([1, 2])"),
+        (lambda c: f"tensor([{numbers(c, 2)}])", "tensor([0.1, 0.2]))", "tensor([0.1]))"),
+        (lambda c: f"({numbers(c, 1)}, 3)", "(0.5, 3)", "(0.5, 4)"),
+        (
+            lambda c: f"tensor([{numbers(c, 2)}, 0.])",
+            "tensor([9., 9., 0.])",
+            "tensor([9., 9., 1.])",
+        ),
+        (lambda c: f"tensor([{bits(c)}])", "tensor([1, 1, 0, 0])", "tensor([1., 1., 0., 0.])"),
+        (lambda c: str(int(c.random() < 0.2)), "1", "1.0"),
+        (lambda c: f"tensor({c.random() / 1e6:.4e})", "tensor(2.0e-05)", "tensor(0.5000)"),
+        (lambda c: str(1 + c.random() / 1e7), "1.0", "0.0"),
+        (selection, f"tensor([{'0.5, ' * 9}0.5])", "tensor([[0.5]])"),
+        (lambda c: str([0] * c.randint(2, 9)), str([0] * 12), "[0, 1, 0]"),
+        (words, "picked x y z z z z of 5", "picked a of 6"),
+        (lambda c: repr(c.choice(["cat", "dog"])), "'emu'", "7"),
+    ],
+)
+def test_only_what_varies_is_loosened(show, right, wrong, isolate):
+    assert drawn(right, show, isolate=isolate)[0].status == "passed"
+    assert drawn(wrong, show, isolate=isolate)[0].status == "failed"
+
+
+@pytest.mark.parametrize("want", ["True", "False"])
+def test_a_truth_that_depends_on_the_seed_gets_a_note(want):
+    result, _ = drawn(want, lambda chance: str(chance.random() < 0.5))
+    assert (result.status, found(result, "note")) == ("passed", ["seed-dependent"])
+
+
+def test_an_error_on_some_seeds_only_is_flaky():
+    seeds = []
+
+    def show(plan):
+        seeds.append(plan.seed)
+        return raised("LinAlgError", "singular") if plan.seed == seeds[0] else "1"
+
+    assert outcome("1", show, drew=True)[0].status == "flaky"
+
+
+def test_a_slow_example_gets_few_seeds():
+    result, plans = outcome("1", lambda plan: "2", drew=True, trace={"seconds": 30})
+    assert result.status == "failed"
+    assert len({plan.seed for plan in plans}) <= 4
+
+
+def test_a_peers_dialect_fails_a_draw_and_leaves_it_unmended():
+    result, _ = drawn("0.5", lambda chance: str(chance.random()), dialect="doctest")
+    assert (result.status, result.outcomes[0].replacement) == ("failed", None)
+
+
+def test_the_last_digits_of_a_clock_are_no_rounding_noise():
+    clock = itertools.count()
+    result, _ = outcome("1.5", lambda plan: str(1_798_179_614.123456 + next(clock) / 70))
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+
+
+def test_todays_date_is_not_written_into_the_docs():
+    result, _ = outcome("2020", lambda plan: "2026", source="date.today().year")
+    assert (result.status, result.outcomes[0].replacement) == ("failed", None)
+
+
+def test_without_fresh_workers_a_named_source_of_chance_is_believed():
+    counter = itertools.count(1)
+    subject = example(statement("default_rng().random()", "0.5"))
+    result = verify(subject, SETTINGS, lambda plan: Trace((echoed(f"0.{next(counter)}1"),)))
+    assert result.claims.by_structure == 1
+
+
+def test_garbage_that_repeats_in_a_replay_is_not_blamed():
+    def observe(plan):
+        drawn = f"tensor([{numbers(random.Random(plan.seed), 1)}])"
+        garbage = "nan" if plan.poison else "7." if plan.bindings else f"{plan.seed % 1000}."
+        return [echoed(drawn, drew=True), echoed(f"tensor([{garbage}])")]
+
+    subject = example(statement("x", "tensor([0.5000])"), statement("empty(1)", "tensor([1.])"))
+    result = verify(subject, SETTINGS, Script(observe))
+    assert (result.status, result.claims.by_structure) == ("passed", 2)
+
+
+def test_a_draw_before_a_crash_is_not_blamed():
+    runner = Script(
+        lambda plan: [echoed("0.7", drew=True)], interruption=Interruption("crash", 1, "x")
+    )
+    result = verify(example(statement(want="0.5"), statement()), SETTINGS, runner)
+    assert (found(result), result.claims.checked) == (["crash"], 0)
+
+
+def test_an_unclaimed_draw_does_not_loosen_the_claims_after_it():
+    def observe(plan):
+        return [echoed(str(random.Random(plan.seed).random()), drew=True), echoed("2")]
+
+    result = verify(example(statement(), statement(want="1")), SETTINGS, Script(observe))
+    assert (result.claims.by_value, result.outcomes[1].replacement) == (1, "2")
+
+
+@pytest.mark.parametrize("seconds", [0.01, 2.5])
+def test_a_loaded_machine_tries_as_many_seeds_before_it_blames(seconds):
+    result, plans = outcome("1", lambda plan: "2", drew=True, trace={"seconds": seconds})
+    assert (result.status, len({plan.seed for plan in plans})) == ("failed", 33)
+
+
+@MODES
+@pytest.mark.parametrize("drew", [False, True])
+@pytest.mark.parametrize(
+    ("want", "garbage", "poison"),
+    [
+        ("[4.0012e-41, 7.0100e+22]", garbage, "[nan, nan]")
+        for garbage in ("[nan, nan]", "[nan, 4.5e-41]", "[0., 0.]", "[3., -inf]", "[1.4e-45, 0.]")
+    ]
+    + [
+        (
+            "[1, 2], dtype=torch.uint8",
+            "[255, 0], dtype=torch.uint8",
+            "[255, 255], dtype=torch.uint8",
+        )
+    ],
+)
+def test_no_garbage_is_blamed(want, garbage, poison, drew, isolate):
+    result, _ = outcome(
+        f"tensor({want})",
+        lambda plan: f"tensor({poison if plan.poison else garbage})",
+        source="torch.empty(2)",
+        drew=drew,
+        isolate=isolate,
+    )
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+
+
+@pytest.mark.parametrize("source", ["torch.empty((1,)).fill_(-1).log()", "Tensor([-1]).log()"])
+def test_a_computed_nan_is_no_garbage(source):
+    assert (
+        outcome("tensor([1.])", lambda plan: "tensor([nan])", source=source)[0].status == "failed"
+    )
+
+
+def timed(source, want, got):
+    """The last statement follows a timer, and shows the same in every run."""
+    before = ["start = time.perf_counter()", "spent = time.perf_counter() - start", "loss = f()"]
+    subject = example(*map(statement, before), statement(source, want))
+    return verify(subject, SETTINGS, Script(lambda plan: [Observation()] * 3 + [echoed(got)]))
+
+
+@pytest.mark.parametrize(
+    ("source", "want", "got"),
+    [
+        ('print(f"took {spent * 1e3:.2f} ms")', "took 0.03 ms", "took 0.00 ms"),
+        ('print("took %.2f s" % (time.time() - start))', "took 0.03 s", "took 0.00 s"),
+        ("round(spent, 1)", "0.3", "0.0"),
+        ("date.today()", "datetime.date(2020, 1, 2)", "datetime.date(2026, 3, 4)"),
+        ("x.data_ptr()", "94371234567", "94428118515136"),
+    ],
+)
+def test_a_time_or_an_address_that_repeats_is_judged_by_structure(source, want, got):
+    result = timed(source, want, got)
+    assert (result.status, result.claims.by_structure) == ("passed", 1)
+
+
+@pytest.mark.parametrize(
+    ("source", "want", "got"),
+    [
+        ('print(f"took {spent:.2f} ms")', "took 0.03 s", "took 0.00 ms"),
+        ("print(loss, spent)", "0.5 0.3", "0.7 0.0"),
+        ('print("step 2:", spent)', "step 1: 0.0", "step 2: 0.0"),
+        ("spent > 100", "True", "False"),
+        ("x[1].data_ptr() - x.data_ptr()", "8", "4"),
+        ("x.data_ptr()", "0", "94428118515136"),
+    ],
+)
+def test_what_stands_beside_a_time_is_a_claim_but_is_not_rewritten(source, want, got):
+    result = timed(source, want, got)
+    assert (result.status, result.outcomes[-1].replacement) == ("failed", None)
+
+
+def test_a_timer_does_not_keep_other_outputs_from_being_mended():
+    assert timed("loss", "0.5", "0.7").outcomes[-1].replacement == "0.7"
+
+
+@MODES
+@pytest.mark.parametrize(
+    ("want", "status"), [("2.9999", "passed"), ("3.0000", "passed"), ("2.9998", "failed")]
+)
+def test_a_last_digit_that_depends_on_the_seed_is_not_blamed(want, status, isolate):
+    result, _ = drawn(want, lambda chance: chance.choice(["2.9999", "3.0000"]), isolate=isolate)
+    assert result.status == status
+
+
+@pytest.mark.parametrize(
+    ("want", "status"),
+    [
+        ("(tensor([0.5]), 4)", "passed"),
+        ("(tensor([]), 4)", "passed"),
+        ("(tensor([0.5]), 5)", "failed"),
+    ],
+)
+def test_a_tensor_that_is_empty_on_some_seeds_frees_no_other_number(want, status):
+    def show(plan):
+        return f"(tensor([{numbers(random.Random(plan.seed), plan.seed % 3)}]), 4)"
+
+    assert outcome(want, show, drew=True)[0].status == status
+
+
+@pytest.mark.parametrize(("error", "repeated"), [("NameError", False), ("ValueError", True)])
+def test_a_clock_is_not_suspected_of_an_error_that_chance_cannot_cause(error, repeated):
+    runner = Script(lambda plan: [raised(error)])
+    assert found(verify(example(statement("f(time.time())")), SETTINGS, runner)) == ["error"]
+    assert (len(runner.plans) > 2) == repeated

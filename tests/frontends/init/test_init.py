@@ -1,0 +1,163 @@
+"""`docval init`, and the pre-commit hooks."""
+
+import shlex
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from docval.core import config
+from docval.frontends.cli import main
+
+
+@pytest.fixture
+def init(project, monkeypatch):
+    (project.root / "pyproject.toml").write_text('[project]\nname = "demo"\n')
+    monkeypatch.chdir(project.root)
+    return lambda *arguments: CliRunner().invoke(main, ["init", *arguments])
+
+
+def table(project):
+    config.load(project.root)
+    return tomllib.loads((project.root / "pyproject.toml").read_text())["tool"]["docval"]
+
+
+def test_it_finds_docs_and_packages_and_check_then_runs_them(project, init):
+    project.write("README.md", "```\n>>> import demo\n```\n")
+    project.write("src/demo/__init__.py", '""">>> 1"""\n')
+    project.write("tests/__init__.py", '""">>> 1 / 0"""\n')
+    project.write("doc/source/index.rst", ">>> 2\n2\n")
+    project.write("demos/first.py", '"""First"""\nprint(1)  # Out: 1\n')
+    project.write(
+        "doc/source/conf.py",
+        """
+        raise SystemExit("conf.py must not run")
+        sphinx_gallery_conf = {"examples_dirs": ["../../demos"], "gallery_dirs": "auto"}
+        """,
+    )
+    result = init()
+    assert table(project) == {
+        "paths": ["README.md", "doc/source", "demos", "src/demo"],
+        "gallery": ["demos"],
+        "exclude": ["doc/source/auto"],
+    }
+    assert "Run `docval check`" in result.output and "doc/source/conf.py" in result.output
+    names = ["README.md", "doc/source/index.rst", "demos/first.py", "demo"]
+    assert project.check().statuses == dict.fromkeys(names, "passed")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        (
+            "setup.cfg",
+            "[tool:pytest]\ndoctest_plus = enabled\ndoctest_norecursedirs = old\n"
+            "doctest_optionflags =\n  FLOAT_CMP\n  MY_FLAG\n",
+            {
+                "dialect": "doctestplus",
+                "flags": ["FLOAT_CMP", "-ELLIPSIS", "-NORMALIZE_WHITESPACE"],
+                "exclude": ["old"],
+            },
+        ),
+        (
+            "pytest.ini",
+            "[pytest]\naddopts = --doctest-modules",
+            {"dialect": "doctest", "flags": ["ELLIPSIS"]},
+        ),
+        (
+            "pyproject.toml",
+            "[tool.pytest.ini_options]\n"
+            "addopts = ['--xdoctest', '--xdoctest-global-exec', 'import os']\n"
+            "[tool.xdoctest]\noptions = '+ignore_whitespace,-ellipsis'",
+            {
+                "dialect": "xdoctest",
+                "flags": ["IGNORE_WHITESPACE", "-ELLIPSIS"],
+                "setup": "import os",
+            },
+        ),
+        (
+            "docs/conf.py",
+            "extensions = []\nextensions.append('sphinx.ext.doctest')\n"
+            "doctest_default_flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE\n"
+            "doctest_global_setup = '''\nif True:\n    a = \"é\"\n'''\n",
+            {
+                "paths": ["docs"],
+                "dialect": "sphinx",
+                "flags": [
+                    "ELLIPSIS",
+                    "NORMALIZE_WHITESPACE",
+                    "-DONT_ACCEPT_TRUE_FOR_1",
+                    "-IGNORE_EXCEPTION_DETAIL",
+                ],
+                "setup": ["if True:", '    a = "é"'],
+            },
+        ),
+    ],
+)
+def test_present_settings_carry_over(project, init, name, text, expected):
+    project.write(name, text)
+    result = init()
+    assert table(project) == expected
+    assert ("MY_FLAG" in text) == ("no flag MY_FLAG" in result.output)
+
+
+def test_what_cannot_be_read_is_named(project, init):
+    project.write("docs/conf.py", "doctest_global_setup = open('setup.txt').read()")
+    project.write("conftest.py", "def fill(doctest_namespace): ...")
+    output = init().output
+    assert "doctest_global_setup in conf.py is computed" in output
+    assert "Run `pytest --docval`" in output
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_it_only_appends_and_only_once(project, init, encoding):
+    file = project.root / "pyproject.toml"
+    before = '# é\r\n[project]\r\nname = "demo"'.encode(encoding)
+    file.write_bytes(before)
+    project.write("README.rst", "")
+    assert init().exit_code == 0
+    after = file.read_bytes()
+    assert after.startswith(before)
+    assert after.decode(encoding).endswith('\r\n\r\n[tool.docval]\r\npaths = ["README.rst"]\r\n')
+    assert "already" in init().output
+    assert file.read_bytes() == after
+
+
+@pytest.mark.parametrize("text", ["[project", "tool = {ruff = {}}\n"])
+def test_a_pyproject_that_cannot_take_the_table_is_left_alone(project, init, text):
+    file = project.write("pyproject.toml", text)
+    result = init()
+    assert result.exit_code == 2 and "pyproject.toml" in result.output
+    assert file.read_text() == text
+
+
+def test_ci_files_fit_the_project_and_overwrite_nothing(project, init):
+    project.write("pyproject.toml", "[project.optional-dependencies]\ndocs = []\n")
+    project.write("doc/conf.py", "")
+    project.write("doc/requirements.txt", "")
+    mine = project.write(".github/workflows/docs-preview.yml", "mine")
+    assert "docs-preview.yml exists" in init("--ci", "github").output
+    assert mine.read_text() == "mine"
+    workflow = (project.root / ".github/workflows/docs.yml").read_text()
+    assert yaml.safe_load(workflow)["jobs"]
+    assert "pip install -e '.[docs]' -r doc/requirements.txt" in workflow
+    assert "include: .gitlab/docval.yml" in init("--ci", "gitlab").output
+    assert "sphinx-build -b html doc " in (project.root / ".gitlab/docval.yml").read_text()
+
+
+def test_the_hooks_check_and_mend_in_the_projects_environment(project):
+    hooks = yaml.safe_load((Path(__file__).parents[3] / ".pre-commit-hooks.yaml").read_text())
+    assert {hook["language"] for hook in hooks} == {"system"}
+    check, fix = (shlex.split(hook["entry"])[1:] for hook in hooks)
+    project.write("a.rst", ">>> 1\n2\n")
+    assert [project.docval(*entry).status for entry in (check, fix, check)] == [1, 0, 0]
+
+
+def test_ci_follows_a_branch_that_has_no_commit_yet(project):
+    subprocess.run(["git", "init", "-q", "-b", "trunk"], cwd=project.root, check=True)
+    assert project.docval("init", "--ci", "github").status == 0
+    workflows = "".join(file.read_text() for file in project.root.glob(".github/workflows/*"))
+    assert 'branches: ["trunk"]' in workflows

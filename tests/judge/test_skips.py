@@ -1,0 +1,77 @@
+"""A skip or another device excuses only the failures that it can have caused."""
+
+import pytest
+from judging import echoed, judge, raised, statement
+
+from docval.core.model import Observation
+
+
+def after(*sources, want="2", seen=None):
+    """The last source carries the claim. One that starts with `!` is skipped."""
+    *before, last = sources
+    statements = [statement(source.removeprefix("!"), line=n) for n, source in enumerate(before)]
+    observations = [Observation(skipped="off" if s.startswith("!") else None) for s in before]
+    return judge([*statements, statement(last, want, line=9)], [*observations, seen or echoed("1")])
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        ("x = 1", "!x = 2", "x"),
+        ("x = 1", "!x += 1", "y = f(x)", "y"),
+        ("x = f()", "!x.add_(1)", "x.sum()"),
+        ("x = f()", "!x[0] = 2", "x[0]"),
+        ("m = f()", "!m.load_state_dict(state)", "m.bias"),
+        ("x = f()", "!nn.init.ones_(x)", "x"),
+        ("x = f()", "!loss.backward()", "x.grad"),
+    ],
+)
+def test_a_claim_that_needs_a_skipped_statement_is_not_checked(sources):
+    result = after(*sources)
+    assert (result.status, result.claims.unchecked) == ("partial", {"off": 1})
+    assert after(*sources, want="1").claims.by_value == 1
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        ("x = 1", "!y = x", "x"),
+        ("x = f()", "!x.save('a')", "x"),
+        ("x = f()", "!send(x)", "x"),
+        ("!x = 2", "x = 1", "x"),
+        ("import torch", "!torch.set_num_threads(2)", "torch.ones(1)"),
+        ("x = f()", "!x = x.cuda()", "x.sum()"),
+        ("d = 'cuda' if torch.cuda.is_available() else 'cpu'", "f(d)"),
+    ],
+)
+def test_any_other_claim_still_fails(sources):
+    assert after(*sources).status == "failed"
+
+
+def test_an_error_may_be_excused_too():
+    missing = raised("FileNotFoundError", "[Errno 2] No such file or directory: 'a.pt'")
+    assert after("f()", "!fetch('a.pt')", "load('a.pt')", seen=missing).status == "partial"
+    assert after("f()", "!fetch('b.pt')", "load('a.pt')", seen=missing).status == "failed"
+    lacking = raised("AttributeError", "no attribute 'a'")
+    assert after("m = f()", "!m.a = 1", "m.a", seen=lacking).status == "partial"
+    assert after("m = f()", "!m.a = 1", "m.a + b", seen=raised("NameError")).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("choice", "status"),
+    [
+        ("!x = x.cuda()", "partial"),
+        ("x = x.to('cuda' if torch.cuda.is_available() else 'cpu')", "partial"),
+        ("x = x.clone()", "failed"),
+    ],
+)
+def test_a_documented_device(choice, status):
+    want, seen = "tensor([1.], device='cuda:0')", echoed("tensor([1.])")
+    assert after("x = f()", choice, "x", want=want, seen=seen).status == status
+    assert after("x = f()", choice, "x.is_cuda", want="True", seen=echoed("False")).status == status
+
+
+def test_a_branch_for_a_missing_device():
+    branch = "if torch.cuda.is_available():\n    print(f())"
+    assert after("g()", branch, seen=Observation()).status == "partial"
+    assert after("g()", branch).status == "failed"

@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from docval.core.config import Settings
+from docval.core.model import Finding, Result, UsageError
+from docval.report import known_failures
+from docval.report.known_failures import Entry, KnownFailures
+
+FILE = "docval-known-failures.txt"
+A, B = "a" * 12, "b" * 12
+
+
+def failing(*marks):
+    findings = tuple(Finding("output", "error", "p", 1, "m", fingerprint=mark) for mark in marks)
+    return Result("page", "p", 1, "failed" if marks else "passed", findings=findings)
+
+
+@pytest.mark.parametrize(
+    ("marks", "known", "mended"),
+    [
+        ((A, B), True, ()),
+        ((A,), True, ("page",)),
+        ((), False, ("page",)),
+        ((A, A, B), False, ()),
+        ((A, "c" * 12), False, ()),
+    ],
+)
+def test_only_recorded_failures_are_known(marks, known, mended):
+    record = KnownFailures([Entry("page", "output", A), Entry("page", "output", B)])
+    assert record.apply(failing(*marks)).known == known
+    assert record.mended([failing(*marks)]) == mended
+
+
+def test_a_skipped_example_is_not_mended():
+    record = KnownFailures([Entry("page", "output", A)])
+    assert record.mended([replace(failing(), status="skipped")]) == ()
+
+
+@given(names=st.lists(st.text(min_size=1), max_size=4), message=st.text())
+def test_any_id_and_message_survive_the_file(tmp_path, names, message):
+    entries = [Entry(name, "output", A, message) for name in names]
+    known_failures.write(entries, Settings(tmp_path))
+    assert list(known_failures.load(Settings(tmp_path)).entries) == sorted(entries)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_file_as_an_editor_saves_it(tmp_path, encoding):
+    (tmp_path / FILE).write_bytes(f"é b | output | {A} | m  \r\n\r\n".encode(encoding))
+    assert known_failures.load(Settings(tmp_path)).entries == (Entry("é b", "output", A),)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"page | output", "expected"),
+        (b"<<<<<<< HEAD", "merge conflict"),
+        (b"\xff", "not UTF-8"),
+        (b"# docval known failures, format 2", "newer docval"),
+    ],
+)
+def test_a_damaged_line_is_named(tmp_path, line, cause):
+    (tmp_path / FILE).write_bytes(f"page | output | {A}\n".encode() + line)
+    with pytest.raises(UsageError, match=rf"{FILE}:2: .*{cause}"):
+        known_failures.load(Settings(tmp_path))
+
+
+def test_adoption(project):
+    project.write("a.rst", ">>> 1 + 1\n3\n")
+    project.write("b.rst", ">>> missing\n")
+    assert "2 added" in project.docval("baseline").output
+    recorded = (project.root / FILE).read_text()
+
+    project.write("a.rst", "Moved down.\n\n>>> 1 + 1\n3\n")
+    assert project.check().status == 0
+    project.docval("baseline", "a.rst")
+    assert (project.root / FILE).read_text() == recorded
+
+    project.write("a.rst", ">>> 1 + 1\n4\n")
+    project.write("b.rst", ">>> 1\n1\n")
+    run = project.check()
+    assert (run.status, run.report["mended"]) == (1, ["b.rst"])
+
+    (project.root / "a.rst").unlink()
+    assert "0 added, 2 removed" in project.docval("baseline").output
+
+
+def test_a_failure_whose_statement_was_skipped_is_not_mended(project):
+    project.write("a.rst", ">>> 1\n1\n>>> 1 + 1  # docval: +REQUIRES(env:WIDE)\n3\n")
+    project.docval("baseline", env={"WIDE": "1"})
+    assert project.check(env={"WIDE": "1"}).examples["a.rst"]["known"]
+    run = project.check()
+    assert (run.statuses, run.report["mended"]) == ({"a.rst": "partial"}, [])
