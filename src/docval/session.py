@@ -118,7 +118,7 @@ class Session:
         drivers: Mapping[str, Driver] | None = None,
     ) -> Report:
         """Check this shard's examples on all cores. One with a driver runs even if it is cached."""
-        examples, shard = shards.select(examples, self.settings)
+        examples, shard = select_shard(examples, self.settings)
         results = {}
         with contextlib.closing(self._results(examples, drivers or {})) as stream:
             for result in stream:
@@ -169,15 +169,17 @@ class Session:
             return
         timed = {name: run.seconds for name, run in self.cache.history.runs.items()}
         pending = scheduling.longest_first(
-            pending, shards.recorded_durations(self.settings) | timed
+            pending, json_file.recorded_durations(self.settings) | timed
         )
         if self.settings.scheduler:
+            from docval.cache.checkout import Checkout
             from docval.pool import cluster
 
             # A driver writes into the local docs folder.
             remote = [example for example in pending if example.id not in drivers]
             pending = [example for example in pending if example.id in drivers]
-            for example, result in cluster.verify_all(remote, self.settings, self._warn):
+            run = cluster.Run.of(self.settings, Checkout.of(remote, self.settings), Session)
+            for example, result in cluster.verify_all(remote, run, self._warn):
                 self.cache.add_result(example, result, Inputs(untraceable="it ran on a cluster"))
                 yield self._known.apply(result)
         if pending:
@@ -214,7 +216,7 @@ class Session:
         on_sleep: Callable[[], None] = lambda: None,
     ) -> Result:
         demand, inputs = scheduling.demand_of(example), Inputs()
-        threads = machine.thread_count(threads if example.kind == "gallery" else 1)
+        threads = machine.thread_count(threads if example.policy.long_running else 1)
         next_driver = driver  # Only the first run of an attempt is driven.
 
         def run(plan: Plan) -> Trace:
@@ -264,6 +266,14 @@ def _torch_version() -> str | None:
         return importlib.metadata.version("torch")
     except importlib.metadata.PackageNotFoundError:
         return None
+
+
+def select_shard(
+    examples: Sequence[Example], settings: Settings
+) -> tuple[list[Example], Shard | None]:
+    """The examples of this shard: all of them, where the run is not split."""
+    durations = json_file.recorded_durations(settings) if settings.shard else {}
+    return shards.select(examples, settings, durations)
 
 
 def write_reports(report: Report, settings: Settings) -> None:

@@ -18,9 +18,9 @@ from docval.cache.store import Store
 from docval.core.config import Settings
 from docval.core.digests import digest
 from docval.core.model import Example, Finding, GradientCheck, ModuleSource, Outcome, Result
+from docval.core.paths import is_installed
 from docval.core.plain import from_plain, to_compact
 from docval.protocol.messages import Inputs
-from docval.worker.inputs import is_installed
 
 T = TypeVar("T")
 Placed = TypeVar("Placed", Finding, Outcome, GradientCheck)

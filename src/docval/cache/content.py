@@ -12,7 +12,7 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.digests import digest
-from docval.worker.importing import search_path
+from docval.core.paths import search_path
 
 _STRING_OR_COMMENT = re.compile(
     rb'''"""(?:[^"\\]++|\\.|"(?!""))*+"""|\'\'\'(?:[^'\\]++|\\.|'(?!\'\'))*+\'\'\''''

@@ -18,12 +18,12 @@ from typing import Any
 import docval
 from docval.cache.content import Contents, module_in
 from docval.core import machine
+from docval.core.conditions import memory_of, variable_of
 from docval.core.config import Settings
 from docval.core.digests import digest
 from docval.core.model import Example, ModuleSource
+from docval.core.paths import is_installed
 from docval.core.plain import to_plain
-from docval.worker import requirements
-from docval.worker.inputs import is_installed
 
 #: These choose, schedule or report examples, and change no verdict.
 _NO_VERDICT = {
@@ -99,10 +99,10 @@ def example_key(example: Example, settings: Settings, contents: Contents) -> str
     parts = [json.dumps(example, default=_portable)]
     conditions = sorted({c for statement in example.statements for c in statement.requires})
     for condition in conditions:
-        if variable := requirements.variable_of(condition):
+        if variable := variable_of(condition):
             parts.append(contents.value(f"variable:{variable}"))
         elif condition.startswith("memory:"):
-            parts.append(str(machine.total_memory() >= requirements.memory_of([condition])))
+            parts.append(str(machine.total_memory() >= memory_of([condition])))
         else:
             parts.append(str(condition.removeprefix("not:") in settings.peer.argv))
     if example.module and is_installed(example.module.file):

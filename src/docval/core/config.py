@@ -66,7 +66,9 @@ class Settings:
     exclude: tuple[str, ...] = ()
     gallery: tuple[str, ...] = ()
     python_path: tuple[str, ...] = ()
+    scope: Literal["prompts", "all"] = "prompts"
     code_blocks: bool = False
+    namespace: Literal["page", "block"] = "page"
 
     dialect: str = "docval"
     flags: tuple[str, ...] = ()
@@ -81,6 +83,7 @@ class Settings:
     gallery_timeout: float = 600
     max_output: int = 1_000_000
     memory: int | None = None
+    total_memory: int | None = None
     isolate: bool = False
     start_method: Literal["fork", "spawn"] = "fork" if sys.platform == "linux" else "spawn"
 
@@ -241,7 +244,9 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "exclude": _texts,
     "gallery": _texts,
     "python_path": _texts,
+    "scope": _choice("prompts", "all"),
     "code_blocks": _switch,
+    "namespace": _choice("page", "block"),
     "dialect": _choice(*DIALECTS),
     "flags": _texts,
     "setup": _code,
@@ -254,6 +259,7 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "gallery_timeout": _seconds,
     "max_output": parse_size,
     "memory": parse_size,
+    "total_memory": parse_size,
     "isolate": _switch,
     "start_method": _choice("fork", "spawn"),
     "checks": _checks,

@@ -118,6 +118,35 @@ class Statement:
 
 
 @dataclass(frozen=True, slots=True)
+class Policy:
+    """How an example is run. Stages after reading ask this, and never the example's kind."""
+
+    #: Each run gets a process of its own: no shared worker, and none of pytest's fixtures.
+    fresh_worker: bool = False
+    #: It runs in the folder of its file, which leads `sys.path`.
+    in_own_folder: bool = False
+    #: It sees its file as `python file.py` would: `__file__`, `__doc__` and `sys.argv`.
+    as_script: bool = False
+    #: It ends at its first undocumented error.
+    stops_at_error: bool = False
+    #: It may take minutes: it gets `gallery-timeout`, a share of the cores, and few reruns.
+    long_running: bool = False
+
+
+POLICIES: dict[Kind, Policy] = {
+    "docstring": Policy(),
+    "page": Policy(),
+    "gallery": Policy(
+        fresh_worker=True,
+        in_own_folder=True,
+        as_script=True,
+        stops_at_error=True,
+        long_running=True,
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
 class Example:
     """Statements that share a namespace. The unit of scheduling, caching and reporting."""
 
@@ -137,6 +166,10 @@ class Example:
     #: False where the text is only in a binary: `path` is then "docstring of X", and lines count
     #: from the docstring's start.
     located: bool = True
+
+    @property
+    def policy(self) -> Policy:
+        return POLICIES[self.kind]
 
 
 # Run

@@ -38,7 +38,7 @@ def conclude(bench: Bench) -> Conclusion:
         return Conclusion(doubt_truths(bench, first))
     if first.trace.fresh and first.trace.interruption:
         return _interrupted(first)
-    if bench.example.kind == "gallery":
+    if bench.example.policy.long_running:
         return _gallery(bench, first)
     if first.trace.fresh and bench.slow and not first.mismatches:
         return Conclusion(first)

@@ -129,7 +129,7 @@ def replay(bench: Bench, run: Run, fresh: bool) -> Run:
     if not varied or not bench.rules[0].by_meaning:
         return run
     state = _Replay(bench, run, fresh)
-    most = _MOST_GALLERY_INPUTS if bench.example.kind == "gallery" else _MOST_INPUTS
+    most = _MOST_GALLERY_INPUTS if bench.example.policy.long_running else _MOST_INPUTS
     revised = {}
     for index in varied:
         if verdict := state.verdict(index):

@@ -126,7 +126,7 @@ class Bench:
         poison: bool = False,
         bindings: Sequence[Binding] = (),
     ) -> Run:
-        fresh = fresh or self.settings.isolate or self.example.kind == "gallery"
+        fresh = fresh or self.settings.isolate or self.example.policy.fresh_worker
         seed = self.seed if seed is None else seed
         trace = self._runner(Plan(seed, fresh, poison, tuple(bindings), checks, self._unskip))
         if self._rewinding:
@@ -194,7 +194,7 @@ class Bench:
         """As many as are affordable; none where the user chose the seed."""
         if self.settings.seed is not None:
             return
-        gallery = self.example.kind == "gallery"
+        gallery = self.example.policy.long_running
         seeded = self._mentions(_SEEDING, len(self.example.statements))
         most = (1 if seeded else _MOST_GALLERY_SEEDS) if gallery else _MOST_SEEDS
         fewest, seconds = (1, _SECONDS) if seeded else (_FEWEST_SEEDS, _SECONDS_FOR_SEEDS)

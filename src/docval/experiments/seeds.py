@@ -86,7 +86,7 @@ def doubt_truths(bench: Bench, run: Run) -> Run:
         for index, verdict in enumerate(run.verdicts)
         if verdict.state == "value" and _claims_truth(verdict) and run.drew(index)
     ]
-    cheap = run.trace.seconds < _TRUTH_SECONDS and bench.example.kind != "gallery"
+    cheap = run.trace.seconds < _TRUTH_SECONDS and not bench.example.policy.long_running
     if not (doubted and cheap and bench.rules[0].by_meaning):
         return run
     seeds = zip(range(_TRUTH_SEEDS), bench.other_seeds(), strict=False)
@@ -101,7 +101,7 @@ def doubt_truths(bench: Bench, run: Run) -> Run:
 
 def _repeats(bench: Bench, run: Run, indices: Sequence[int]) -> bool:
     """A control under the same seed. Without it, a library's counter would look random."""
-    if bench.example.kind == "gallery":
+    if bench.example.policy.long_running:
         return True
     control = bench.experiment()
     return not any(varies(bench, index, [run, control]) for index in indices)

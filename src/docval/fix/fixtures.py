@@ -52,7 +52,7 @@ class SecondOpinion:
         return revised, refusals
 
     def _is_in_doubt(self, example: Example, result: Result) -> bool:
-        if result.status != "failed" or example.kind == "gallery" or not example.statements:
+        if result.status != "failed" or example.policy.fresh_worker or not example.statements:
             return False
         root = self._settings.root
         folders = [folder for folder in self._file(example).parents if folder.is_relative_to(root)]

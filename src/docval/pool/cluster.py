@@ -4,24 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-from docval.cache.content import Contents
-from docval.cache.keys import installed_packages
+from docval.core.conditions import device_of
 from docval.core.config import Settings, find_root
 from docval.core.model import Example, Result, UsageError
-from docval.worker import requirements
-from docval.worker.inputs import is_installed
-
-if TYPE_CHECKING:
-    from docval.session import Session
 
 _CONNECT_SECONDS = 10
 #: How long a cluster may be without a usable worker.
@@ -31,18 +24,39 @@ _IDLE_SECONDS = 60.0
 _GPU = "GPU"
 
 
+class Checkout(Protocol):
+    def lies_in(self, folder: Path) -> bool: ...
+    def fingerprint(self, settings: Settings) -> dict[str, str]: ...
+
+
+class Session(Protocol):
+    settings: Settings
+
+    def warm(self) -> None: ...
+    def verify(self, example: Example) -> Result: ...
+    def close(self) -> None: ...
+
+
 @dataclass(frozen=True)
-class _Run:
+class Run:
+    """What a Dask worker needs in order to check examples as the client would."""
+
     token: str
     settings: Settings
-    #: The project's files and packages, as dependencies that `Contents` knows.
-    sources: tuple[str, ...]
-    #: The top-level folder or file of each installed package that is checked.
-    installed: tuple[str, ...]
+    checkout: Checkout
+    open_session: Callable[[Settings], Session]
+
+    @classmethod
+    def of(
+        cls, settings: Settings, checkout: Checkout, open_session: Callable[[Settings], Session]
+    ) -> Run:
+        # The client has consulted its cache, and picked its shard.
+        remote = replace(settings, cache=False, shard=None)
+        return cls(uuid.uuid4().hex, remote, checkout, open_session)
 
 
 def verify_all(
-    examples: Sequence[Example], settings: Settings, warn: Callable[[str], None]
+    examples: Sequence[Example], run: Run, warn: Callable[[str], None]
 ) -> Iterator[tuple[Example, Result]]:
     """Check examples, the first ones first, and yield each as it ends."""
     try:
@@ -50,12 +64,12 @@ def verify_all(
     except ImportError:
         raise UsageError("a scheduler needs Dask: install docval with its `dask` extra") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    settings = run.settings
     connect: Any = distributed.Client
     try:
         client = connect(settings.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot reach a scheduler at {settings.scheduler}: {error}") from None
-    run = _describe(examples, settings)
     with client:
         try:
             yield from _Dispatch(client, run, warn).results(examples)
@@ -67,11 +81,11 @@ def verify_all(
 
 
 class _Dispatch:
-    def __init__(self, client: Any, run: _Run, warn: Callable[[str], None]) -> None:
+    def __init__(self, client: Any, run: Run, warn: Callable[[str], None]) -> None:
         self._client = client
         self._run = run
         self._warn = warn
-        self._expected = _fingerprint(run, run.settings)
+        self._expected = run.checkout.fingerprint(run.settings)
         self._refused: dict[str, str] = {}
         self._accepted: set[str] = set()
 
@@ -145,42 +159,16 @@ class _Dispatch:
 class _Parcel:
     """Dask looks into dataclasses for futures, which is slow; it leaves this class alone."""
 
-    def __init__(self, run: _Run, example: Example) -> None:
+    def __init__(self, run: Run, example: Example) -> None:
         self.run = run
         self.example = example
 
 
 def _needs_cuda(example: Example) -> bool:
     return any(
-        requirements.device_of(statement.requires) == "cuda" or "cuda" in statement.source
+        device_of(statement.requires) == "cuda" or "cuda" in statement.source
         for statement in example.statements
     )
-
-
-def _describe(examples: Sequence[Example], settings: Settings) -> _Run:
-    tops = {example.module.top_level for example in examples if example.module}
-    installed = set(filter(is_installed, tops))
-    places = [Path(place) for place in tops - installed]
-    places += [settings.root / example.path for example in examples if example.kind == "gallery"]
-    folders = {
-        *map(Path, Contents(settings).folders),
-        *(p.parent for p in places if p.suffix == ".py"),
-    }
-    for folder in folders:
-        places += [*folder.glob("*.py"), *(init.parent for init in folder.glob("*/__init__.py"))]
-    sources = {f"text:{settings.relative(place)}" for place in places}
-    sources |= {f"glob:{pattern}" for pattern in settings.cache_inputs}
-    # The client has consulted its cache, and picked its shard.
-    remote = replace(settings, cache=False, scheduler=None, shard=None)
-    return _Run(uuid.uuid4().hex, remote, tuple(sorted(sources)), tuple(sorted(installed)))
-
-
-def _fingerprint(run: _Run, settings: Settings) -> dict[str, str]:
-    contents = Contents(settings)
-    found = {source.partition(":")[2]: contents.value(source) for source in run.sources}
-    for folder in run.installed:
-        found[os.path.basename(folder)] = contents.value(f"installed:{folder}")
-    return installed_packages() | found
 
 
 # What follows runs on the Dask workers.
@@ -191,25 +179,21 @@ _last_active: dict[str, float] = {}
 _busy: list[str] = []
 
 
-def _local_settings(run: _Run) -> Settings:
+def _local_settings(run: Run) -> Settings:
     """A worker started in a checkout of the project uses it; another, the client's path."""
     here = find_root(Path.cwd())
-    marks = [source.partition(":")[2] for source in run.sources] or ["pyproject.toml"]
-    is_checkout = any((here / mark).exists() for mark in marks if not os.path.isabs(mark))
-    return replace(run.settings, root=here) if is_checkout else run.settings
+    return replace(run.settings, root=here) if run.checkout.lies_in(here) else run.settings
 
 
-def _survey(run: _Run) -> dict[str, str]:
-    return _fingerprint(run, _local_settings(run))
+def _survey(run: Run) -> dict[str, str]:
+    return run.checkout.fingerprint(_local_settings(run))
 
 
 def _verify(parcel: _Parcel) -> Result:
-    from docval.session import Session
-
     run, example = parcel.run, parcel.example
     with _lock:
         if run.token not in _sessions:
-            _sessions[run.token] = Session(_local_settings(run))
+            _sessions[run.token] = run.open_session(_local_settings(run))
             _sessions[run.token].warm()  # Here, or two threads could each start a server.
             threading.Thread(target=_end_when_idle, args=(run.token,), daemon=True).start()
         session = _sessions[run.token]

@@ -83,7 +83,7 @@ class Pool:
             if seconds >= _STALL_SECONDS and tracer.may_wait_for_peers:
                 raise _Stalled
 
-        alone = self._settings.isolate or job.example.kind == "gallery"
+        alone = self._settings.isolate or job.example.policy.fresh_worker
         worker = self._take(fresh=job.plan.fresh or alone)
         tracer = Tracer(job.example, self._settings, fresh=worker.jobs == 0)
         worker.jobs += 1

@@ -24,8 +24,7 @@ from docval.core.config import Settings
 from docval.core.machine import seconds_queued, show_size, total_memory
 from docval.core.model import Interruption, UsageError
 from docval.protocol.journal import Journal
-from docval.protocol.messages import Preload, Welcome
-from docval.worker.capture import STREAMS
+from docval.protocol.messages import STREAMS, Preload, Welcome
 
 _POLL_SECONDS = 0.05
 _NAP_SECONDS = 0.25

@@ -12,11 +12,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from docval.core import machine
+from docval.core.conditions import device_of, memory_of
 from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource, Result
 from docval.pool.shards import estimate
+from docval.protocol import ranks
 from docval.protocol.messages import Preload
-from docval.worker import requirements, skips
 
 #: Quicker examples keep their order, so that neighbours share a worker's imports.
 _WORTH_SORTING_SECONDS = 0.2
@@ -38,7 +39,7 @@ def longest_first(examples: Sequence[Example], durations: Mapping[str, float]) -
 
     def cost(example: Example) -> tuple[float, bool]:
         seconds = durations.get(example.id) or estimate(example)
-        may_sleep = skips.is_distributed(example) or any(
+        may_sleep = ranks.is_distributed(example) or any(
             "sleep(" in statement.source for statement in example.statements
         )
         return seconds if seconds > _WORTH_SORTING_SECONDS else 0, may_sleep
@@ -63,10 +64,8 @@ def _has_accelerator() -> bool:
 
 def demand_of(example: Example) -> Demand:
     conditions = {statement.requires for statement in example.statements}
-    memory = max(
-        (requirements.memory_of(c) for c in conditions if not requirements.device_of(c)), default=0
-    )
-    device = any(map(requirements.device_of, conditions)) or (
+    memory = max((memory_of(c) for c in conditions if not device_of(c)), default=0)
+    device = any(map(device_of, conditions)) or (
         _has_accelerator() and any(_NAMES_DEVICE.search(s.source) for s in example.statements)
     )
     return Demand(device, memory if memory <= machine.total_memory() else 0)

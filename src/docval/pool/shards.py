@@ -1,36 +1,27 @@
-"""Splits a run between machines, and joins their reports."""
+"""Splits a run between machines."""
 
 from __future__ import annotations
 
 import heapq
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from docval.core.config import Settings
 from docval.core.digests import digest
-from docval.core.model import Example, Report, Shard, UsageError
-from docval.report import json_file
+from docval.core.model import Example, Shard
 
 
 def estimate(example: Example) -> float:
     """Seconds, for an example that has never been timed."""
-    return 0.002 * (1 + len(example.statements)) + (example.kind == "gallery")
+    return 0.002 * (1 + len(example.statements)) + example.policy.long_running
 
 
-def recorded_durations(settings: Settings) -> dict[str, float]:
-    if settings.durations is None:
-        return {}
-    report = json_file.read(settings.root / settings.durations)
-    return {result.id: result.seconds for result in report.examples}
-
-
-def select(examples: Sequence[Example], settings: Settings) -> tuple[list[Example], Shard | None]:
+def select(
+    examples: Sequence[Example], settings: Settings, durations: Mapping[str, float]
+) -> tuple[list[Example], Shard | None]:
     """This shard's examples. The cache's timings play no part, as they differ between machines."""
     if settings.shard is None:
         return list(examples), None
     index, count = settings.shard
-    durations = recorded_durations(settings)
     costs = {example.id: durations.get(example.id) or estimate(example) for example in examples}
     loads = [(0.0, number) for number in range(1, min(count, len(costs)) + 1)]
     owners = {}
@@ -44,49 +35,3 @@ def select(examples: Sequence[Example], settings: Settings) -> tuple[list[Exampl
 
 def _content(example: Example) -> str:
     return digest(*(f"{s.source}\0{s.claim and s.claim.text}" for s in example.statements))
-
-
-def merge(reports: Mapping[str, Report]) -> Report:
-    """Join the shards of one run, given by file name."""
-    shards: dict[int, str] = {}
-    first_name, first = next(iter(reports.items()))
-    for name, report in reports.items():
-        if report.shard is None or first.shard is None:
-            raise UsageError(f"{name}: not a shard; it was made without --shard")
-        if difference := _difference(report, first):
-            raise UsageError(f"{name} and {first_name} are shards of different runs: {difference}")
-        if report.shard.index in shards:
-            other = shards[report.shard.index]
-            raise UsageError(f"{name} repeats shard {_spell(report.shard)}, which is in {other}")
-        shards[report.shard.index] = name
-    assert first.shard
-    if missing := [n for n in range(1, first.shard.count + 1) if n not in shards]:
-        spelled = ", ".join(_spell(replace(first.shard, index=n)) for n in missing[:20])
-        raise UsageError(f"missing shard{'s' * (len(missing) > 1)} {spelled}")
-    results = [result for report in reports.values() for result in report.examples]
-    if repeated := [name for name, n in Counter(result.id for result in results).items() if n > 1]:
-        raise UsageError(f"{repeated[0]} is in more than one shard")
-    devices = sorted({report.environment.device for report in reports.values()})
-    return Report(
-        tuple(sorted(results, key=lambda result: (result.path, result.line, result.id))),
-        replace(first.environment, device=", ".join(devices)),
-        tuple(sorted({name for report in reports.values() for name in report.mended})),
-        seconds=max(report.seconds for report in reports.values()),
-    )
-
-
-def _spell(shard: Shard) -> str:
-    return f"{shard.index}/{shard.count}"
-
-
-def _difference(one: Report, other: Report) -> str | None:
-    assert one.shard and other.shard
-    if one.shard.count != other.shard.count:
-        return f"one of {one.shard.count} shards, the other of {other.shard.count}"
-    for tool in ("docval", "torch"):
-        versions = getattr(one.environment, tool), getattr(other.environment, tool)
-        if versions[0] != versions[1]:
-            return f"{tool} {versions[0]} against {versions[1]}"
-    if one.shard.plan != other.shard.plan:
-        return "their examples, settings or `durations` differ"
-    return None

@@ -8,6 +8,9 @@ from typing import Any
 from docval.core.config import Settings
 from docval.core.model import Example, Finding, GradientCheck, Graph, ModuleSource, Plan
 
+#: The files in a worker's folder that hold what its example prints.
+STREAMS = ("stdout", "stderr")
+
 
 @dataclass(frozen=True)
 class Driver:

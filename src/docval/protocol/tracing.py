@@ -18,8 +18,8 @@ from docval.core.model import (
     Observation,
     Trace,
 )
+from docval.protocol import ranks
 from docval.protocol.messages import Drawn, Facts, Ready
-from docval.worker import skips
 
 #: Imports and our own checks get at least this long, however short the examples' limit is.
 _LEAST_SECONDS = 10.0
@@ -39,7 +39,7 @@ class Tracer:
         self._gradients: dict[tuple[str, int], GradientCheck] = {}
         self._graphs: list[Graph] = []
         self._phase = "preparing"
-        self._distributed = settings.dialect == "docval" and skips.is_distributed(example)
+        self._distributed = settings.dialect == "docval" and ranks.is_distributed(example)
         self._start = self._last_event = time.monotonic()
         # Time under a `TIMEOUT(...)` is not charged to the statements outside it.
         self._spent: Counter[tuple[str, float]] = Counter()
@@ -72,8 +72,8 @@ class Tracer:
     def limit(self) -> float:
         if self._phase != "running" or self.index is None:
             return import_limit(self._settings)
-        is_script = self._example.kind == "gallery"
-        default = self._settings.gallery_timeout if is_script else self._settings.timeout
+        is_long = self._example.policy.long_running
+        default = self._settings.gallery_timeout if is_long else self._settings.timeout
         return self._example.statements[self.index].timeout or default
 
     @property
@@ -84,7 +84,7 @@ class Tracer:
     def may_wait_for_peers(self) -> bool:
         if not self._distributed or self._phase != "running" or self.index is None:
             return False
-        return skips.may_wait_for_peers(self._example.statements[self.index])
+        return ranks.may_wait_for_peers(self._example.statements[self.index])
 
     def skip_rest(self, reason: str) -> None:
         rest = len(self._example.statements) - len(self._observations)

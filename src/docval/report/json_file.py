@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from docval.core.config import Settings
 from docval.core.files import write_output
 from docval.core.model import Report, Result, UsageError
 from docval.core.plain import from_plain, to_plain
@@ -50,3 +51,10 @@ def read(path: Path) -> Report:
         return loads(path.read_bytes(), str(path))
     except OSError as error:
         raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
+
+
+def recorded_durations(settings: Settings) -> dict[str, float]:
+    if settings.durations is None:
+        return {}
+    report = read(settings.root / settings.durations)
+    return {result.id: result.seconds for result in report.examples}

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, TextIO
 
-STREAMS = ("stdout", "stderr")
+from docval.protocol.messages import STREAMS
+
 _libc = ctypes.CDLL(None)
 
 

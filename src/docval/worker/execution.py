@@ -60,8 +60,10 @@ class Execution:
         self._on_error = on_error
         self._dialect = DIALECTS[settings.dialect]
         self._is_ours = settings.dialect == "docval"
-        self._is_script = example.kind == "gallery"
-        self._script = Script(example, settings.root / example.path if self._is_script else None)
+        self._policy = example.policy
+        self._script = Script(
+            example, settings.root / example.path if self._policy.as_script else None
+        )
         self._observations: list[Observation] = []
         self._observers: Observers | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -137,7 +139,7 @@ class Execution:
                 self.namespace["__name__"] = "__main__"
             else:
                 stack.enter_context(lent_to(module, self.namespace))
-        if self._is_script:  # As under sphinx-gallery, where `print(__doc__)` is a habit.
+        if self._policy.as_script:  # As under sphinx-gallery, where `print(__doc__)` is a habit.
             self.namespace["__doc__"] = ""
         self.namespace.update(extra_globals)
         self._gaps = skips.Gaps(self.namespace)
@@ -321,7 +323,11 @@ class Execution:
             self._on_error(index, error)
         if not documented:
             self._gaps.leave(tree, _AFTER_FAILURE, spoil=True, mutates=not claim)
-            if statement.role == "setup" or self._dialect.stops_at_error or self._is_script:
+            if (
+                statement.role == "setup"
+                or self._dialect.stops_at_error
+                or self._policy.stops_at_error
+            ):
                 self._ended = _AFTER_FAILURE
         return replace(observation, raised=raised)
 

@@ -13,16 +13,8 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from docval.core.config import Settings
 from docval.core.model import ModuleSource
-from docval.worker.inputs import is_installed
-
-
-def search_path(settings: Settings) -> tuple[list[str], list[str]]:
-    """The folders that examples find before the installed packages, and those after them."""
-    first = [os.path.normpath(settings.root / folder) for folder in settings.python_path]
-    last = [str(folder) for folder in (settings.root / "src", settings.root) if folder.is_dir()]
-    return first, last
+from docval.core.paths import is_installed
 
 
 def load(source: ModuleSource) -> ModuleType:

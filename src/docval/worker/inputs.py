@@ -6,15 +6,14 @@ import contextlib
 import ipaddress
 import os
 import re
-import site
 import socket
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator, Sequence
 from types import FrameType, ModuleType
 from typing import Any
 
 import docval
+from docval.core.paths import is_installed
 from docval.protocol.messages import Inputs
 
 _OURS = os.path.dirname(docval.__file__) + os.sep
@@ -24,22 +23,6 @@ _WRAPS_ENVIRON = ("os", "collections.abc", "_collections_abc")
 
 class Offline(BaseException):
     """An attempt to reach another machine. No retry loop's `except Exception` stops this."""
-
-
-def _installed_folders() -> tuple[str, ...]:
-    paths = sysconfig.get_paths()
-    folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    folders += [*site.getsitepackages(), site.getusersitepackages()]
-    return tuple(folder + os.sep for folder in folders)
-
-
-# Found at once: `sysconfig` imports a module and reads variables, and our hooks on both ask this.
-_INSTALLED = _installed_folders()
-
-
-def is_installed(path: str) -> bool:
-    """Whether a file belongs to Python, or to a package that an installer recorded."""
-    return path.startswith(_INSTALLED)
 
 
 def own_code(module: ModuleType | None) -> list[str]:

@@ -17,6 +17,7 @@ from types import ModuleType
 
 from docval.core.config import Settings
 from docval.core.model import Interruption, ModuleSource
+from docval.core.paths import search_path
 from docval.protocol.journal import Journal
 from docval.protocol.messages import (
     CollectJob,
@@ -31,7 +32,7 @@ from docval.protocol.messages import (
 from docval.worker import surroundings
 from docval.worker.capture import Limit
 from docval.worker.execution import Execution
-from docval.worker.importing import distrust_stale_bytecode, load, search_path, when_imported
+from docval.worker.importing import distrust_stale_bytecode, load, when_imported
 from docval.worker.inputs import watch
 from docval.worker.isolation import Leftovers
 

@@ -1,4 +1,4 @@
-"""The conditions of `REQUIRES(...)`."""
+"""Tests whether the conditions of `REQUIRES(...)` hold here."""
 
 from __future__ import annotations
 
@@ -6,51 +6,21 @@ import importlib.metadata
 import importlib.util
 import os
 import platform
-import re
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from docval.core.config import Settings, parse_size, suggest
+from docval.core.conditions import (
+    DEVICES,
+    SYSTEMS,
+    VARIABLE,
+    WORDS,
+    device_of,
+    memory_of,
+    parse_requirement,
+    problem,
+)
+from docval.core.config import Settings, parse_size
 from docval.core.machine import show_size, total_memory
-
-if TYPE_CHECKING:
-    from packaging.requirements import Requirement
-
-DEVICES = ("cuda", "mps", "xpu")
-_SYSTEMS = ("win32", "linux", "darwin", "aix", "freebsd", "cygwin", "cywgin")
-_OS_NAMES = ("posix", "nt", "java")
-_PYTHONS = ("cpython", "ironpython", "jython", "pypy", "py2", "py3")
-_WORDS = (*DEVICES, *_SYSTEMS, *_OS_NAMES, *_PYTHONS, "remote-data")
-_PREFIXES = ("memory:", "module:", "env:", "package:", "not:")
-_VARIABLE = re.compile(r"([^=!]+?)\s*(?:(==|!=)\s*(.*))?")
-
-
-def problem(condition: str) -> str | None:
-    """Why a condition is malformed."""
-    kind, colon, argument = condition.partition(":")
-    if condition.lower() in _WORDS or condition.startswith("-"):
-        return None
-    if not colon:
-        requirement = _requirement(condition)
-        if requirement and requirement.specifier:
-            return None
-        if requirement:
-            close = suggest(condition, _WORDS)
-            return f"unknown condition {condition!r}. {close} A module is 'module:{condition}'."
-        return f"{condition!r} is no condition; a version is written as 'torch>=2.4'"
-    if kind + colon not in _PREFIXES:
-        return f"unknown condition {condition!r}. {suggest(kind + colon, _PREFIXES)}"
-    if kind == "not":
-        return problem(argument)
-    if kind == "memory":
-        try:
-            parse_size(argument)
-        except ValueError as error:
-            return f"{condition!r}: {error}"
-    elif not argument.strip() or (kind == "env" and not _VARIABLE.fullmatch(argument)):
-        return f"{condition!r} needs a name after the colon"
-    return None
 
 
 def unmet(conditions: Sequence[str], settings: Settings) -> str | None:
@@ -63,22 +33,6 @@ def unmet(conditions: Sequence[str], settings: Settings) -> str | None:
                 reason += f" with {show_size(size)} of memory"
             return reason
     return None
-
-
-def device_of(conditions: Sequence[str]) -> str | None:
-    return next((name for name in map(str.lower, conditions) if name in DEVICES), None)
-
-
-def memory_of(conditions: Sequence[str]) -> int:
-    sizes = (c.removeprefix("memory:") for c in conditions if c.startswith("memory:"))
-    return max((parse_size(size) for size in sizes if not problem(f"memory:{size}")), default=0)
-
-
-def variable_of(condition: str) -> str | None:
-    """The environment variable that a condition reads."""
-    kind, _, argument = condition.removeprefix("not:").partition(":")
-    match = _VARIABLE.fullmatch(argument) if kind == "env" else None
-    return match[1].strip() if match else None
 
 
 def needs_device(device: str) -> str:
@@ -121,14 +75,14 @@ def _holds(condition: str, device: str | None, settings: Settings) -> bool:
         from pytest_doctestplus.utils import ModuleChecker
 
         return bool(ModuleChecker().check(argument))
-    if kind == "env" and (match := _VARIABLE.fullmatch(argument)):
+    if kind == "env" and (match := VARIABLE.fullmatch(argument)):
         value = os.environ.get(match[1])
         return (value == match[3]) == (match[2] == "==") if match[2] else bool(value)
     if word == "remote-data":
         return settings.peer.remote_data and not settings.offline
-    if word in _SYSTEMS:
+    if word in SYSTEMS:
         return sys.platform.startswith(word.replace("cywgin", "cygwin"))
-    if word in _WORDS:
+    if word in WORDS:
         return word in (os.name, sys.implementation.name, "py3")
     return _version_fits(condition)
 
@@ -150,17 +104,8 @@ def _device_memory(device: str) -> int | None:
     return runtime.device_memory(device)
 
 
-def _requirement(text: str) -> Requirement | None:
-    from packaging.requirements import InvalidRequirement, Requirement
-
-    try:
-        return Requirement(text)
-    except InvalidRequirement:
-        return None
-
-
 def _version_fits(text: str) -> bool:
-    requirement = _requirement(text)
+    requirement = parse_requirement(text)
     assert requirement is not None
     try:
         name = requirement.name

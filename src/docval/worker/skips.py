@@ -8,7 +8,6 @@ import sys
 from collections.abc import Mapping
 from types import ModuleType
 
-from docval.core.model import Example, Statement
 from docval.core.syntax import GRADIENTS, bound_names, has_attribute, root_name, used_names
 from docval.worker.requirements import needs_device
 
@@ -46,17 +45,6 @@ _NO_PROCESS_GROUP = re.compile(
     r"Default process group has not been initialized"
     r"|environment variable (?:RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected, but not set"
 )
-_DISTRIBUTED = re.compile(r"\btorch\.distributed\b|\bfrom torch import .*\bdistributed\b")
-
-
-def is_distributed(example: Example) -> bool:
-    texts = [example.id, *(statement.source for statement in example.statements)]
-    return bool(_DISTRIBUTED.search("\n".join(texts)))
-
-
-def may_wait_for_peers(statement: Statement) -> bool:
-    """In a distributed example: whether nothing says that this statement blocks on purpose."""
-    return not (statement.claim or statement.timeout or "sleep" in statement.source)
 
 
 def absent_device(error: BaseException) -> str | None:

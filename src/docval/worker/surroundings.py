@@ -13,7 +13,7 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.model import Example
-from docval.worker.importing import search_path
+from docval.core.paths import search_path
 from docval.worker.inputs import watch
 
 
@@ -22,11 +22,12 @@ def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None
     with contextlib.ExitStack() as stack:
         path, argv = sys.path[:], sys.argv
         first, last = search_path(settings)
-        if example.kind == "gallery":
+        if example.policy.in_own_folder:
             script = settings.root / example.path
             cwd = script.parent
             first.insert(0, str(cwd))
-            sys.argv = [str(script)]
+            if example.policy.as_script:
+                sys.argv = [str(script)]
         elif settings.cwd is None and settings.peer.folder:
             cwd = Path(settings.peer.folder)
         elif settings.runs_in_root:

@@ -10,9 +10,8 @@ import click
 
 from docval.frontends.cli import display
 from docval.frontends.cli.options import gather, run_options, settings_from
-from docval.pool import shards
 from docval.report import known_failures
-from docval.session import Session
+from docval.session import Session, select_shard
 
 
 @click.command("baseline")
@@ -26,7 +25,7 @@ def command(
     before = known.entries
     with Session(settings) as session:
         examples = gather(session, paths, modules, only)
-        with display.progress(len(shards.select(examples, settings)[0])) as advance:
+        with display.progress(len(select_shard(examples, settings)[0])) as advance:
             results = session.check(examples, advance).examples
     if not results:
         click.echo("No example found.", err=True)

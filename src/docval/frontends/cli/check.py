@@ -9,8 +9,7 @@ import click
 
 from docval.frontends.cli import display
 from docval.frontends.cli.options import gather, report_options, run_options, settings_from, switch
-from docval.pool import shards
-from docval.session import Session
+from docval.session import Session, select_shard
 
 
 @click.command("check")
@@ -36,7 +35,7 @@ def command(
         _warn("auditing skips runs code that its authors switched off.")
     with Session(settings, _warn) as session:
         examples = gather(session, paths, modules, only)
-        with display.progress(len(shards.select(examples, settings)[0])) as advance:
+        with display.progress(len(select_shard(examples, settings)[0])) as advance:
             report = session.check(examples, advance)
         status = display.conclude(report, settings, verbose, session.cache.misses)
     sys.exit(status)

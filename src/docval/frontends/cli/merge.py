@@ -10,8 +10,7 @@ import click
 from docval.core.model import UsageError
 from docval.frontends.cli import display
 from docval.frontends.cli.options import report_options, settings_from
-from docval.pool import shards
-from docval.report import json_file
+from docval.report import json_file, merging
 
 
 @click.command("merge")
@@ -22,5 +21,5 @@ def command(reports: tuple[str, ...], verbose: bool, **flags: object) -> None:
     settings = settings_from(flags)
     if repeated := [name for name in reports if reports.count(name) > 1]:
         raise UsageError(f"{repeated[0]} is repeated")
-    report = shards.merge({name: json_file.read(Path(name)) for name in reports})
+    report = merging.merge({name: json_file.read(Path(name)) for name in reports})
     sys.exit(display.conclude(report, settings, verbose))

@@ -57,6 +57,11 @@ def run_options() -> Callable[[Command], Command]:
             metavar="ID",
             help="Take only this example; * is a wildcard. May be repeated.",
         ),
+        click.option(
+            "--scope",
+            metavar="prompts|all",
+            help="`all` runs plain code and notebooks too.  [default: prompts]",
+        ),
         click.option("--setup", metavar="CODE", help="Run this before each example."),
         click.option(
             "--seed", metavar="N", help="Seed torch, NumPy and random, and check what they draw."
@@ -66,6 +71,11 @@ def run_options() -> Callable[[Command], Command]:
         click.option("--timeout", metavar="SECONDS", help="For each example.  [default: 60]"),
         click.option(
             "--memory", metavar="SIZE", help="For each example.  [default: half the machine's]"
+        ),
+        click.option(
+            "--total-memory",
+            metavar="SIZE",
+            help="For all workers together.  [default: most of what is free]",
         ),
         switch("--offline", "Skip statements that try to reach another machine."),
         switch("--isolate", "Give every example a process of its own."),

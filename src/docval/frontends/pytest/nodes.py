@@ -48,7 +48,7 @@ class ExampleFile(pytest.Module):
         for example in examples:
             peer_name = names.get(example.id, example.id)
             # A script runs without fixtures, so one run is enough.
-            for callspec in parameter_sets[: 1 if example.kind == "gallery" else None] or [None]:
+            for callspec in parameter_sets[: 1 if example.policy.fresh_worker else None] or [None]:
                 yield ExampleItem.create(self, example, peer_name, self._plugin, callspec)
 
 
@@ -109,7 +109,7 @@ class ExampleItem(pytest.DoctestItem):
 
     def _may_move(self) -> bool:
         # sphinx-gallery runs a script without any conftest, so it cannot rely on one.
-        return placement.is_automatic(self.config) and self.example.kind != "gallery"
+        return placement.is_automatic(self.config) and not self.example.policy.fresh_worker
 
     def setup(self) -> None:
         private.set_up_fixtures(self)

@@ -15,13 +15,14 @@ from types import ModuleType
 import pytest
 
 from docval.core.model import Example, ModuleSource, UsageError
+from docval.core.paths import search_path
 from docval.frontends.pytest import placement, private
 from docval.frontends.pytest.settings import ini
 from docval.session import Session
 from docval.sources import discover, pages, script
 from docval.sources.docstrings import collect_modules
 from docval.sources.source import Unreadable
-from docval.worker.importing import load, search_path
+from docval.worker.importing import load
 
 _FIXTURE = re.compile(rb"^@(?:pytest\.)?fixture\b", re.MULTILINE)
 

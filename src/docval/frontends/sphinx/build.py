@@ -24,15 +24,24 @@ from docval.frontends.sphinx import amendments, decorate, messages, private, rea
 from docval.frontends.sphinx.ledger import Ledger
 from docval.frontends.sphinx.messages import logger
 from docval.frontends.sphinx.site import REPORT_PAGE, Site, has_report_page
-from docval.pool import shards
 from docval.report import html_page
-from docval.session import Session, exit_status, write_reports
+from docval.session import Session, exit_status, select_shard, write_reports
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 #: The settings that change what is read from a page.
-_READING = ("root", "exclude", "python_path", "code_blocks", "dialect", "flags", "peer")
+_READING = (
+    "root",
+    "exclude",
+    "python_path",
+    "scope",
+    "code_blocks",
+    "namespace",
+    "dialect",
+    "flags",
+    "peer",
+)
 
 
 def _exits_on_misuse(handler: Callable[P, T]) -> Callable[P, T]:
@@ -104,7 +113,7 @@ class Build:
             atexit.unregister(self._close)
 
     def _share(self, examples: Sequence[Example]) -> list[Example]:
-        selected, shard = shards.select(examples, self._settings)
+        selected, shard = select_shard(examples, self._settings)
         self._plans += [shard.plan] if shard else []
         return selected
 

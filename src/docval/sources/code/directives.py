@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from docval.core.conditions import problem
 from docval.core.config import CHECKS, Settings, suggest
 from docval.core.dialects import DIALECTS, FLAGS, Dialect
 from docval.core.model import Level, Severity, UsageError
@@ -141,8 +142,6 @@ def _seconds(argument: str) -> str:
 
 def conditions(argument: str) -> tuple[str, ...]:
     """Split and validate the argument of `REQUIRES`."""
-    from docval.worker.requirements import problem
-
     # The comma of `torch>=2.4,<3` separates nothing.
     parts = re.split(r",(?![<>=!~])", argument.replace(" ", ""))
     found = tuple(part.strip("\"'") for part in parts if part)

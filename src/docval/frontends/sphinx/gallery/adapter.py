@@ -1,4 +1,4 @@
-"""Every use of sphinx-gallery's private names. `tests/frontends/sphinx/test_private.py` pins them."""
+"""Every use of sphinx-gallery's private names. The tests in `test_private.py` pin them."""
 
 from __future__ import annotations
 

@@ -1,0 +1,32 @@
+"""Where code lies: in an installation, or on the project's search path."""
+
+from __future__ import annotations
+
+import os
+import site
+import sysconfig
+
+from docval.core.config import Settings
+
+
+def _installed_folders() -> tuple[str, ...]:
+    paths = sysconfig.get_paths()
+    folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders += [*site.getsitepackages(), site.getusersitepackages()]
+    return tuple(folder + os.sep for folder in folders)
+
+
+# Found at once: `sysconfig` imports a module and reads variables, and our hooks on both ask this.
+_INSTALLED = _installed_folders()
+
+
+def is_installed(path: str) -> bool:
+    """Whether a file belongs to Python, or to a package that an installer recorded."""
+    return path.startswith(_INSTALLED)
+
+
+def search_path(settings: Settings) -> tuple[list[str], list[str]]:
+    """The folders that examples find before the installed packages, and those after them."""
+    first = [os.path.normpath(settings.root / folder) for folder in settings.python_path]
+    last = [str(folder) for folder in (settings.root / "src", settings.root) if folder.is_dir()]
+    return first, last

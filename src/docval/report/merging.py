@@ -1,0 +1,55 @@
+"""Joins the reports of a run's shards."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from docval.core.model import Report, Shard, UsageError
+
+
+def merge(reports: Mapping[str, Report]) -> Report:
+    """Join the shards of one run, given by file name."""
+    shards: dict[int, str] = {}
+    first_name, first = next(iter(reports.items()))
+    for name, report in reports.items():
+        if report.shard is None or first.shard is None:
+            raise UsageError(f"{name}: not a shard; it was made without --shard")
+        if difference := _difference(report, first):
+            raise UsageError(f"{name} and {first_name} are shards of different runs: {difference}")
+        if report.shard.index in shards:
+            other = shards[report.shard.index]
+            raise UsageError(f"{name} repeats shard {_spell(report.shard)}, which is in {other}")
+        shards[report.shard.index] = name
+    assert first.shard
+    if missing := [n for n in range(1, first.shard.count + 1) if n not in shards]:
+        spelled = ", ".join(_spell(replace(first.shard, index=n)) for n in missing[:20])
+        raise UsageError(f"missing shard{'s' * (len(missing) > 1)} {spelled}")
+    results = [result for report in reports.values() for result in report.examples]
+    if repeated := [name for name, n in Counter(result.id for result in results).items() if n > 1]:
+        raise UsageError(f"{repeated[0]} is in more than one shard")
+    devices = sorted({report.environment.device for report in reports.values()})
+    return Report(
+        tuple(sorted(results, key=lambda result: (result.path, result.line, result.id))),
+        replace(first.environment, device=", ".join(devices)),
+        tuple(sorted({name for report in reports.values() for name in report.mended})),
+        seconds=max(report.seconds for report in reports.values()),
+    )
+
+
+def _spell(shard: Shard) -> str:
+    return f"{shard.index}/{shard.count}"
+
+
+def _difference(one: Report, other: Report) -> str | None:
+    assert one.shard and other.shard
+    if one.shard.count != other.shard.count:
+        return f"one of {one.shard.count} shards, the other of {other.shard.count}"
+    for tool in ("docval", "torch"):
+        versions = getattr(one.environment, tool), getattr(other.environment, tool)
+        if versions[0] != versions[1]:
+            return f"{tool} {versions[0]} against {versions[1]}"
+    if one.shard.plan != other.shard.plan:
+        return "their examples, settings or `durations` differ"
+    return None
