@@ -36,7 +36,6 @@ _DEFAULT_ENVIRONMENT = {
     # glibc then reuses the memory of freed tensors, where it would fault each page in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # Large tensors then fault in 2 MiB at a time.
     "MPLBACKEND": "agg",
     "PYTHONHASHSEED": "0",  # The same verdicts in every run and every worker.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # Else asking for CUDA makes it unusable after a fork.
