@@ -15,8 +15,8 @@ from docval.core.model import Claim, Statement
 from docval.fix import edits
 from docval.fix.choice import claim_text
 from docval.fix.ellipses import keep_ellipses
-from docval.fix.mend import Mend, Unmendable
 from docval.sources import pages, script
+from docval.sources.rewrite.mend import Mend, Unmendable
 
 AWKWARD = ['"', "'", '"""', "'''", "\\", "{", "}", "%", "#", " ", "é", "π", "\x1b", "\r", "\x0c"]
 AWKWARD += ["```", ">>> ", "...", "# Out:", "# %%", ":hide:", "a", "1", "\\n", "\u2028"]

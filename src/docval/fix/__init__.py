@@ -1,1 +1,1 @@
-"""Rewrites stale claims in place: `choice` picks them, `splices` spells them, `edits` writes."""
+"""Rewrites stale claims in place: `choice` picks them, `proof` tests them, `edits` writes."""

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from docval.core.model import Example, Finding, Outcome, Result, Statement
 from docval.fix.ellipses import keep_ellipses
-from docval.fix.literals import parse
-from docval.fix.mend import Mend, Refusal, Unmendable
+from docval.sources.rewrite.literals import parse
+from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 
 _HEADER = re.compile(r"\s*Traceback \((most recent call|innermost) last\):")
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.files import write_atomically
-from docval.fix import splices
-from docval.fix.mend import Mend, Refusal, Unmendable
 from docval.fix.proof import prove
+from docval.sources.rewrite import splices
+from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 from docval.sources.source import Unreadable, read_source
 
 CHANGED = "the file has changed since it was read; run `docval fix` again"

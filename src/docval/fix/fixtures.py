@@ -20,7 +20,7 @@ from docval.compare.tokens import without_accidents
 from docval.core.config import Settings
 from docval.core.model import Example, Outcome, Result
 from docval.core.plain import from_plain
-from docval.fix.mend import Refusal
+from docval.sources.rewrite.mend import Refusal
 
 _ERROR = re.compile(r"^(?:E |ERROR: (?!usage)|.*pytest.*: error: )(.+)", re.MULTILINE)
 _ADVICE = "move what examples need from conftest.py into the `setup` and `seed` settings"

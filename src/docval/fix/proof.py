@@ -10,12 +10,12 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.model import Kind, ModuleSource, Statement
-from docval.fix.literals import parse
-from docval.fix.mend import Mend, Unmendable
 from docval.sources import pages, script
 from docval.sources.docstrings.catalogue import Entry
 from docval.sources.docstrings.literals import literals_of
 from docval.sources.docstrings.text import read_docstring
+from docval.sources.rewrite.literals import parse
+from docval.sources.rewrite.mend import Mend, Unmendable
 
 
 def prove(name: str, old: bytes, new: bytes, mends: Sequence[Mend], settings: Settings) -> None:

@@ -16,8 +16,8 @@ from docval.fix import edits
 from docval.fix.choice import choose
 from docval.fix.edits import Edit
 from docval.fix.fixtures import SecondOpinion
-from docval.fix.mend import Mend, Refusal, Unmendable
 from docval.session import Session
+from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 
 _INSTALLED = {"site-packages", "dist-packages"}
 

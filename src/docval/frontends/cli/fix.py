@@ -12,13 +12,13 @@ import click
 from docval.core.config import Settings
 from docval.core.model import Example, Report
 from docval.fix.fixtures import SecondOpinion
-from docval.fix.mend import Refusal
 from docval.fix.repair import Repair, repair
 from docval.frontends.cli import display
 from docval.frontends.cli.options import gather, run_options, settings_from
 from docval.report.annotations import stopped_commands
 from docval.report.terminal import count, printable
 from docval.session import Session
+from docval.sources.rewrite.mend import Refusal
 
 
 @click.command("fix")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from docval.fix.mend import Unmendable
+from docval.sources.rewrite.mend import Unmendable
 
 _OPENING = re.compile(r"(\w*)('''|\"\"\"|'|\")")
 #: What editors or Python's own reader would take for a line end, or would drop.

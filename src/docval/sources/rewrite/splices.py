@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from docval.core.model import Claim
-from docval.fix.literals import Spelling, StringLiteral, multiline_literals
-from docval.fix.mend import Mend, Unmendable
+from docval.sources.rewrite.literals import Spelling, StringLiteral, multiline_literals
+from docval.sources.rewrite.mend import Mend, Unmendable
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 #: What may stand left of a claim: indentation, and the marks of a quotation or a comment.

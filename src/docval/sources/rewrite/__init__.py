@@ -1,0 +1,1 @@
+"""Spells a mended claim in the text of its file."""
