@@ -1,10 +1,13 @@
-"""Installed packages, laid out as their checkouts are."""
+"""Other people's code for the benchmarks: installed packages and pinned repositories."""
 
 import compileall
 import importlib.util
 import shutil
+import subprocess
 import sys
 from pathlib import Path
+
+FETCHED = Path(__file__).parents[1] / ".corpora"
 
 _SEEDING = """
 import random, numpy, pytest, torch
@@ -38,3 +41,19 @@ def check_out(package, folder):
     (folder / "conftest.py").write_text(CONFTESTS[package])
     (folder / "pyproject.toml").write_text("[tool.pytest.ini_options]\n")
     compileall.compile_dir(folder, quiet=2)
+
+
+def checkout(repository, commit):
+    """The files of a GitHub repository at a commit. They are fetched once, and never committed."""
+    folder = FETCHED / f"{repository.replace('/', '+')}@{commit[:12]}"
+    if not folder.exists():
+        draft = folder.with_name(f"{folder.name}.part")
+        for command in (
+            ["init", "--quiet"],
+            ["fetch", "--quiet", "--depth=1", f"https://github.com/{repository}", commit],
+            ["checkout", "--quiet", "FETCH_HEAD"],
+        ):
+            draft.mkdir(parents=True, exist_ok=True)
+            subprocess.run(["git", *command], cwd=draft, check=True)
+        draft.rename(folder)
+    return folder

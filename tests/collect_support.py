@@ -4,7 +4,7 @@ import sys
 import textwrap
 
 from docval.core.config import Settings
-from docval.sources import discover, docstrings, pages, script
+from docval.sources import discover, docstrings, formats, script
 from docval.worker.importing import load
 
 
@@ -25,7 +25,7 @@ class Reader:
         return file
 
     def pages(self, text, name="page.rst", **values):
-        return pages.read_page(self.write(name, text), self.settings(**values))
+        return formats.read(self.write(name, text), self.settings(**values))
 
     def page(self, text, name="page.rst", **values):
         (example,) = self.pages(text, name, **values)

@@ -18,6 +18,7 @@ from docval.cache import Cache
 from docval.core import machine
 from docval.core.config import Settings
 from docval.core.model import (
+    Blocks,
     Claims,
     Environment,
     Example,
@@ -29,12 +30,13 @@ from docval.core.model import (
     Runner,
     Shard,
     Trace,
+    UnrunBlock,
     UsageError,
     internal_fault,
 )
 from docval.pool import scheduling, shards
 from docval.protocol.messages import Driver, Inputs, Preload, RunJob
-from docval.report import json_file, known_failures
+from docval.report import blocks, json_file, known_failures
 from docval.sources.code import directives
 
 if TYPE_CHECKING:
@@ -51,6 +53,8 @@ class Session:
         directives.defaults(settings)  # Refuses a wrong `flags` setting.
         self.settings = settings
         self.cache = Cache(settings)
+        #: The blocks that were found while reading, and are in no example.
+        self.unrun: set[UnrunBlock] = set()
         self._warn = warn
         self._known = known_failures.load(settings)
         self._started = time.monotonic()
@@ -75,15 +79,14 @@ class Session:
         self._pool.warm()
 
     def collect(self, paths: Sequence[Path], modules: Sequence[str]) -> list[Example]:
-        from docval.sources import discover, pages, script
+        from docval.sources import discover, formats
 
         sources = discover.discover(paths, self.settings)
         walked = [source for name in modules for source in discover.walk(name, self.settings)]
         examples = self.docstrings([*sources.modules, *walked])
         examples += sources.refused
-        examples += [e for file in sources.pages for e in pages.read_page(file, self.settings)]
-        examples += [script.read_script(file, self.settings) for file in sources.scripts]
-        return sorted(examples, key=lambda e: (e.path, e.line, e.id))
+        examples += [e for file in sources.files for e in formats.read(file, self.settings)]
+        return sorted(self.count_unrun(examples), key=lambda e: (e.path, e.line, e.id))
 
     def docstrings(self, sources: Sequence[ModuleSource]) -> list[Example]:
         """The examples of modules, which a worker imports."""
@@ -99,6 +102,12 @@ class Session:
         examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules))
         self.cache.add_collection(modules, examples, inputs)
         return list(examples)
+
+    def count_unrun(self, examples: Iterable[Example]) -> list[Example]:
+        """Keep the blocks that will not run for the report, and give the examples to check."""
+        examples = list(examples)
+        self.unrun.update(block for example in examples for block in example.unrun)
+        return [example for example in examples if not example.is_only_counted]
 
     def cached(self, example: Example) -> Result | None:
         result = self.cache.result(example)
@@ -118,7 +127,7 @@ class Session:
         drivers: Mapping[str, Driver] | None = None,
     ) -> Report:
         """Check this shard's examples on all cores. One with a driver runs even if it is cached."""
-        examples, shard = select_shard(examples, self.settings)
+        examples, shard = select_shard(self.count_unrun(examples), self.settings)
         results = {}
         with contextlib.closing(self._results(examples, drivers or {})) as stream:
             for result in stream:
@@ -126,6 +135,7 @@ class Session:
                 if on_result:
                     on_result(result)
         self._save()
+        shard = shard and replace(shard, size=len(examples))
         return self.report((results[example.id] for example in examples), shard)
 
     def report(self, results: Iterable[Result], shard: Shard | None = None) -> Report:
@@ -136,7 +146,9 @@ class Session:
             device = self.cache.history.device
         environment = Environment(__version__, platform.python_version(), _torch_version(), device)
         mended = self._known.mended(examples)
-        return Report(examples, environment, mended, shard, time.monotonic() - self._started)
+        seconds = time.monotonic() - self._started
+        run, unrun = blocks.account(examples, self.unrun)
+        return Report(examples, environment, mended, shard, seconds, Blocks.of(run, unrun), unrun)
 
     @functools.cached_property
     def _pool(self) -> Pool:

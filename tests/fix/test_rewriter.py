@@ -15,7 +15,7 @@ from docval.core.model import Claim, Statement
 from docval.fix import edits
 from docval.fix.choice import claim_text
 from docval.fix.ellipses import keep_ellipses
-from docval.sources import pages, script
+from docval.sources import formats
 from docval.sources.rewrite.mend import Mend, Unmendable
 
 AWKWARD = ['"', "'", '"""', "'''", "\\", "{", "}", "%", "#", " ", "é", "π", "\x1b", "\r", "\x0c"]
@@ -32,13 +32,9 @@ def rewrite(name, data, output, statement=None):
     with tempfile.TemporaryDirectory() as folder:
         file, project = Path(folder, name), Settings(Path(folder))
         file.write_bytes(data)
-        kind = "docstring" if statement else "gallery" if name.endswith(".py") else "page"
-        if kind == "gallery":
-            statement = script.read_script(file, project).statements[0]
-        elif kind == "page":
-            statement = pages.read_page(file, project)[0].statements[0]
+        statement = statement or formats.read(file, project)[0].statements[0]
         try:
-            mend = Mend(statement, claim_text(statement, output), kind)
+            mend = Mend(statement, claim_text(statement, output))
         except Unmendable:
             return None
         edit, refusals = edits.prepare(file, data, [mend], project)
@@ -123,8 +119,7 @@ def test_a_page_or_script_keeps_its_other_statements(page, newline, encoding, ou
     with tempfile.TemporaryDirectory() as folder:
         file, project = Path(folder, name), Settings(Path(folder))
         file.write_bytes(new)
-        read = [script.read_script(file, project)] if name.endswith(".py") else None
-        first, second = (read or pages.read_page(file, project))[0].statements
+        first, second = formats.read(file, project)[0].statements
     assert (second.source[:3], second.claim.text) == ("g()", "7")
     claimed = first.claim.text.replace("<BLANKLINE>", "") if first.claim else ""
     assert claimed.split() == output.split()

@@ -6,13 +6,13 @@ from collect_support import faults
 
 from docval.core.config import PeerOptions
 from docval.core.model import UsageError
-from docval.sources import discover
+from docval.sources import discover, formats
 
 
 def found(read, *paths, **values):
     settings = read.settings(**values)
     sources = discover.discover([read.root / path for path in paths or ["."]], settings)
-    files = [*sources.pages, *sources.scripts, *(module.file for module in sources.modules)]
+    files = [*sources.files, *(module.file for module in sources.modules)]
     return sorted(map(settings.relative, files))
 
 
@@ -59,7 +59,7 @@ def test_gallery_scripts(read):
     populate(read, "pkg/__init__.py")
     settings = read.settings(gallery=("tutorials",))
     names = ["plot_a.py", "tutorials/deep/a.py", "pkg/plot_tools.py", "a.py", "tutorials/conf.py"]
-    scripts = [name for name in names if discover.is_gallery_script(read.root / name, settings)]
+    scripts = [name for name in names if formats.is_gallery_script(read.root / name, settings)]
     assert scripts == names[:2]
 
 

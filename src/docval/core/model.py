@@ -117,6 +117,18 @@ class Statement:
     graphs: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True, order=True)
+class UnrunBlock:
+    """A block of Python that was found and did not run."""
+
+    path: str
+    line: int
+    #: Why not. Where a setting would run it, this names the setting.
+    reason: str
+    #: The names that it would define, which explain a later `NameError`.
+    names: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Policy:
     """How an example is run. Stages after reading ask this, and never the example's kind."""
@@ -166,6 +178,13 @@ class Example:
     #: False where the text is only in a binary: `path` is then "docstring of X", and lines count
     #: from the docstring's start.
     located: bool = True
+    #: The blocks of its page or docstring that are not among its statements.
+    unrun: tuple[UnrunBlock, ...] = ()
+
+    @property
+    def is_only_counted(self) -> bool:
+        """Whether it stands for nothing but blocks that do not run. It then gets no result."""
+        return bool(self.unrun) and not (self.statements or self.findings or self.skip)
 
     @property
     def policy(self) -> Policy:
@@ -317,6 +336,8 @@ class Outcome:
     reason: str | None = None
     #: For a stale claim whose output does not vary: what the docs should show, unescaped.
     replacement: str | None = None
+    #: As `Statement.block`.
+    block: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -398,6 +419,23 @@ class Shard:
     index: int
     count: int
     plan: str = ""
+    #: How many examples fell to it. Reports of the first release do not say.
+    size: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Blocks:
+    """How many blocks of Python the docs hold, and how many of them ran."""
+
+    found: int = 0
+    run: int = 0
+    #: How many did not, by reason.
+    not_run: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, run: int, unrun: Iterable[UnrunBlock]) -> Blocks:
+        reasons = Counter(block.reason for block in unrun)
+        return cls(run + reasons.total(), run, dict(reasons.most_common()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -408,6 +446,8 @@ class Report:
     mended: tuple[str, ...] = ()
     shard: Shard | None = None
     seconds: float = 0.0
+    blocks: Blocks = field(default_factory=Blocks)
+    unrun_blocks: tuple[UnrunBlock, ...] = ()
 
     @property
     def claims(self) -> Claims:

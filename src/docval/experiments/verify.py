@@ -100,7 +100,9 @@ def _replacement(bench: Bench, index: int, verdict: Verdict) -> str | None:
 def _outcome(bench: Bench, index: int, verdict: Verdict, status: Status) -> Outcome:
     statement = bench.example.statements[index]
     replacement = _replacement(bench, index, verdict) if status == "failed" else None
-    return Outcome(statement.path, statement.line, verdict.state, verdict.reason, replacement)
+    return Outcome(
+        statement.path, statement.line, verdict.state, verdict.reason, replacement, statement.block
+    )
 
 
 def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:

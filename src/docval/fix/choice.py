@@ -33,9 +33,7 @@ def choose(checked: Iterable[tuple[Example, Result]]) -> tuple[list[Mend], list[
             try:
                 if obstacle:
                     raise Unmendable(obstacle)
-                mends[place] = Mend(
-                    statement, claim_text(statement, outcome.replacement), example.kind
-                )
+                mends[place] = Mend(statement, claim_text(statement, outcome.replacement))
                 wishes[place].add(mends[place].text)
             except Unmendable as reason:
                 wishes[place].add(None)

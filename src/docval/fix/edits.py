@@ -17,6 +17,7 @@ from pathlib import Path
 from docval.core.config import Settings
 from docval.core.files import write_atomically
 from docval.fix.proof import prove
+from docval.sources.formats import Editor, Format, format_of
 from docval.sources.rewrite import splices
 from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 from docval.sources.source import Unreadable, read_source
@@ -53,15 +54,16 @@ def prepare(
     file: Path, data: bytes, mends: Sequence[Mend], settings: Settings
 ) -> tuple[Edit, list[Refusal]]:
     """Apply to a file's content `data` the mends that are safe. Raises Unmendable."""
-    mark, encoding, document = _open(file, data, settings)
+    row = format_of(file, settings)
+    mark, encoding, text, editor = _open(file, row, data, settings)
     refusals = []
 
     @functools.lru_cache(maxsize=1)
     def attempt(group: tuple[Mend, ...]) -> bytes:
         if not group:
             return data
-        new = mark + splices.apply(document.text, map(document.splice, group)).encode(encoding)
-        prove(file.name, data, new, group, settings)
+        new = mark + splices.apply(text, map(editor.splice, group)).encode(encoding)
+        prove(file.name, row, data, new, group, settings)
         return new
 
     def sift(group: Sequence[Mend]) -> list[Mend]:
@@ -79,7 +81,9 @@ def prepare(
     return Edit(file, data, attempt(kept), encoding, kept), refusals
 
 
-def _open(file: Path, data: bytes, settings: Settings) -> tuple[bytes, str, splices.Document]:
+def _open(
+    file: Path, row: Format | None, data: bytes, settings: Settings
+) -> tuple[bytes, str, str, Editor]:
     python = file.suffix == ".py"
     mark = next((mark for mark in _BY_MARK if data.startswith(mark)), b"")
     try:
@@ -88,7 +92,8 @@ def _open(file: Path, data: bytes, settings: Settings) -> tuple[bytes, str, spli
         text = data[len(mark) :].decode(encoding)
         if mark + text.encode(encoding) != data:
             raise Unmendable(f"saving it in {encoding} would change other bytes")
-        return mark, encoding, splices.Document(text, encoding, python)
+        editor = row.rewrites(text, encoding) if row else splices.Document(text, encoding, True)
+        return mark, encoding, text, editor
     except (Unreadable, ValueError, SyntaxError, tokenize.TokenError) as error:
         raise Unmendable(f"the file cannot be read: {error}") from None
 

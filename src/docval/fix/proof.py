@@ -9,49 +9,50 @@ from dataclasses import replace
 from pathlib import Path
 
 from docval.core.config import Settings
-from docval.core.model import Kind, ModuleSource, Statement
-from docval.sources import pages, script
+from docval.core.model import ModuleSource, Statement
 from docval.sources.docstrings.catalogue import Entry
 from docval.sources.docstrings.literals import literals_of
 from docval.sources.docstrings.text import read_docstring
+from docval.sources.formats import Format
 from docval.sources.rewrite.literals import parse
 from docval.sources.rewrite.mend import Mend, Unmendable
 
 
-def prove(name: str, old: bytes, new: bytes, mends: Sequence[Mend], settings: Settings) -> None:
-    """`old` and `new` are contents of a file called `name`. Raises Unmendable."""
-    python = name.endswith(".py")
-    kind = mends[0].kind if python else "page"
+def prove(
+    name: str, row: Format | None, old: bytes, new: bytes, mends: Sequence[Mend], settings: Settings
+) -> None:
+    """`old` and `new` are contents of the file `name`: a module, or of this format.
+
+    Raises Unmendable.
+    """
     try:
-        if python and _code(old, kind) != _code(new, kind):
+        if name.endswith(".py") and _code(old, not row) != _code(new, not row):
             raise Unmendable("writing the output here would change the file's code")
     except (SyntaxError, ValueError):
         raise Unmendable("writing the output here would break the file's syntax") from None
     wanted = {mend.statement.line: mend.text for mend in mends}
-    before, after = (_read(name, data, kind, settings) for data in (old, new))
+    before, after = (_read(name, data, row, settings) for data in (old, new))
     expected = [(_source(s), _gist(wanted.get(s.line, _claim(s)))) for s in before]
     if expected != [(_source(statement), _gist(_claim(statement))) for statement in after]:
         raise Unmendable("written here, the output would not be read back as it is")
 
 
-def _code(data: bytes, kind: Kind) -> str:
+def _code(data: bytes, without_strings: bool) -> str:
     tree = parse(data)
-    for node in ast.walk(tree) if kind == "docstring" else ():
+    for node in ast.walk(tree) if without_strings else ():
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             node.value = ""
     return ast.dump(tree)
 
 
-def _read(name: str, data: bytes, kind: Kind, settings: Settings) -> list[Statement]:
+def _read(name: str, data: bytes, row: Format | None, settings: Settings) -> list[Statement]:
     """The statements of a file alone, by the readers that `check` uses."""
     with tempfile.TemporaryDirectory(prefix="docval-") as folder:
         file = Path(folder, name)
         file.write_bytes(data)
-        if kind == "docstring":
+        if row is None:
             return list(_in_strings(file, settings))
-        if kind == "gallery":
-            return list(script.read_script(file, settings).statements)
-        found = (s for example in pages.read_page(file, settings) for s in example.statements)
+        found = (s for example in row.reads(file, settings) for s in example.statements)
         return [statement for statement in found if statement.path == settings.relative(file)]
 
 

@@ -39,7 +39,7 @@ def emit(report: Report, settings: Settings) -> None:
         _annotate("warning", _errors(flaky), settings.root)
     links = markdown.Links()
     _summarise(
-        [markdown.counts(report), markdown.coverage(report.claims)],
+        [markdown.counts(report), markdown.coverage(report.claims), markdown.blocks(report)],
         [
             markdown.Section("Failed", [markdown.failure(r, r.errors, links) for r in failed]),
             markdown.Section("Flaky", [markdown.brief(r, links) for r in flaky], folded=True),
@@ -65,6 +65,7 @@ def emit_comparison(comparison: Comparison, root: Path) -> None:
         f"**{markdown.verdict(comparison)}**",
         markdown.counts(comparison.head),
         markdown.coverage(comparison.head.claims, before),
+        markdown.blocks(comparison.head),
     ]
     _summarise(opening, markdown.comparison_sections(comparison, markdown.Links()))
 

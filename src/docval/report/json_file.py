@@ -8,7 +8,7 @@ from typing import Any
 
 from docval.core.config import Settings
 from docval.core.files import write_output
-from docval.core.model import Report, Result, UsageError
+from docval.core.model import Report, Result, UnrunBlock, UsageError
 from docval.core.plain import from_plain, to_plain
 
 FORMAT = 1
@@ -18,6 +18,8 @@ def _stored(value: object) -> Any:
     data = to_plain(value)
     if isinstance(value, Result):  # Only the HTML and `fix` need these, and they are bulky.
         del data["outcomes"], data["graphs"]
+    elif isinstance(value, UnrunBlock):
+        del data["names"]
     return data
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 import shlex
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -20,6 +21,7 @@ from docval.report.comparison import Comparison, added_errors
 _EXCERPT_LINES = 24
 _LINE_LENGTH = 300
 _FINDINGS_SHOWN = 5
+_MOST_REASONS = 5
 
 # Controls, line separators, direction overrides and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(
@@ -143,6 +145,21 @@ def coverage(claims: Claims, before: Claims | None = None) -> str:
         return f"{text}, as at the merge base."
     change = f"{claims.percent - before.percent:+.1f} points"
     return f"{text}, {change} from {before.checked} of {before.documented} at the merge base."
+
+
+def blocks(report: Report) -> str:
+    """How many Python blocks ran, and why the others did not. Empty for a report of none."""
+    found, run = report.blocks.found, report.blocks.run
+    if not found:
+        return ""
+    reasons = Counter(report.blocks.not_run).most_common(_MOST_REASONS)
+    parts = [f"{number} {code(reason)}" for reason, number in reasons]
+    if rest := found - run - sum(number for _, number in reasons):
+        parts.append(f"{rest} for other reasons")
+    return (
+        f"{run} of {plural(found, 'Python block')} ran."
+        + f" Not run: {'; '.join(parts)}." * bool(parts)
+    )
 
 
 def comparison_sections(comparison: Comparison, links: Links) -> list[Section]:

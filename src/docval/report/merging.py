@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from docval.core.model import Report, Shard, UsageError
+from docval.core.model import Blocks, Report, Shard, UsageError
 
 
 def merge(reports: Mapping[str, Report]) -> Report:
@@ -21,6 +21,11 @@ def merge(reports: Mapping[str, Report]) -> Report:
         if report.shard.index in shards:
             other = shards[report.shard.index]
             raise UsageError(f"{name} repeats shard {_spell(report.shard)}, which is in {other}")
+        if report.shard.size not in (None, len(report.examples)):
+            raise UsageError(
+                f"{name} is incomplete: it holds {len(report.examples)} of the "
+                f"{report.shard.size} examples of shard {_spell(report.shard)}"
+            )
         shards[report.shard.index] = name
     assert first.shard
     if missing := [n for n in range(1, first.shard.count + 1) if n not in shards]:
@@ -30,11 +35,15 @@ def merge(reports: Mapping[str, Report]) -> Report:
     if repeated := [name for name, n in Counter(result.id for result in results).items() if n > 1]:
         raise UsageError(f"{repeated[0]} is in more than one shard")
     devices = sorted({report.environment.device for report in reports.values()})
+    # Every shard reads all files, so each lists the blocks that are in no example.
+    unrun = sorted({block for report in reports.values() for block in report.unrun_blocks})
     return Report(
         tuple(sorted(results, key=lambda result: (result.path, result.line, result.id))),
         replace(first.environment, device=", ".join(devices)),
         tuple(sorted({name for report in reports.values() for name in report.mended})),
         seconds=max(report.seconds for report in reports.values()),
+        blocks=Blocks.of(sum(report.blocks.run for report in reports.values()), unrun),
+        unrun_blocks=tuple(unrun),
     )
 
 

@@ -47,13 +47,27 @@ def describe(finding: Finding) -> str:
 
 def summary_lines(report: Report, settings: Settings) -> list[str]:
     if not report.examples:
-        return ["No example falls to this shard." if report.shard else "No example found."]
+        nothing = "No example falls to this shard." if report.shard else "No example found."
+        return [*_blocks(report), nothing]
     return [
         *_mended(report, settings),
+        *_blocks(report),
         *_gradients(report),
         *_claims(report, settings),
         _tally(report),
     ]
+
+
+def unrun_lines(report: Report) -> list[str]:
+    """Each block that did not run, for verbose output."""
+    return [printable(f"not run {b.path}:{b.line} ({b.reason})") for b in report.unrun_blocks]
+
+
+def _blocks(report: Report) -> Iterable[str]:
+    if found := report.blocks.found:
+        run = report.blocks.run
+        yield f"Blocks: {found:,} found, {run:,} ran" + f", {found - run:,} did not" * (run < found)
+        yield from _reasons(report.blocks.not_run)
 
 
 def _reasons(reasons: Mapping[str, int]) -> list[str]:
@@ -92,7 +106,8 @@ def _claims(report: Report, settings: Settings) -> Iterable[str]:
         yield f"Too few claims were checked: {percent}, and fail-under is {settings.fail_under:g}%."
     # A skipped statement without a claim is missing from the figures above.
     skips = Counter(r.reason or "" for r in report.examples if r.status in ("partial", "skipped"))
-    if skips := Counter({text: n for text, n in skips.items() if text not in claims.unchecked}):
+    told = claims.unchecked | report.blocks.not_run
+    if skips := Counter({text: n for text, n in skips.items() if text not in told}):
         yield "Also skipped, in examples:"
         yield from _reasons(skips)
 

@@ -15,12 +15,11 @@ from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource, UsageError
 from docval.sources.code import directives
 from docval.sources.code.prompts import may_hold_example
+from docval.sources.formats import NEVER_IMPORTED, format_in_folder, format_of
+from docval.sources.globs import matches
 from docval.sources.ignored import ignored_paths
 from docval.sources.source import Unreadable, read_bytes, read_source
 
-PAGE_SUFFIXES = (".rst", ".rest", ".md", ".markdown", ".myst")
-
-_NEVER_IMPORTED = ("__main__.py", "setup.py", "conf.py")
 _FOREIGN_FOLDERS = ("__pycache__", "_build", "node_modules", "site-packages")
 #: Files that mark their folder as an environment, or as the output of Sphinx.
 _FOREIGN_MARKS = ("pyvenv.cfg", "conda-meta", ".buildinfo")
@@ -28,8 +27,8 @@ _FOREIGN_MARKS = ("pyvenv.cfg", "conda-meta", ".buildinfo")
 
 @dataclass(frozen=True)
 class Sources:
-    pages: tuple[Path, ...] = ()
-    scripts: tuple[Path, ...] = ()
+    #: Those that a format reads: pages, scripts and notebooks.
+    files: tuple[Path, ...] = ()
     modules: tuple[ModuleSource, ...] = ()
     #: A failed example for each file or folder that cannot be read.
     refused: tuple[Example, ...] = ()
@@ -37,25 +36,23 @@ class Sources:
 
 def discover(paths: Sequence[Path], settings: Settings) -> Sources:
     directives.defaults(settings)
-    pages, scripts, modules = [], [], []
+    files, modules = [], []
     refused: list[Example] = []
     seen: set[str] = set()
     for file in (file for path in paths for file in _files(path, settings, refused)):
         if (real := os.path.realpath(file)) in seen:
             continue
         seen.add(real)
-        if file.suffix.lower() != ".py":
-            pages.append(file)
-        elif is_gallery_script(file, settings):
-            scripts.append(file)
-        elif file.name not in _NEVER_IMPORTED:
+        if format_of(file, settings):
+            files.append(file)
+        elif file.name not in NEVER_IMPORTED:
             try:
                 if holds_prompt(file):
                     modules.append(module_source(file, settings))
             except Unreadable as error:
                 refused.append(error.example(settings.relative(file), "docstring"))
     modules = [module for module in modules if not is_excluded_module(module.name, settings)]
-    return Sources(tuple(pages), tuple(scripts), tuple(modules), tuple(refused))
+    return Sources(tuple(files), tuple(modules), tuple(refused))
 
 
 def holds_prompt(file: Path) -> bool:
@@ -101,7 +98,7 @@ def _files(path: Path, settings: Settings, refused: list[Example]) -> Iterator[P
         )
         for child in sorted(files):
             file = folder / child
-            wanted = file.suffix.lower() == ".py" or is_page(file, settings)
+            wanted = file.suffix.lower() == ".py" or _is_page(file, settings)
             if (
                 wanted
                 and child[0] != "."
@@ -128,45 +125,22 @@ def _is_foreign(folder: Path) -> bool:
     return folder.name[0] == "." or folder.name in _FOREIGN_FOLDERS or copied_by_setuptools
 
 
-def is_page(file: Path, settings: Settings) -> bool:
-    """Whether a file found in a folder is read as a page."""
+def _is_page(file: Path, settings: Settings) -> bool:
+    """Whether a file found in a folder is read, though it is no Python file."""
     if settings.dialect == "doctestplus":
         folders = f"/{settings.relative(file.parent)}/".partition("/docs/")[2].split("/")
         if file.name[0] == "_" or any(name == "api" or name[:1] == "_" for name in folders):
             return False
-    return file.suffix.lower() in PAGE_SUFFIXES or any(map(file.match, settings.peer.globs))
+    return bool(format_in_folder(file, settings)) or any(map(file.match, settings.peer.globs))
 
 
 def is_excluded(file: Path, settings: Settings) -> bool:
     """Whether `exclude` names a file or a folder above it, by path or by bare name."""
-    return bool(settings.exclude) and _matches(file, settings.exclude, settings, anywhere=True)
-
-
-def _matches(file: Path, globs: Sequence[str], settings: Settings, anywhere: bool) -> bool:
-    # An installed file goes by its path within the environment.
-    parts = settings.relative(file).rpartition("/site-packages/")[2].split("/")
-    candidates = ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
-    for glob in globs:
-        pattern = settings.relative(glob)
-        if anywhere and "/" not in glob.rstrip("/") and any(fnmatch(p, pattern) for p in parts):
-            return True
-        patterns = {pattern, pattern.replace("**/", "")}
-        if pattern == "." or any(c == p or fnmatch(c, p) for c in candidates for p in patterns):
-            return True
-    return False
+    return bool(settings.exclude) and matches(file, settings.exclude, settings, anywhere=True)
 
 
 def is_excluded_module(name: str, settings: Settings) -> bool:
     return any(fnmatch(name, glob) or fnmatch(name, f"{glob}.*") for glob in settings.exclude)
-
-
-def is_gallery_script(file: Path, settings: Settings) -> bool:
-    if file.suffix != ".py" or file.name in ("__init__.py", "conftest.py", *_NEVER_IMPORTED):
-        return False
-    if settings.gallery and _matches(file, settings.gallery, settings, anywhere=False):
-        return True
-    # A `plot_utils.py` in a package is one of its modules.
-    return file.name.startswith("plot_") and not (file.parent / "__init__.py").exists()
 
 
 def module_source(file: Path, settings: Settings) -> ModuleSource:
@@ -254,5 +228,5 @@ def _submodules(package: str, folder: str) -> Iterator[tuple[str, str]]:
             if os.path.isfile(init := os.path.join(entry.path, "__init__.py")):
                 yield f"{package}.{stem}", init
             yield from _submodules(f"{package}.{stem}", entry.path)
-        elif dot + suffix in suffixes and entry.name not in _NEVER_IMPORTED:
+        elif dot + suffix in suffixes and entry.name not in NEVER_IMPORTED:
             yield f"{package}.{stem}", entry.path

@@ -7,18 +7,15 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.model import Example
-from docval.sources import markdown, rst
 from docval.sources.code.assemble import apply_gates, assemble, split_groups
 from docval.sources.code.prompts import MAY_HOLD_PROMPT
-from docval.sources.markup import Context
+from docval.sources.markup import Context, Reader
 from docval.sources.source import Unreadable, read_source, split_lines
-
-MARKDOWN_SUFFIXES = (".md", ".markdown", ".myst", ".mdx", ".qmd")
 
 _WORTH_READING = re.compile("test|include|docval|autograd-|&gt;", re.IGNORECASE)
 
 
-def read_page(file: Path, settings: Settings) -> list[Example]:
+def read_page(file: Path, settings: Settings, read: Reader) -> list[Example]:
     """One example for each group. Its id is the page's path, with `#group` for a named group."""
     path = settings.relative(file)
     file = settings.root / file
@@ -29,7 +26,6 @@ def read_page(file: Path, settings: Settings) -> list[Example]:
     plain_blocks = settings.code_blocks or settings.flags
     if not (plain_blocks or MAY_HOLD_PROMPT.search(text) or _WORTH_READING.search(text)):
         return []
-    read = markdown.read if file.suffix.lower() in MARKDOWN_SUFFIXES else rst.read
     try:
         blocks = apply_gates(read(split_lines(text), Context(settings, path, (file,))))
     except RecursionError:

@@ -12,7 +12,7 @@ import click
 from docval.core.config import Settings
 from docval.core.model import Finding, Report, Result
 from docval.report.annotations import stopped_commands
-from docval.report.terminal import count, describe, printable, summary_lines
+from docval.report.terminal import count, describe, printable, summary_lines, unrun_lines
 from docval.session import exit_status, write_reports
 
 _LEAST_GROUP = 3
@@ -51,6 +51,8 @@ def conclude(
     with stopped_commands():
         for result in report.examples if verbose else ():
             _show_result(result, (misses or {}).get(result.id))
+        for line in unrun_lines(report) if verbose else ():
+            click.echo(line)
         _show_notes(report, verbose)
         _show_errors(report, verbose)
         *lines, tally = summary_lines(report, settings)
@@ -64,7 +66,9 @@ def conclude(
 def _show_result(result: Result, miss: str | None) -> None:
     remarks = [result.reason, "cached" if result.cached else miss and f"not cached: {miss}"]
     remark = f" ({'; '.join(filter(None, remarks))})" if any(remarks) else ""
-    status = click.style(f"{result.status:8}", fg=_COLOURS.get(result.status))
+    checked_something = result.claims.documented or result.gradients
+    word = "ran" if result.status == "passed" and not checked_something else result.status
+    status = click.style(f"{word:8}", fg=_COLOURS.get(result.status))
     click.echo(status + printable(result.id + remark))
 
 

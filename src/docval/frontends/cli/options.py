@@ -130,6 +130,7 @@ def gather(
             nearest = config.suggest(pattern, (example.id for example in examples))
             raise UsageError(f"no example has the id {pattern!r}. {nearest}")
         chosen |= matching
+    session.unrun.clear()  # The report is of the chosen examples alone.
     return [example for example in examples if example.id in chosen]
 
 

@@ -39,7 +39,7 @@ class ExampleFile(pytest.Module):
         self._plugin = plugin
 
     def collect(self) -> Iterator[ExampleItem]:
-        examples = self._plugin.sources.examples(self)
+        examples = self._plugin.engine.count_unrun(self._plugin.sources.examples(self))
         if examples and (module := self._plugin.sources.module_with_fixtures(self)):
             self.obj = module
             private.register_fixtures(module, self)

@@ -53,6 +53,9 @@ class Plugin:
         with _usage_errors():
             self.sources = Sources(session.config, self.engine)
 
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        summary.send_unrun(session.config, self.engine.unrun)
+
     @pytest.hookimpl(wrapper=True)
     def pytest_collect_file(
         self, file_path: Path, parent: pytest.Collector
@@ -70,7 +73,7 @@ class Plugin:
             return True
         # pytest imports any Python file that is named on its command line, to look for tests.
         return type(node) is pytest.Module and (
-            node.path in self.sources.scripts or not _may_hold_tests(node)
+            node.path in self.sources.files or not _may_hold_tests(node)
         )
 
     def pytest_collection_modifyitems(

@@ -19,7 +19,7 @@ from docval.core.paths import search_path
 from docval.frontends.pytest import placement, private
 from docval.frontends.pytest.settings import ini
 from docval.session import Session
-from docval.sources import discover, pages, script
+from docval.sources import discover, formats
 from docval.sources.docstrings import collect_modules
 from docval.sources.source import Unreadable
 from docval.worker.importing import load
@@ -37,8 +37,7 @@ class Sources:
         paths, modules = self._wanted()
         found = discover.discover(paths, self._settings)
         walked = [source for name in modules for source in discover.walk(name, self._settings)]
-        self._pages = set(found.pages)
-        self.scripts = set(found.scripts)
+        self.files = set(found.files)
         self._modules = {Path(source.file): source for source in (*found.modules, *walked)}
         self._refused = {self._settings.root / example.path: example for example in found.refused}
         self._docstrings: dict[Path, list[Example]] = {}
@@ -87,14 +86,13 @@ class Sources:
     def owns(self, file: Path) -> bool:
         if (source := self._modules.get(file)) and source.walked:
             return file.suffix == ".py" and (file.stem == "__init__" or _holds_prompt(file))
-        return any(
-            file in kind for kind in (self._pages, self.scripts, self._modules, self._refused)
-        )
+        return any(file in kind for kind in (self.files, self._modules, self._refused))
 
     def is_switched_off(self, file: Path) -> bool:
         """Whether doctest-plus would leave the file out."""
         active = self._config.pluginmanager.has_plugin("doctestplus")
-        if (active or self._settings.dialect == "doctestplus") and file in self._pages:
+        is_page = file in self.files and file.suffix != ".py"
+        if (active or self._settings.dialect == "doctestplus") and is_page:
             parts = self._settings.relative(file).split("/")
             below_docs = parts[parts.index("docs") :] if "docs" in parts else parts[-1:]
             if any(part.startswith("_") or part == "api" for part in below_docs):
@@ -111,10 +109,8 @@ class Sources:
         file = node.path
         if file in self._refused:
             return [self._refused[file]]
-        if file in self.scripts:
-            return [script.read_script(file, self._settings)]
-        if file in self._pages:
-            return pages.read_page(file, self._settings)
+        if file in self.files:
+            return formats.read(file, self._settings)
         if file not in self._docstrings:
             self._collect_batch(node)
         examples = self._docstrings[file]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 
 import pytest
 
-from docval.core.model import Report, Result, UsageError
+from docval.core.model import Report, Result, UnrunBlock, UsageError
 from docval.core.plain import from_plain, to_plain
 from docval.report.annotations import stopped_commands
-from docval.report.terminal import count, printable, summary_lines
+from docval.report.terminal import count, printable, summary_lines, unrun_lines
 from docval.session import Session, write_reports
 
 _MOST_NOTES = 10
@@ -22,6 +22,12 @@ _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 def attach(report: pytest.TestReport, result: Result, in_process_for: str | None) -> None:
     """xdist sends a report's attributes on, if they are plain."""
     vars(report)["docval"] = json.dumps([result, in_process_for], default=to_plain)
+
+
+def send_unrun(config: pytest.Config, blocks: Iterable[UnrunBlock]) -> None:
+    """Under xdist only the workers read files, so they tell the controller what they left out."""
+    if (output := getattr(config, "workeroutput", None)) is not None:
+        output["docval_unrun"] = [(block.path, block.line, block.reason) for block in blocks]
 
 
 class Summary:
@@ -37,6 +43,11 @@ class Summary:
             result, in_process_for = json.loads(attached)
             self._results[report.nodeid] = from_plain(Result, result)
             self._in_process.update([in_process_for] if in_process_for else [])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: object) -> None:
+        sent = getattr(node, "workeroutput", {}).get("docval_unrun", ())
+        self._session.unrun.update(UnrunBlock(*fields) for fields in sent)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
@@ -67,6 +78,7 @@ class Summary:
                     f"{count(number, 'example')} ran in pytest's process, for {reason}: "
                     "no isolation from a crash, no memory limit, no cache."
                 )
+            lines += unrun_lines(self._report) if terminalreporter.verbosity > 0 else []
             lines += summary_lines(self._report, self._session.settings)
         if lines:
             terminalreporter.write_sep("=", "docval")

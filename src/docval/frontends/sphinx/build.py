@@ -222,7 +222,11 @@ class Build:
         pages = reading.with_unique_ids(reading.pages(env))
         try:
             session = self._open()
-            examples = self._share(self._examples(pages)) if self._checks_pages else []
+            examples = (
+                self._share(session.count_unrun(self._examples(pages)))
+                if self._checks_pages
+                else []
+            )
             with messages.progress("checking examples... ", len(examples)) as advance:
                 results = session.check(examples, on_result=advance).examples
             mocked = app.config.autodoc_mock_imports
@@ -231,7 +235,7 @@ class Build:
         finally:
             self._close()  # Sphinx may fork its writers next.
         seconds = self._seconds + time.perf_counter() - started
-        report = replace(report, shard=self._shard(), seconds=seconds)
+        report = replace(report, shard=self._shard(len(report.examples)), seconds=seconds)
         self._site = site = Site(pages, report, app.builder, self._settings)
         if self._checks_pages:
             write_reports(site.report, self._settings)
@@ -245,14 +249,15 @@ class Build:
             paths = [self._settings.root / path for path in self._settings.paths]
             for example in self._open().collect(paths, self._settings.modules):
                 examples.setdefault(example.id, example)
+        self._open().count_unrun(self._scripts.values())
         scripted = {example.id for example in self._scripts.values()}
         return [example for example in examples.values() if example.id not in scripted]
 
-    def _shard(self) -> Shard | None:
+    def _shard(self, size: int) -> Shard | None:
         if self._settings.shard is None:
             return None
         # Scripts are shared out before the pages are read, so a build has two plans.
-        return Shard(*self._settings.shard, digest(*self._plans))
+        return Shard(*self._settings.shard, digest(*self._plans), size)
 
     def _decorate(self, app: Sphinx, doctree: nodes.document, docname: str) -> None:
         site = self._site if app.builder.format == "html" else None

@@ -11,7 +11,7 @@ from sphinx.util.display import status_iterator
 from docval.core.config import Settings
 from docval.core.model import Finding, Report, Result
 from docval.report.annotations import stopped_commands
-from docval.report.terminal import describe, summary_lines
+from docval.report.terminal import describe, summary_lines, unrun_lines
 
 logger = logging.getLogger("docval")
 
@@ -34,6 +34,8 @@ def progress(label: str, total: int) -> Iterator[Callable[[Result], None]]:
 def log_report(report: Report, settings: Settings) -> None:
     with stopped_commands():
         _log_findings(report, settings)
+        for line in unrun_lines(report):
+            logger.verbose("%s", line)
         logger.info("docval:", color="bold")
         for line in summary_lines(report, settings):
             logger.info("    %s", line)

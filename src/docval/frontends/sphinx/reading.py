@@ -20,10 +20,10 @@ from docval.core.model import Claim, Example, Statement
 from docval.frontends.sphinx import blocks
 from docval.frontends.sphinx.blocks import Match, Reference
 from docval.frontends.sphinx.directives import slot
+from docval.sources import formats
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.discover import is_excluded
 from docval.sources.docstrings import examples_of
-from docval.sources.pages import read_page
 
 _UNSEEN = "the block is generated, or stands where docval reads no examples"
 
@@ -148,7 +148,7 @@ def read(
     if not script and _is_generated(doctree):  # Its script is gone.
         wanted = []
     excluded = not wanted
-    own = [script] if script and wanted else [e for f in wanted for e in read_page(f, settings)]
+    own = [script] if script and wanted else [e for f in wanted for e in formats.read(f, settings)]
     examples = {each.id: each for each in own}
     docstrings = [(name, _admit(example, examples)) for name, example in docstrings]
     # autodoc takes a C function's docstring to be in the module that exports the function.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from docval.core.model import Kind, Statement
+from docval.core.model import Statement
 
 
 class Unmendable(Exception):
@@ -17,7 +17,6 @@ class Mend:
 
     statement: Statement
     text: str
-    kind: Kind = "page"
 
 
 @dataclass(frozen=True, slots=True, order=True)

@@ -1,0 +1,85 @@
+"""The table of file formats. Modules are not in it: their docstrings are read by importing."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from docval.core.config import Settings
+from docval.core.model import Example
+from docval.sources import markdown, rst
+from docval.sources.globs import matches
+from docval.sources.markup import Reader
+from docval.sources.pages import read_page
+from docval.sources.rewrite.mend import Mend
+from docval.sources.rewrite.splices import Document, Splice
+from docval.sources.script import read_script
+
+#: Python files that act when they are imported.
+NEVER_IMPORTED = ("__main__.py", "setup.py", "conf.py")
+
+
+class Editor(Protocol):
+    """A file's text, in which `docval fix` mends claims."""
+
+    def splice(self, mend: Mend) -> Splice:
+        """The change that writes the new claim. Raises Unmendable."""
+
+
+@dataclass(frozen=True)
+class Format:
+    #: Whether a file is of this format.
+    accepts: Callable[[Path, Settings], bool]
+    #: A file's examples. A file that cannot be read gives a failed example.
+    reads: Callable[[Path, Settings], list[Example]]
+    #: Opens a file's text, given with its encoding.
+    rewrites: Callable[[str, str], Editor]
+
+
+def _page(read: Reader, *suffixes: str) -> Format:
+    return Format(
+        lambda file, _: file.suffix.lower() in suffixes,
+        functools.partial(read_page, read=read),
+        functools.partial(Document, python=False),
+    )
+
+
+def is_gallery_script(file: Path, settings: Settings) -> bool:
+    if file.suffix != ".py" or file.name in ("__init__.py", "conftest.py", *NEVER_IMPORTED):
+        return False
+    if settings.gallery and matches(file, settings.gallery, settings, anywhere=False):
+        return True
+    # A `plot_utils.py` in a package is one of its modules.
+    return file.name.startswith("plot_") and not (file.parent / "__init__.py").exists()
+
+
+SCRIPT = Format(
+    is_gallery_script,
+    lambda file, settings: [read_script(file, settings)],
+    functools.partial(Document, python=True),
+)
+MARKDOWN = _page(markdown.read, ".md", ".markdown", ".myst")
+RST = _page(rst.read, ".rst", ".rest")
+
+#: The first row that accepts a file reads it.
+FORMATS = (SCRIPT, MARKDOWN, RST)
+
+
+def format_in_folder(file: Path, settings: Settings) -> Format | None:
+    """The format of a file that a walk comes across; None for one that it leaves alone."""
+    return next((row for row in FORMATS if row.accepts(file, settings)), None)
+
+
+def format_of(file: Path, settings: Settings) -> Format | None:
+    """The format of a file that is to be read whatever its suffix; None for a module."""
+    if (row := format_in_folder(file, settings)) or file.suffix.lower() == ".py":
+        return row
+    return MARKDOWN if file.suffix.lower() in (".mdx", ".qmd") else RST
+
+
+def read(file: Path, settings: Settings) -> list[Example]:
+    row = format_of(file, settings)
+    return row.reads(file, settings) if row else []
