@@ -21,6 +21,8 @@ def after(*sources, want="2", seen=None):
         ("x = 1", "!x += 1", "y = f(x)", "y"),
         ("x = f()", "!x.add_(1)", "x.sum()"),
         ("x = f()", "!x[0] = 2", "x[0]"),
+        ("x = f()", "!x.appendleft(1)", "x"),
+        ("x = f()", "!shuffle(x)", "x"),
         ("m = f()", "!m.load_state_dict(state)", "m.bias"),
         ("x = f()", "!nn.init.ones_(x)", "x"),
         ("x = f()", "!loss.backward()", "x.grad"),
@@ -36,8 +38,7 @@ def test_a_claim_that_needs_a_skipped_statement_is_not_checked(sources):
     "sources",
     [
         ("x = 1", "!y = x", "x"),
-        ("x = f()", "!x.save('a')", "x"),
-        ("x = f()", "!send(x)", "x"),
+        ("x = f()", "!print(x)", "x"),
         ("!x = 2", "x = 1", "x"),
         ("import torch", "!torch.set_num_threads(2)", "torch.ones(1)"),
         ("x = f()", "!x = x.cuda()", "x.sum()"),

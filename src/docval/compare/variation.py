@@ -102,12 +102,19 @@ def _always_different(column: Sequence[Token]) -> bool:
     return commonest == 1 and column[0].kind != "bool"
 
 
-def _template(samples: Sequence[Reading], columns: list[tuple[Token, ...]], wary: bool) -> Reading:
+def _template(
+    samples: Sequence[Reading], columns: list[tuple[Token, ...]], strict: bool
+) -> Reading:
     tokens = [_loosened(column) for column in columns]
     for array in samples[0].arrays:
         varied = [columns[index] for index in array.elements if not _steady(columns[index])]
         # Where some elements often repeat, others may have done so every time, by chance.
-        if varied and not wary and array.call != "Size" and not all(map(_always_different, varied)):
+        if (
+            varied
+            and not strict
+            and array.call != "Size"
+            and not all(map(_always_different, varied))
+        ):
             residual = all(tokens[index].slack < math.inf for index in array.elements)
             for index in array.elements:
                 tokens[index] = tokens[index]._replace(
@@ -163,11 +170,11 @@ def _ends(want: Reading, samples: Sequence[Reading]) -> tuple[Reading, Reading]:
 
 
 def structure_difference(
-    want: Reading, samples: Sequence[Reading], compare: Compare, wary: bool = False
+    want: Reading, samples: Sequence[Reading], compare: Compare, strict: bool = False
 ) -> str | None:
     """What the docs show that no run does, apart from what varied; None where there is nothing.
 
-    With `wary`, every element that has not varied yet is a claim: a reason to try more seeds.
+    With `strict`, every element that has not varied yet is a claim: a reason to try more seeds.
     """
     columns = _columns(samples)
     if columns is None:
@@ -175,7 +182,7 @@ def structure_difference(
         filled = [s for s in samples if all(array.elements for array in s.arrays)] or samples
         if len(filled) < len(samples):
             # A few filled tensors are too few to tell which of their numbers are constant.
-            enough = wary or len(filled) >= _MANY // 2
+            enough = strict or len(filled) >= _MANY // 2
             loosest = (s for s in samples if not (enough and s in filled))
             if any(compare(want, without_values(sample)).holds for sample in loosest):
                 return None
@@ -192,7 +199,7 @@ def structure_difference(
     if columns is None:
         want, template = _ends(want, samples)
     else:
-        template = _template(samples, columns, wary)
+        template = _template(samples, columns, strict)
     comparison = compare(want, template)
     return None if comparison.holds else describe(want, template, comparison)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from docval.experiments.runs import Bench, Run
-from docval.experiments.seeds import across_seeds, by_structure, doubt_truths, varies
+from docval.experiments.runs import Experiments, Run
+from docval.experiments.seeds import across_seeds, by_structure, recheck_booleans, varies
 from docval.judge.statements import Verdict
 
 #: Errors that no seed or clock mends.
@@ -32,36 +32,36 @@ class Conclusion:
     flaky: str | None = None
 
 
-def conclude(bench: Bench) -> Conclusion:
-    first = bench.run(checks=True)
+def conclude(experiments: Experiments) -> Conclusion:
+    first = experiments.run(checks=True)
     if not first.failed:
-        return Conclusion(doubt_truths(bench, first))
+        return Conclusion(recheck_booleans(experiments, first))
     if first.trace.fresh and first.trace.interruption:
         return _interrupted(first)
-    if bench.example.policy.long_running:
-        return _gallery(bench, first)
-    if first.trace.fresh and bench.slow and not first.mismatches:
+    if experiments.example.policy.long_running:
+        return _gallery(experiments, first)
+    if first.trace.fresh and experiments.slow and not first.mismatches:
         return Conclusion(first)
 
     # Most mismatches are unseeded draws, which need no fresh worker.
     if not first.broke and all(first.drew(index) for index in first.mismatches):
-        seeded = across_seeds(bench, first)
+        seeded = across_seeds(experiments, first)
         if seeded and not seeded.failed:
-            return Conclusion(doubt_truths(bench, seeded))
+            return Conclusion(recheck_booleans(experiments, seeded))
 
-    second = bench.run(fresh=True, checks=True)
+    second = experiments.run(fresh=True, checks=True)
     if not second.trace.fresh:
         # The runner has no fresh workers, so a second run sees what the first left behind.
-        revised = _by_named_entropy(bench, _uninitialised(bench, first)[0], second)
-        return Conclusion(across_seeds(bench, revised) or revised)
+        revised = _by_named_entropy(experiments, _uninitialised(experiments, first)[0], second)
+        return Conclusion(across_seeds(experiments, revised) or revised)
     if second.trace.interruption:
         return _interrupted(second)
     if not second.failed:
-        witness = first if first.trace.fresh else bench.run(fresh=True, checks=True)
+        witness = first if first.trace.fresh else experiments.run(fresh=True, checks=True)
         if not witness.failed:
             return Conclusion(second)
-        return _examine(bench, witness, [second])
-    return _examine(bench, second, [first] if first.trace.fresh else [])
+        return _examine(experiments, witness, [second])
+    return _examine(experiments, second, [first] if first.trace.fresh else [])
 
 
 def _interrupted(run: Run) -> Conclusion:
@@ -73,29 +73,29 @@ def _interrupted(run: Run) -> Conclusion:
     return Conclusion(run.revised(revised))
 
 
-def _gallery(bench: Bench, run: Run) -> Conclusion:
+def _gallery(experiments: Experiments, run: Run) -> Conclusion:
     """A script is slow and has effects, so it runs again only for what may be chance."""
     revised = run
-    if any(bench.may_be_uninitialised(index) for index in run.mismatches):
-        revised, _ = _uninitialised(bench, run)
+    if any(experiments.may_be_uninitialised(index) for index in run.mismatches):
+        revised, _ = _uninitialised(experiments, run)
     others = []
-    if any(bench.may_have_entropy(index) for index in revised.mismatches):
-        others = [bench.run()]
-        revised = _by_named_entropy(bench, revised, *others)
-    return Conclusion(across_seeds(bench, revised, others) or revised)
+    if any(experiments.may_have_entropy(index) for index in revised.mismatches):
+        others = [experiments.run()]
+        revised = _by_named_entropy(experiments, revised, *others)
+    return Conclusion(across_seeds(experiments, revised, others) or revised)
 
 
-def _by_named_entropy(bench: Bench, run: Run, other: Run) -> Run:
+def _by_named_entropy(experiments: Experiments, run: Run, other: Run) -> Run:
     """Trust a difference under one seed only where the code names a source of chance."""
-    doubted = filter(bench.may_have_entropy, run.mismatches)
-    return run.revised({index: by_structure(bench, index, [run, other]) for index in doubted})
+    doubted = filter(experiments.may_have_entropy, run.mismatches)
+    return run.revised({index: by_structure(experiments, index, [run, other]) for index in doubted})
 
 
-def _uninitialised(bench: Bench, run: Run) -> tuple[Run, Run | None]:
+def _uninitialised(experiments: Experiments, run: Run) -> tuple[Run, Run | None]:
     """Judge by structure what shows the poison. Also gives the poisoned run."""
     if not run.mismatches:
         return run, None
-    poisoned = bench.run(fresh=True, poison=True)
+    poisoned = experiments.run(fresh=True, poison=True)
     revised = {}
     for index in run.mismatches:
         ours, theirs = run.verdicts[index].got, poisoned.verdicts[index].got
@@ -103,26 +103,30 @@ def _uninitialised(bench: Bench, run: Run) -> tuple[Run, Run | None]:
             theirs.count(mark) > ours.count(mark)
             for mark in ("nan", "2147483647", "9223372036854775807")
         )
-        if marked or (poisoned.trace.fresh and bench.may_be_uninitialised(index)):
-            revised[index] = by_structure(bench, index, [run, poisoned])
+        if marked or (poisoned.trace.fresh and experiments.may_be_uninitialised(index)):
+            revised[index] = by_structure(experiments, index, [run, poisoned])
     return run.revised(revised), poisoned
 
 
-def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
+def _examine(experiments: Experiments, run: Run, others: list[Run]) -> Conclusion:
     """`run` failed in a fresh worker. `others` are fresh too, and had the same seed."""
-    revised, poisoned = _uninitialised(bench, run)
+    revised, poisoned = _uninitialised(experiments, run)
     others = [*others, poisoned] if poisoned else list(others)
     doubted = [index for index in revised.failures if not revised.verdicts[index].varies]
-    unsteady = any(varies(bench, index, [run, *others]) for index in doubted)
-    if unsteady or any(bench.may_have_entropy(i) and not _is_certain(run, i) for i in doubted):
-        for _ in range(bench.affordable(_REPEATS, int(unsteady))):
+    unsteady = any(varies(experiments, index, [run, *others]) for index in doubted)
+    if unsteady or any(
+        experiments.may_have_entropy(i) and not _is_certain(run, i) for i in doubted
+    ):
+        for _ in range(experiments.affordable(_REPEATS, int(unsteady))):
             if any(not other.failed for other in others):
                 break
-            others.append(bench.run(fresh=True, checks=True))
+            others.append(experiments.run(fresh=True, checks=True))
 
-    revised = revised.revised({i: by_structure(bench, i, [run, *others]) for i in doubted})
+    revised = revised.revised({i: by_structure(experiments, i, [run, *others]) for i in doubted})
     known = others if any(verdict.varies for verdict in revised.verdicts) else []
-    seeded = across_seeds(bench, revised, known) or across_seeds(bench, revised, known, fresh=True)
+    seeded = across_seeds(experiments, revised, known) or across_seeds(
+        experiments, revised, known, fresh=True
+    )
     # What held under this same seed is a claim that comes and goes, and no draw.
     lucky = {i for i in doubted if any(other.held(i) for other in others)}
     revised = (seeded or revised).revised({i: replace(run.verdicts[i], varies=True) for i in lucky})
@@ -131,7 +135,7 @@ def _examine(bench: Bench, run: Run, others: list[Run]) -> Conclusion:
     checked = [other for other in others if other is not poisoned or not run.faulted]
     if revised.failed and set(revised.failures) <= lucky and any(not o.faulted for o in checked):
         return Conclusion(revised, "it passed in another run")
-    if _mended_by_a_seed(bench, revised):
+    if _mended_by_a_seed(experiments, revised):
         return Conclusion(revised, "it fails on some seeds only")
     return Conclusion(revised)
 
@@ -141,15 +145,17 @@ def _is_certain(run: Run, index: int) -> bool:
     return bool(raised and raised.type in _CERTAIN)
 
 
-def _mended_by_a_seed(bench: Bench, run: Run) -> bool:
+def _mended_by_a_seed(experiments: Experiments, run: Run) -> bool:
     """Whether errors after a draw are all that is wrong, and another seed avoids them."""
     if not run.failures or run.mismatches or run.faulted:
         return False
     index = run.failures[0]
     if not run.drew(index) or _is_certain(run, index):
         return False
-    for _, seed in zip(range(bench.affordable(_ERROR_SEEDS)), bench.other_seeds(), strict=False):
-        if not bench.run(seed).broke:
-            other = bench.run(seed, fresh=True, checks=True)
+    for _, seed in zip(
+        range(experiments.affordable(_ERROR_SEEDS)), experiments.other_seeds(), strict=False
+    ):
+        if not experiments.run(seed).broke:
+            other = experiments.run(seed, fresh=True, checks=True)
             return not other.broke and all(other.drew(i) for i in other.mismatches)
     return False

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from docval.compare.arrays import Reading
 from docval.compare.tokens import Token
+from docval.core.flow import downstream
 from docval.core.model import Statement
-from docval.judge.flow import with_downstream
 
 #: An allocation by size, unless an in-place method fills it at once.
 _ALLOCATION = re.compile(
@@ -38,7 +38,9 @@ def may_show(statements: Sequence[Statement]) -> set[int]:
         for index, source in enumerate(sources)
         if (match := _FILL.match(source))
     }
-    return with_downstream(statements, origins, fills)
+    for index, name in fills.items():
+        sources[index] = f"{name} = None"
+    return origins | downstream(sources, dict.fromkeys(origins, ())).keys()
 
 
 def with_poison_marked(reading: Reading) -> Reading:

@@ -11,7 +11,7 @@ from docval.compare.difference import describe
 from docval.compare.tokens import NUMERIC, Token
 from docval.compare.variation import differ, with_spread
 from docval.core.model import Binding, Printed
-from docval.experiments.runs import Bench, Run
+from docval.experiments.runs import Experiments, Run
 from docval.judge.statements import Verdict
 
 _JITTERS = 6
@@ -60,32 +60,32 @@ def _binding(index: int, shown: Reading, jitter: int | None = None) -> Binding |
 
 
 class _Replay:
-    def __init__(self, bench: Bench, run: Run, fresh: bool) -> None:
-        self.bench, self.run, self.fresh = bench, run, fresh
+    def __init__(self, experiments: Experiments, run: Run, fresh: bool) -> None:
+        self.experiments, self.run, self.fresh = experiments, run, fresh
         self.inputs: dict[int, Reading] = {}
         #: Under the present bindings: with different seeds, and with the inputs jittered.
         self.runs: list[Run] = []
         self.jittered: list[Run] = []
 
     def documented(self, index: int) -> Reading:
-        return self.bench.rules[index].readings_of(self.run.verdicts[index].want or "")[-1]
+        return self.experiments.rules[index].readings_of(self.run.verdicts[index].want or "")[-1]
 
     def bindings(self, jitter: int | None = None) -> list[Binding]:
         return [b for index, shown in self.inputs.items() if (b := _binding(index, shown, jitter))]
 
     def again(self, seed: int | None = None, jitter: int | None = None) -> Run:
-        return self.bench.experiment(seed, self.fresh, self.bindings(jitter))
+        return self.experiments.rerun(seed, self.fresh, self.bindings(jitter))
 
     def bind(self, index: int) -> None:
         self.inputs[index] = self.documented(index)
-        self.runs = [self.again(), self.again(next(self.bench.other_seeds()))]
+        self.runs = [self.again(), self.again(next(self.experiments.other_seeds()))]
         self.jittered = []
 
     def samples(self, index: int, runs: Sequence[Run]) -> list[Reading] | None:
         name = next(iter(self.run.verdicts[index].shown))
         if not all(name in run.verdicts[index].shown for run in runs):
             return None
-        return self.bench.samples(index, runs, name)
+        return self.experiments.samples(index, runs, name)
 
     def steady(self, index: int) -> bool:
         samples = self.samples(index, self.runs)
@@ -100,36 +100,36 @@ class _Replay:
             return replace(replayed, varies=True)
         if not self.jittered:
             self.jittered = [
-                self.again(jitter=n) for n in range(self.bench.affordable(_JITTERS, 2))
+                self.again(jitter=n) for n in range(self.experiments.affordable(_JITTERS, 2))
             ]
         samples = self.samples(index, [self.runs[0], *self.jittered])
         spread = samples and with_spread(samples[0], samples[1:])
         if not spread:
             return before
         (template, pinned), want = spread, self.documented(index)
-        comparison = self.bench.rules[index].compare_readings(want, template)
+        comparison = self.experiments.rules[index].compare_readings(want, template)
         if comparison.holds:
             return replace(before, state="value" if pinned else "structure", code="", message="")
         # Two seeds can agree by chance, as for `bernoulli` of the printed probabilities.
-        for seed in list(self.bench.other_seeds())[len(self.runs) - 1 :]:
+        for seed in list(self.experiments.other_seeds())[len(self.runs) - 1 :]:
             self.runs.append(self.again(seed))
             if not self.steady(index):
                 return None
         # Uninitialised memory often repeats, too.
-        poisoned = self.bench.run(fresh=self.fresh, poison=True, bindings=self.bindings())
+        poisoned = self.experiments.run(fresh=self.fresh, poison=True, bindings=self.bindings())
         if (pair := self.samples(index, [self.runs[0], poisoned])) and differ(pair):
             return None
         message = describe(want, template, comparison)
         return replace(replayed, message=f"{message}, given the input shown above", kept=None)
 
 
-def replay(bench: Bench, run: Run, fresh: bool) -> Run:
+def replay(experiments: Experiments, run: Run, fresh: bool) -> Run:
     """Bind one printed input after another, and compare by value what has stopped varying."""
     varied = [i for i, verdict in enumerate(run.verdicts) if verdict.varies and verdict.shown]
-    if not varied or not bench.rules[0].by_meaning:
+    if not varied or not experiments.rules[0].by_meaning:
         return run
-    state = _Replay(bench, run, fresh)
-    most = _MOST_GALLERY_INPUTS if bench.example.policy.long_running else _MOST_INPUTS
+    state = _Replay(experiments, run, fresh)
+    most = _MOST_GALLERY_INPUTS if experiments.example.policy.long_running else _MOST_INPUTS
     revised = {}
     for index in varied:
         if verdict := state.verdict(index):
@@ -137,7 +137,7 @@ def replay(bench: Bench, run: Run, fresh: bool) -> Run:
         elif (
             index != varied[-1]
             and run.verdicts[index].state == "structure"
-            and len(state.inputs) < bench.affordable(most, 1)
+            and len(state.inputs) < experiments.affordable(most, 1)
             and _binding(index, state.documented(index))
         ):
             state.bind(index)

@@ -85,7 +85,7 @@ class Run:
         )
 
 
-class Bench:
+class Experiments:
     def __init__(self, example: Example, settings: Settings, runner: Runner, unskip: bool) -> None:
         self.example, self.settings = example, settings
         self._runner, self._unskip = runner, unskip
@@ -93,7 +93,7 @@ class Bench:
         self.seed = first_seed(settings)
         self.seconds = 0.0
         self._quickest = float("inf")
-        self._experiments: dict[str, Run] = {}
+        self._reruns: dict[str, Run] = {}
         self._readings: dict[tuple[int, str, str], Reading] = {}
         self._rewinding = {
             i for i, statement in enumerate(example.statements) if _REWIND.search(statement.source)
@@ -142,14 +142,14 @@ class Bench:
             poison,
         )
 
-    def experiment(
+    def rerun(
         self, seed: int | None = None, fresh: bool = False, bindings: Sequence[Binding] = ()
     ) -> Run:
         """A run that need not be repeated when it is asked for again."""
         key = repr((seed, fresh, bindings))
-        if key not in self._experiments:
-            self._experiments[key] = self.run(seed, fresh=fresh, bindings=bindings)
-        return self._experiments[key]
+        if key not in self._reruns:
+            self._reruns[key] = self.run(seed, fresh=fresh, bindings=bindings)
+        return self._reruns[key]
 
     def _verdicts(self, trace: Trace) -> Iterator[Verdict]:
         earlier: list[Observation] = []
@@ -216,7 +216,7 @@ class Bench:
         return self._mentions(_UNINITIALISED, index)
 
     @functools.cached_property
-    def _showing_garbage(self) -> set[int]:
+    def _uninitialised(self) -> set[int]:
         return may_show(self.example.statements)
 
     def samples(self, index: int, runs: Sequence[Run], name: str | None = None) -> list[Reading]:
@@ -230,7 +230,7 @@ class Bench:
                 if key not in self._readings:
                     self._readings[key] = self.rules[index].printed(*key[1:])
                 reading = self._readings[key]
-                if run.poisoned and index in self._showing_garbage:
+                if run.poisoned and index in self._uninitialised:
                     reading = with_poison_marked(reading)
                 readings.append(reading)
         return readings

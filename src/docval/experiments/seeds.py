@@ -8,31 +8,33 @@ from dataclasses import replace
 from docval.compare.spellings import rebalanced
 from docval.compare.variation import differ, structure_difference
 from docval.experiments.replay import replay
-from docval.experiments.runs import Bench, Run
+from docval.experiments.runs import Experiments, Run
 from docval.judge.statements import ASSIGNED, Verdict
 
-_TRUTHS = frozenset(
+_BOOLEANS = frozenset(
     spelling.format(truth) for truth in (True, False) for spelling in ("{}", "tensor({})", "np.{}_")
 )
 _SLIP = ("spelling", "the documented output has a bracket too many or too few")
 #: For a claimed truth that held at once: how many more seeds, if a run takes less than this.
-_TRUTH_SEEDS, _TRUTH_SECONDS = 6, 0.05
+_BOOLEAN_SEEDS, _BOOLEAN_SECONDS = 6, 0.05
 #: Reading an output of this length costs more than running it, so it gets few seeds.
 _LONG, _LONG_SEEDS = 20_000, 4
 _LOOKS = frozenset({2, 3, 4, 6, 8, 12, 16, 24})
 
 
-def varies(bench: Bench, index: int, runs: Sequence[Run]) -> bool:
+def varies(experiments: Experiments, index: int, runs: Sequence[Run]) -> bool:
     shown = runs[0].verdicts[index].shown
-    return any(differ(bench.samples(index, runs, name)) for name in shown)
+    return any(differ(experiments.samples(index, runs, name)) for name in shown)
 
 
-def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = False) -> Verdict:
+def by_structure(
+    experiments: Experiments, index: int, runs: Sequence[Run], strict: bool = False
+) -> Verdict:
     """The verdict of the first run, revised by what the others show to vary."""
-    verdict, rules = runs[0].verdicts[index], bench.rules[index]
+    verdict, rules = runs[0].verdicts[index], experiments.rules[index]
     # A claim that held stands for one text. Any of them may explain one that did not.
     names = list(verdict.shown)[: 1 if verdict.state != "failed" else None]
-    varied = [name for name in names if differ(bench.samples(index, runs, name))]
+    varied = [name for name in names if differ(experiments.samples(index, runs, name))]
     held = any(run.verdicts[index].state == "value" for run in runs)
     if verdict.mismatched and held and not varied and rules.by_meaning:
         # A change in the last digit alone passes for rounding, but one run showed the very claim.
@@ -47,9 +49,9 @@ def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = Fal
     wants = [(want, ()) for want in rules.readings_of(verdict.want or "")]
     messages = []
     for name in varied:
-        samples = bench.samples(index, runs, name)
+        samples = experiments.samples(index, runs, name)
         for want, slips in [*wants, (rules.documented(mended), (_SLIP,))] if mended else wants:
-            message = structure_difference(want, samples, rules.compare_readings, wary)
+            message = structure_difference(want, samples, rules.compare_readings, strict)
             if message is None or held:
                 shown = {name: verdict.shown[name]} | verdict.shown
                 notes = ((ASSIGNED,) if name == "assigned" else verdict.notes) + slips
@@ -67,48 +69,48 @@ def by_structure(bench: Bench, index: int, runs: Sequence[Run], wary: bool = Fal
     return replace(verdict, message=messages[0]) if varied[0] == names[0] else verdict
 
 
-def _claims_truth(verdict: Verdict) -> bool:
-    return (verdict.want or "").partition("#")[0].strip() in _TRUTHS
+def _claims_boolean(verdict: Verdict) -> bool:
+    return (verdict.want or "").partition("#")[0].strip() in _BOOLEANS
 
 
 def _noted(verdict: Verdict, index: int, runs: Sequence[Run]) -> Verdict:
-    if verdict.state != "structure" or not _claims_truth(verdict):
+    if verdict.state != "structure" or not _claims_boolean(verdict):
         return verdict
     held = sum(run.verdicts[index].state == "value" for run in runs)
     note = ("seed-dependent", f"this holds on some seeds only: {held} of the {len(runs)} tried")
     return replace(verdict, notes=(*verdict.notes, note))
 
 
-def doubt_truths(bench: Bench, run: Run) -> Run:
+def recheck_booleans(experiments: Experiments, run: Run) -> Run:
     """A `True` after an unseeded draw may have held by luck, which is worth a note."""
     doubted = [
         index
         for index, verdict in enumerate(run.verdicts)
-        if verdict.state == "value" and _claims_truth(verdict) and run.drew(index)
+        if verdict.state == "value" and _claims_boolean(verdict) and run.drew(index)
     ]
-    cheap = run.trace.seconds < _TRUTH_SECONDS and not bench.example.policy.long_running
-    if not (doubted and cheap and bench.rules[0].by_meaning):
+    cheap = run.trace.seconds < _BOOLEAN_SECONDS and not experiments.example.policy.long_running
+    if not (doubted and cheap and experiments.rules[0].by_meaning):
         return run
-    seeds = zip(range(_TRUTH_SEEDS), bench.other_seeds(), strict=False)
-    runs = [run, *(bench.experiment(seed) for _, seed in seeds)]
-    revised = {i: _noted(by_structure(bench, i, runs), i, runs) for i in doubted}
+    seeds = zip(range(_BOOLEAN_SEEDS), experiments.other_seeds(), strict=False)
+    runs = [run, *(experiments.rerun(seed) for _, seed in seeds)]
+    revised = {i: _noted(by_structure(experiments, i, runs), i, runs) for i in doubted}
     if all(verdict.state == "value" for verdict in revised.values()) or not _repeats(
-        bench, run, doubted
+        experiments, run, doubted
     ):
         return run
     return run.revised(revised)
 
 
-def _repeats(bench: Bench, run: Run, indices: Sequence[int]) -> bool:
+def _repeats(experiments: Experiments, run: Run, indices: Sequence[int]) -> bool:
     """A control under the same seed. Without it, a library's counter would look random."""
-    if bench.example.policy.long_running:
+    if experiments.example.policy.long_running:
         return True
-    control = bench.experiment()
-    return not any(varies(bench, index, [run, control]) for index in indices)
+    control = experiments.rerun()
+    return not any(varies(experiments, index, [run, control]) for index in indices)
 
 
 def across_seeds(
-    bench: Bench, run: Run, known: Sequence[Run] = (), fresh: bool = False
+    experiments: Experiments, run: Run, known: Sequence[Run] = (), fresh: bool = False
 ) -> Run | None:
     """Judge a run again in the light of other seeds. None where a shared worker cannot tell.
 
@@ -118,12 +120,12 @@ def across_seeds(
     if not pending:
         return run
     runs = [run, *known]
-    for count, seed in enumerate(bench.other_seeds(), 1):
-        runs.append(bench.experiment(seed, fresh))
+    for count, seed in enumerate(experiments.other_seeds(), 1):
+        runs.append(experiments.rerun(seed, fresh))
         # One other run may be explanation enough, but it cannot tell a residual from a draw.
         # Each look reads all the runs so far, so later looks are spaced out.
-        if count in _LOOKS or not bench.affordable(1):
-            pending = [i for i in pending if not _explained(bench, i, runs)]
+        if count in _LOOKS or not experiments.affordable(1):
+            pending = [i for i in pending if not _explained(experiments, i, runs)]
         if count >= _LONG_SEEDS:
             pending = [i for i in pending if len(run.verdicts[i].got) < _LONG]
         if not pending or runs[-1].trace.interruption:
@@ -131,13 +133,13 @@ def across_seeds(
     if len(runs) == 1 + len(known):
         return run
     compared = [i for i, verdict in enumerate(run.verdicts) if verdict.shown and run.drew(i)]
-    revised = {i: _noted(by_structure(bench, i, runs), i, runs) for i in compared}
+    revised = {i: _noted(by_structure(experiments, i, runs), i, runs) for i in compared}
     varied = [index for index, verdict in revised.items() if verdict.varies]
-    if varied and not fresh and not _repeats(bench, run, varied):
+    if varied and not fresh and not _repeats(experiments, run, varied):
         return None
-    return replay(bench, run.revised(revised), fresh)
+    return replay(experiments, run.revised(revised), fresh)
 
 
-def _explained(bench: Bench, index: int, runs: Sequence[Run]) -> bool:
-    verdict = by_structure(bench, index, runs, wary=True)
-    return verdict.state != "failed" or (verdict.varies and not bench.rules[index].by_meaning)
+def _explained(experiments: Experiments, index: int, runs: Sequence[Run]) -> bool:
+    verdict = by_structure(experiments, index, runs, strict=True)
+    return verdict.state != "failed" or (verdict.varies and not experiments.rules[index].by_meaning)

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from docval.compare.arrays import Reading
+from docval.core.flow import downstream
 from docval.core.model import Statement
-from docval.judge.flow import with_downstream
 
 _DISTANCE = re.compile(r"\b(?:dist|det|\w*norm)\(|\babs\(.*\b(?:max|sum|mean)\(")
 #: A small literal, unless it is a tolerance.
@@ -26,7 +26,7 @@ def measuring_distances(statements: Sequence[Statement]) -> set[int]:
 
     def reached(pattern: re.Pattern[str]) -> set[int]:
         origins = {index for index, source in enumerate(sources) if pattern.search(source)}
-        return with_downstream(statements, origins)
+        return origins | downstream(sources, dict.fromkeys(origins, ())).keys()
 
     tiny = found & reached(_TINY)
     return found - (tiny and tiny - reached(_SUBTRACTION))

@@ -9,9 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from docval.core.model import Statement
-from docval.experiments.runs import Run
-from docval.judge.flow import downstream, with_downstream
+from docval.core.flow import downstream, names_of
+from docval.core.model import Observation, Statement
 from docval.judge.statements import Verdict
 
 _DEVICE = re.compile(r"cuda|\b(?:mps|xpu|gpu)\b", re.IGNORECASE)
@@ -23,23 +22,31 @@ _MISSING_FILE = re.compile(r"No such file or directory: ['\"]([^'\"]+)")
 _BY_DEVICE = "depends on which device there is"
 
 
-def excused(statements: Sequence[Statement], run: Run) -> Run:
-    if not run.failures:
-        return run
-    skipped = {i for i, verdict in enumerate(run.verdicts) if verdict.state == "skipped"}
+def explained_by_skips(
+    statements: Sequence[Statement],
+    observations: Sequence[Observation],
+    verdicts: Sequence[Verdict],
+) -> dict[int, Verdict]:
+    """The new verdict on each failed statement that is left unchecked."""
+    failures = [index for index, verdict in enumerate(verdicts) if verdict.state == "failed"]
+    if not failures:
+        return {}
+    sources = [statement.source for statement in statements]
+    skipped = {i for i, verdict in enumerate(verdicts) if verdict.state == "skipped"}
     moves = {i for i in skipped if _MOVE.fullmatch(statements[i].source)}
     queries = {i for i, statement in enumerate(statements) if _QUERY.search(statement.source)}
-    after_skip = downstream(statements, skipped - moves)
-    after_move = downstream(statements, moves)
-    after_query = with_downstream(statements, queries)
+    writes = {i: names_of(sources[i]).called | names_of(sources[i]).passed for i in skipped}
+    after_skip = downstream(sources, {i: writes[i] for i in skipped - moves})
+    after_move = downstream(sources, {i: writes[i] for i in moves})
+    after_query = queries | downstream(sources, dict.fromkeys(queries, ())).keys()
 
     revised = {}
-    for index in run.failures:
-        verdict, source = run.verdicts[index], statements[index].source
-        if index >= len(run.trace.observations) or verdict.code in ("syntax", "deprecation"):
+    for index in failures:
+        verdict, source = verdicts[index], statements[index].source
+        if index >= len(observations) or verdict.code in ("syntax", "deprecation"):
             continue
         cause = after_skip.get(index)
-        if raised := run.trace.observations[index].raised:
+        if raised := observations[index].raised:
             if raised.type == "NameError":
                 continue
             if file := _MISSING_FILE.search(raised.message):
@@ -52,8 +59,8 @@ def excused(statements: Sequence[Statement], run: Run) -> Run:
         elif index in queries and source.startswith("if ") and not verdict.got:
             revised[index] = Verdict("skipped", reason=_BY_DEVICE)
         if cause is not None:
-            revised[index] = run.verdicts[cause]
-    return run.revised(revised)
+            revised[index] = verdicts[cause]
+    return revised
 
 
 def _about_the_device(source: str, verdict: Verdict) -> bool:
