@@ -22,7 +22,7 @@ from docval.core.model import (
 )
 from docval.core.transient import without_transients
 from docval.experiments.confirm import Conclusion, conclude
-from docval.experiments.runs import Bench, Run
+from docval.experiments.runs import Experiments, Run
 from docval.judge.findings import (
     fingerprint,
     levelled,
@@ -31,7 +31,7 @@ from docval.judge.findings import (
     without_measures,
 )
 from docval.judge.hints import with_hint
-from docval.judge.skips import excused
+from docval.judge.skips import explained_by_skips
 from docval.judge.statements import Verdict, spelled
 
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
@@ -41,21 +41,22 @@ _FIX_HINT = "If the new output is right, `docval fix` writes it into the docs."
 
 def verify(example: Example, settings: Settings, run: Runner) -> Result:
     """Run an example as often as its verdict needs: once where it passes."""
-    bench = Bench(example, settings, run, unskip=False)
+    experiments = Experiments(example, settings, run, unskip=False)
     reasons = [example.skip or statement.skip for statement in example.statements]
     if all(reasons):
         verdicts = tuple(Verdict("skipped", reason=reason) for reason in reasons)
         conclusion = Conclusion(Run(Trace(), verdicts, ()))
     else:
-        conclusion = conclude(bench)
+        conclusion = conclude(experiments)
     final = conclusion.run
-    if bench.dialect.comparison == "meaning":
-        final = excused(example.statements, final)
+    if experiments.dialect.comparison == "meaning":
+        observations = final.trace.observations
+        final = final.revised(explained_by_skips(example.statements, observations, final.verdicts))
 
-    findings = list(_findings(bench, final))
+    findings = list(_findings(experiments, final))
     failed = any(finding.severity == "error" for finding in findings)
     if settings.audit_skips and any(reasons):
-        findings += _needless_skips(Bench(example, settings, run, unskip=True), final)
+        findings += _needless_skips(Experiments(example, settings, run, unskip=True), final)
     skips = [verdict.reason for verdict in final.verdicts if verdict.state == "skipped"]
     reason = example.skip or next(iter(skips), None)
     pairs = list(zip(example.statements, final.verdicts, strict=True))
@@ -82,24 +83,24 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         reason=reason,
         claims=_claims(pairs),
         findings=tuple(findings),
-        outcomes=tuple(_outcome(bench, i, v, status) for i, v in enumerate(final.verdicts)),
+        outcomes=tuple(_outcome(experiments, i, v, status) for i, v in enumerate(final.verdicts)),
         gradients=final.trace.gradients,
         graphs=final.trace.graphs,
-        seconds=bench.seconds,
+        seconds=experiments.seconds,
     )
 
 
-def _replacement(bench: Bench, index: int, verdict: Verdict) -> str | None:
-    if index in bench.momentary.partly:
+def _replacement(experiments: Experiments, index: int, verdict: Verdict) -> str | None:
+    if index in experiments.momentary.partly:
         return None
     if not verdict.mismatched or verdict.varies or verdict.kept is None:
         return None
     return verdict.kept + verdict.got.removesuffix("\n")
 
 
-def _outcome(bench: Bench, index: int, verdict: Verdict, status: Status) -> Outcome:
-    statement = bench.example.statements[index]
-    replacement = _replacement(bench, index, verdict) if status == "failed" else None
+def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Status) -> Outcome:
+    statement = experiments.example.statements[index]
+    replacement = _replacement(experiments, index, verdict) if status == "failed" else None
     return Outcome(
         statement.path, statement.line, verdict.state, verdict.reason, replacement, statement.block
     )
@@ -115,15 +116,15 @@ def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
     return Claims(len(verdicts), by_value, by_structure, dict(unchecked))
 
 
-def _failure(bench: Bench, run: Run, index: int) -> Finding:
-    statement, verdict = bench.example.statements[index], run.verdicts[index]
+def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
+    statement, verdict = experiments.example.statements[index], run.verdicts[index]
     stop = run.trace.interruption
     message, detail, happened, line = verdict.message, "", verdict.message, statement.line
     if stop and stop.index == index:
         detail, facts = stop.detail, []
     elif verdict.shown:
         want, happened = verdict.want or "", verdict.got
-        message = message or bench.rules[index].describe(want, happened)
+        message = message or experiments.rules[index].describe(want, happened)
         detail = diff(want, happened, statement.flags)
         facts = [want] if verdict.varies else [want, happened]
     else:
@@ -142,26 +143,28 @@ def _failure(bench: Bench, run: Run, index: int) -> Finding:
         statement.source,
         fingerprint=fingerprint(verdict.code, statement.source, *facts),
     )
-    finding = with_hint(finding, happened, bench.example, bench.settings)
+    finding = with_hint(finding, happened, experiments.example, experiments.settings)
     if finding.hint or not statement.claim:
         return finding
-    if index in bench.momentary.partly and verdict.code == "output" and not verdict.varies:
-        return replace(finding, hint=_MOMENT_HINT) if bench.rules[index].by_meaning else finding
-    if _replacement(bench, index, verdict) is not None:
+    if index in experiments.momentary.partly and verdict.code == "output" and not verdict.varies:
+        return (
+            replace(finding, hint=_MOMENT_HINT) if experiments.rules[index].by_meaning else finding
+        )
+    if _replacement(experiments, index, verdict) is not None:
         return replace(finding, hint=_FIX_HINT)
     return finding
 
 
-def _findings(bench: Bench, run: Run) -> Iterator[Finding]:
-    example, stop = bench.example, run.trace.interruption
-    given = [*levelled(example.findings, example, bench.settings), *run.findings]
+def _findings(experiments: Experiments, run: Run) -> Iterator[Finding]:
+    example, stop = experiments.example, run.trace.interruption
+    given = [*levelled(example.findings, example, experiments.settings), *run.findings]
     if stop and (stop.index is None or stop.index >= len(example.statements)):
         given.append(
             Finding(stop.code, "error", example.path, example.line, stop.message, stop.detail)
         )
     for finding in given:
         if finding.severity == "error":
-            finding = with_hint(finding, finding.message, example, bench.settings)
+            finding = with_hint(finding, finding.message, example, experiments.settings)
         at = statement_at(example, finding)
         source = finding.source or (at.source if at else "")
         mark = fingerprint(finding.code, source, without_measures(finding.message))
@@ -172,7 +175,7 @@ def _findings(bench: Bench, run: Run) -> Iterator[Finding]:
     ):
         if verdict.state == "failed" and not (failed and statement.flags & _FIRST_ONLY):
             failed = True
-            yield _failure(bench, run, index)
+            yield _failure(experiments, run, index)
         for code, message in verdict.notes:
             yield _note(code, statement, message)
 
@@ -191,10 +194,10 @@ def _note(code: str, statement: Statement, message: str) -> Finding:
     )
 
 
-def _needless_skips(bench: Bench, usual: Run) -> Iterator[Finding]:
+def _needless_skips(experiments: Experiments, usual: Run) -> Iterator[Finding]:
     """Each stretch of switched-off statements that runs and holds, and breaks nothing after it."""
-    audited = conclude(bench).run
-    example = bench.example
+    audited = conclude(experiments).run
+    example = experiments.example
     if audited.faulted:
         return
     switched_off = [bool(example.skip or statement.skip) for statement in example.statements]

@@ -193,33 +193,27 @@ class Execution:
         return False
 
     def _observe(self, index: int, statement: Statement) -> Observation:
-        tree = ast.Module([], [])
         self._console.begin(statement, self._dialect.silence_is_claim)
         watch.went_online = False
         try:
-            try:
-                tree = self._script.parse(index)
-            finally:  # A statement that is switched off need not be valid.
-                reason = self._reason_to_skip(statement, tree)
-                if reason:
-                    raise _Skip(reason)
+            if reason := self._reason_to_skip(statement):
+                return Observation(skipped=reason)
+            tree = self._script.parse(index)
             codes = self._compile(statement, tree)
-        except _Skip as skip:
-            return Observation(skipped=str(skip))
         except Exception as error:
-            self._gaps.leave(skips.guess_tree(statement.source), _AFTER_FAILURE, spoil=False)
-            return self._failed(index, tree, error, Observation(), isinstance(error, SyntaxError))
+            self._gaps.leave(statement.source, _AFTER_FAILURE, spoil=False)
+            return self._failed(index, error, Observation(), isinstance(error, SyntaxError))
 
         failure = self._execute(index, statement, codes)
         with self._unobserved():
             observation = replace(self._console.end(), drew=self._drew())
             if watch.went_online:
-                return self._unable(statement, tree, observation, "needs the network")
+                return self._unable(statement, observation, "needs the network")
             if failure:
-                return self._failed(index, tree, failure, observation)
+                return self._failed(index, failure, observation)
             return self._succeeded(index, tree, observation)
 
-    def _reason_to_skip(self, statement: Statement, tree: ast.Module) -> str | None:
+    def _reason_to_skip(self, statement: Statement) -> str | None:
         if self._ended:
             return self._ended
         reason = None if self._plan.unskip else statement.skip
@@ -229,9 +223,9 @@ class Execution:
             reason = f"skipif: {statement.skipif}"
         if reason:
             # Authors write what follows their own skips to run without them.
-            self._gaps.leave(tree, reason, spoil=False)
-        elif self._is_ours and (reason := self._gaps.blocking(tree)):
-            self._gaps.leave(tree, reason, spoil=True, mutates=not statement.claim)
+            self._gaps.leave(statement.source, reason, spoil=False)
+        elif self._is_ours and (reason := self._gaps.blocking(statement.source)):
+            self._gaps.leave(statement.source, reason, spoil=True, mutates=not statement.claim)
         return reason
 
     def _compile(self, statement: Statement, tree: ast.Module) -> list[CodeType]:
@@ -279,7 +273,7 @@ class Execution:
 
     def _succeeded(self, index: int, tree: ast.Module, observation: Observation) -> Observation:
         statement = self.example.statements[index]
-        self._gaps.fill(tree)
+        self._gaps.fill(statement.source)
         shown = self.last_value = self._console.take_value()
         if not statement.claim or not tree.body:
             return observation
@@ -301,7 +295,6 @@ class Execution:
     def _failed(
         self,
         index: int,
-        tree: ast.Module,
         error: BaseException,
         observation: Observation,
         syntax: bool = False,
@@ -317,12 +310,12 @@ class Execution:
         documented = raised.type.rpartition(".")[2] in claim
         excusable = self._is_ours and not (documented and raised.message[:20] in claim)
         if excusable and (reason := skips.absent_device(error) or self._gaps.explaining(error)):
-            return self._unable(statement, tree, observation, reason)
+            return self._unable(statement, observation, reason)
         self.last_error = error
         if self._on_error:
             self._on_error(index, error)
         if not documented:
-            self._gaps.leave(tree, _AFTER_FAILURE, spoil=True, mutates=not claim)
+            self._gaps.leave(statement.source, _AFTER_FAILURE, spoil=True, mutates=not claim)
             if (
                 statement.role == "setup"
                 or self._dialect.stops_at_error
@@ -331,10 +324,8 @@ class Execution:
                 self._ended = _AFTER_FAILURE
         return replace(observation, raised=raised)
 
-    def _unable(
-        self, statement: Statement, tree: ast.Module, observation: Observation, reason: str
-    ) -> Observation:
-        self._gaps.leave(tree, reason, spoil=True, mutates=not statement.claim)
+    def _unable(self, statement: Statement, observation: Observation, reason: str) -> Observation:
+        self._gaps.leave(statement.source, reason, spoil=True, mutates=not statement.claim)
         if not self._is_ours:  # The peers have no notion of a statement that needs another.
             self._ended = reason
         return replace(observation, skipped=reason)
@@ -366,10 +357,6 @@ class Execution:
             for check, findings in self._observers.replay():
                 self._emit(Facts(findings, (check,)))
             self._emit(Facts(self._observers.unused_hooks()))
-
-
-class _Skip(Exception):
-    pass
 
 
 _AWAITING = ("meaning", "xdoctest")

@@ -1,24 +1,18 @@
 """Finds names that exist nowhere, in functions that an example defines but may never run."""
 
 from __future__ import annotations
-import __future__
 
 import ast
 import builtins
 import difflib
-import dis
-import inspect
 import re
-import symtable
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from types import CodeType
+from collections.abc import Mapping, Sequence
 
+from docval.core.flow import ANY_NAME, names_of
 from docval.core.model import Example, Finding, Observation, Statement
 
-_LOAD_GLOBAL = dis.opmap["LOAD_GLOBAL"]
 _DEFINES = re.compile(r"\b(?:def|lambda)\b")
-_STAR_IMPORT = re.compile(r"\bimport\s*\*")
 _MISSED_AT_RUN_TIME = re.compile(r"name '(\w+)' is not defined")
 #: Code that uses one of these can bind names that its text does not show.
 _BINDS_ANYTHING = frozenset({"exec", "globals"})
@@ -39,7 +33,8 @@ def undefined_names(
         (statement, name, line)
         for index, statement in enumerate(example.statements)
         if index in ran and _DEFINES.search(statement.source)
-        for name, line in _global_reads(statement)
+        for name, lines in names_of(statement.source).deferred.items()
+        for line in lines
         if name not in namespace and not hasattr(builtins, name) and not _is_dunder(name)
     ]
     if not uses:
@@ -47,11 +42,10 @@ def undefined_names(
 
     excused: set[str] = set()
     for index, statement in enumerate(example.statements):
-        if index not in ran and _STAR_IMPORT.search(statement.source):
+        names = names_of(statement.source)
+        if names.used & _BINDS_ANYTHING or (index not in ran and ANY_NAME in names.bound):
             return ()
-        excused |= _bound_names(statement)
-    if excused & _BINDS_ANYTHING:
-        return ()
+        excused |= names.bound | names.imported if names.compiles else names.mentioned
     for seen in observations:  # The run met it: it is documented, or reported as an error.
         text = seen.output + (seen.raised.message if seen.raised else "")
         excused.update(_MISSED_AT_RUN_TIME.findall(text))
@@ -82,68 +76,6 @@ def _finding(
 
 def _is_dunder(name: str) -> bool:
     return name.startswith("__") and name.endswith("__")
-
-
-def _compile(statement: Statement) -> CodeType | None:
-    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | __future__.annotations.compiler_flag
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            code: CodeType = compile(statement.source, "<names>", "exec", flags, dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-    return code
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _nested(constant)
-
-
-def _functions(code: CodeType) -> Iterator[CodeType]:
-    """Bodies that wait for a call, and all inside them. Class bodies and comprehensions ran."""
-    for child in code.co_consts:
-        if isinstance(child, CodeType):
-            waits = child.co_name == "<lambda>" or not child.co_name.startswith("<")
-            if waits and child.co_flags & inspect.CO_OPTIMIZED:
-                yield child
-                yield from _nested(child)
-            else:
-                yield from _functions(child)
-
-
-def _global_reads(statement: Statement) -> list[tuple[str, int]]:
-    """Each global that a function reads, with its line in the statement, in reading order."""
-    code = _compile(statement)
-    reads = [
-        (instruction.argval, instruction.positions.lineno or function.co_firstlineno)
-        for function in (_functions(code) if code else ())
-        if _LOAD_GLOBAL in function.co_code[::2]
-        for instruction in dis.get_instructions(function)
-        if instruction.opname == "LOAD_GLOBAL" and instruction.positions
-    ]
-    return sorted(reads, key=lambda read: read[1])
-
-
-def _bound_names(statement: Statement) -> set[str]:
-    """The globals that a statement binds if all of it runs, and its uses of `exec` and the like."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            top = symtable.symtable(statement.source, "<names>", "exec")
-    except (SyntaxError, ValueError, RecursionError):
-        return set(re.findall(r"\w+", statement.source))
-    names, scopes = set(), [top]
-    while scopes:
-        scope = scopes.pop()
-        scopes += scope.get_children()
-        for symbol in scope.get_symbols():
-            binds = symbol.is_assigned() or symbol.is_imported()
-            if symbol.get_name() in _BINDS_ANYTHING or (
-                binds and (scope is top or symbol.is_declared_global())
-            ):
-                names.add(symbol.get_name())
-    return names
 
 
 def _guarded_lines(statement: Statement) -> set[int]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import sys
 from collections.abc import Mapping
 from types import ModuleType
 
-from docval.core.syntax import GRADIENTS, bound_names, has_attribute, root_name, used_names
+from docval.core.flow import ANY_NAME, GRADIENTS, names_of
 from docval.worker.requirements import needs_device
 
 _DEVICE = r"(?P<device>CUDA|MPS|XPU)"
@@ -87,59 +86,36 @@ class Gaps:
         self._namespace = namespace
         #: Statements that use one of these are not run.
         self._spoiled: dict[str, str] = {}
-        #: A `NameError` for one of these is a skip. `*` stands for a star import.
+        #: A `NameError` for one of these is a skip.
         self._missing: dict[str, str] = {}
 
-    def leave(self, tree: ast.AST, reason: str, *, spoil: bool, mutates: bool = False) -> None:
+    def leave(self, source: str, reason: str, *, spoil: bool, mutates: bool = False) -> None:
         """Record a statement that was left out. With `spoil`, older values count as wrong too."""
-        names = bound_names(tree)
+        names = names_of(source)
+        lacking = set(names.bound)
         if mutates:
-            names |= {n for n in _changed(tree) if not self._is_code(n)}
-        if spoil and has_attribute(tree, "backward"):
-            names.add(GRADIENTS)
-        (self._spoiled if spoil else self._missing).update(dict.fromkeys(names, reason))
-        if "*" in names:
-            self._missing["*"] = reason
+            lacking |= {name for name in names.changed | names.called if not self._is_code(name)}
+        if spoil:
+            lacking |= names.changed & {GRADIENTS}
+        (self._spoiled if spoil else self._missing).update(dict.fromkeys(lacking, reason))
 
-    def fill(self, tree: ast.AST) -> None:
+    def fill(self, source: str) -> None:
         """Record a statement that ran."""
         if self._spoiled or self._missing:
-            fresh = {GRADIENTS} if has_attribute(tree, "backward") else set()
-            for name in bound_names(tree) - {"*"} | fresh:
+            names = names_of(source)
+            for name in names.bound - {ANY_NAME} | names.changed & {GRADIENTS}:
                 self._spoiled.pop(name, None)
                 self._missing.pop(name, None)
 
-    def blocking(self, tree: ast.AST) -> str | None:
-        if not self._spoiled:
-            return None
-        used = used_names(tree)
+    def blocking(self, source: str) -> str | None:
+        used = names_of(source).used if self._spoiled else ()
         return next((reason for name, reason in self._spoiled.items() if name in used), None)
 
     def explaining(self, error: BaseException) -> str | None:
         if not isinstance(error, NameError) or not error.name:
             return None
         gaps = self._missing | self._spoiled
-        return gaps.get(error.name) or gaps.get("*")
+        return gaps.get(error.name) or gaps.get(ANY_NAME)
 
     def _is_code(self, name: str) -> bool:
         return name not in self._namespace or isinstance(self._namespace[name], ModuleType | type)
-
-
-def _changed(tree: ast.AST) -> set[str]:
-    """The names whose objects a statement probably changes: `x.add_(y)`, `x[0] = y`."""
-    targets: list[ast.AST] = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-            if isinstance(call.func, ast.Attribute):
-                targets.append(call.func)
-        elif isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
-            targets.append(node)
-    return set(filter(None, map(root_name, targets)))
-
-
-def guess_tree(source: str) -> ast.Module:
-    """A statement that binds the names which one that does not compile seems to bind."""
-    match = re.match(r"\s*(?:(?:def|class)\s+(\w+)|([\w\s,()]+?)\s*=(?!=))", source)
-    names = re.findall(r"\w+", match[1] or match[2]) if match else []
-    targets: list[ast.expr] = [ast.Name(name, ast.Store()) for name in names]
-    return ast.Module([ast.Assign(targets, ast.Constant(None))], [])
