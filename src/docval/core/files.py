@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -10,7 +11,7 @@ from docval.core.model import UsageError
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a file's content. It keeps its permissions, and a link to it stays a link."""
+    """Replace a file's content. It keeps its owner and permissions, and a symlink stays one."""
     if path.exists() and not path.is_file():  # /dev/stdout or a pipe
         path.write_bytes(data)
         return
@@ -20,6 +21,9 @@ def write_atomically(path: Path, data: bytes) -> None:
     try:
         draft.write_bytes(data)
         if path.exists():
+            old = path.stat()
+            with contextlib.suppress(PermissionError):  # Only root can give a file away.
+                os.chown(draft, old.st_uid, old.st_gid)
             shutil.copymode(path, draft)
         draft.replace(path)
     finally:

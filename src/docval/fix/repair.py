@@ -7,11 +7,11 @@ import hashlib
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from docval.core.config import Settings
-from docval.core.model import Example, Report, Result
+from docval.core.model import Example, Report, Result, Statement
 from docval.fix import edits
 from docval.fix.choice import choose
 from docval.fix.edits import Edit
@@ -31,6 +31,29 @@ class Repair:
     #: How many examples fail alone, and hold with what a `conftest.py` sets up.
     need_fixtures: int
 
+    @property
+    def mended(self) -> list[Statement]:
+        return [mend.statement for edit in self.edits for mend in edit.mends]
+
+    def left_alone(self, strict: bool) -> list[Refusal]:
+        """Every failure that remains, but for those that the project has accepted."""
+        left = set(self.refusals)
+        explained = {(place.path, place.line) for place in self.mended}
+        explained |= {(refusal.path, refusal.line) for refusal in self.refusals}
+        for result in (result for result in self.results if result.fails_run(strict)):
+            for finding in result.errors:
+                is_claim = finding.code in ("output", "error", "warning")
+                if not (is_claim and (finding.path, finding.line) in explained):
+                    varies = finding.code == "output" and result.claims.by_structure
+                    why = "its output varies" if varies else "a new output would not mend this"
+                    if is_claim and result.interrupted:
+                        why = "the example does not finish"
+                    message = finding.message.partition("\n")[0]
+                    left.add(
+                        Refusal(finding.path, finding.line, f"{why}: {message} [{finding.code}]")
+                    )
+        return sorted(left)
+
 
 def repair(
     settings: Settings,
@@ -41,6 +64,7 @@ def repair(
     write: bool,
 ) -> Repair:
     """`named` has the paths that the user gave. Only under them may an installed file change."""
+    settings = replace(settings, shard=None, audit_skips=False)
     started = time.time_ns()
     with Session(settings) as session:
         examples = gather(session)
@@ -62,18 +86,21 @@ def repair(
                 raise Unmendable("it is installed, or outside the project; name it to change it")
             edit, refused = edits.prepare(file, data, own, settings)
             refusals += refused
-            own[:] = edit.mends
-            if edit.mends and write:
-                edits.write(file, data, edit.new)
             done += [edit] if edit.mends else []
     if done and write:
-        with Session(settings) as session:
+        with _undone_unless_finished(done):
+            written = []
+            for edit in done:
+                with _refusing(edit.mends, refusals):
+                    edits.write(edit.file, edit.old, edit.new)
+                    written.append(edit)
+            with Session(settings) as session:
 
-            def recheck(mended: list[Example]) -> list[Result]:
-                return under_pytest.revise(mended, check(session, mended).examples)[0]
+                def recheck(mended: list[Example]) -> list[Result]:
+                    return under_pytest.revise(mended, check(session, mended).examples)[0]
 
-            failing = _still_failing(done, examples, gather(session), recheck)
-        done = [_take_back(edit, failing, settings, refusals) for edit in done]
+                failing = _still_failing(written, examples, gather(session), recheck)
+            done = [_take_back(edit, failing, settings, refusals) for edit in written]
     kept = tuple(edit for edit in done if edit.mends)
     return Repair(kept, tuple(sorted(refusals)), tuple(results), need_fixtures)
 
@@ -86,11 +113,23 @@ def _by_path(mends: Iterable[Mend]) -> dict[str, list[Mend]]:
 
 
 @contextlib.contextmanager
-def _refusing(mends: list[Mend], refusals: list[Refusal]) -> Iterator[None]:
+def _refusing(mends: Sequence[Mend], refusals: list[Refusal]) -> Iterator[None]:
     try:
         yield
     except Unmendable as reason:
         refusals += [Refusal(m.statement.path, m.statement.line, str(reason)) for m in mends]
+
+
+@contextlib.contextmanager
+def _undone_unless_finished(done: Sequence[Edit]) -> Iterator[None]:
+    """Put the old text back after Ctrl-C or a fault, since the new one is not yet proved."""
+    try:
+        yield
+    except BaseException:
+        for edit in done:
+            with contextlib.suppress(Unmendable):  # Not written yet, or changed by someone else.
+                edits.write(edit.file, edit.new, edit.old)
+        raise
 
 
 def _read(file: Path) -> bytes:

@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from docval.frontends.cli import display
-from docval.frontends.cli.options import gather, run_options, settings_from
+from docval.frontends.cli.options import run_options, settings_from
+from docval.frontends.selection import gather
 from docval.report import known_failures
 from docval.session import Session, select_shard
 

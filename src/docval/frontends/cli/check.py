@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 
 from docval.frontends.cli import display
-from docval.frontends.cli.options import gather, report_options, run_options, settings_from, switch
+from docval.frontends.cli.options import report_options, run_options, settings_from, switch
+from docval.frontends.selection import gather
 from docval.session import Session, select_shard
 
 

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from docval.core.config import Settings
 from docval.core.model import Example, Report
 from docval.fix.fixtures import SecondOpinion
-from docval.fix.repair import Repair, repair
+from docval.fix.repair import repair
 from docval.frontends.cli import display
-from docval.frontends.cli.options import gather, run_options, settings_from
+from docval.frontends.cli.options import run_options, settings_from
+from docval.frontends.selection import gather
 from docval.report.annotations import stopped_commands
 from docval.report.terminal import count, printable
 from docval.session import Session
-from docval.sources.rewrite.mend import Refusal
 
 
 @click.command("fix")
@@ -35,7 +32,7 @@ def command(
 
     Random outputs, undocumented errors and examples with a wrong gradient are left alone.
     """
-    settings = replace(settings_from(flags), shard=None, audit_skips=False)
+    settings = settings_from(flags)
     done = repair(
         settings,
         paths,
@@ -47,8 +44,8 @@ def command(
     if not done.results:
         click.echo("No example found.", err=diff)
         sys.exit(5)
-    mended = [mend.statement for edit in done.edits for mend in edit.mends]
-    left = sorted(set(_left_alone(done, settings)))
+    mended = done.mended
+    left = done.left_alone(settings.strict)
     with stopped_commands():
         for edit in done.edits if diff else ():
             patch = edit.diff(edit.mends[0].statement.path)
@@ -68,23 +65,6 @@ def command(
 def _check(session: Session, examples: list[Example]) -> Report:
     with display.progress(len(examples)) as advance:
         return session.check(examples, advance)
-
-
-def _left_alone(done: Repair, settings: Settings) -> Iterator[Refusal]:
-    """Every failure that remains, but for those that the project has accepted."""
-    yield from done.refusals
-    mended = {(m.statement.path, m.statement.line) for edit in done.edits for m in edit.mends}
-    explained = mended | {(refusal.path, refusal.line) for refusal in done.refusals}
-    for result in (result for result in done.results if result.fails_run(settings.strict)):
-        for finding in result.errors:
-            is_claim = finding.code in ("output", "error", "warning")
-            if not (is_claim and (finding.path, finding.line) in explained):
-                varies = finding.code == "output" and result.claims.by_structure
-                why = "its output varies" if varies else "a new output would not mend this"
-                if is_claim and result.interrupted:
-                    why = "the example does not finish"
-                message = finding.message.partition("\n")[0]
-                yield Refusal(finding.path, finding.line, f"{why}: {message} [{finding.code}]")
 
 
 def _tally(claims: int, files: int, left: int, diff: bool) -> str:

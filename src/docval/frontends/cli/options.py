@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import fnmatch
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,8 +11,6 @@ import click
 from docval.core import config
 from docval.core.config import Settings
 from docval.core.dialects import DIALECTS
-from docval.core.model import Example, UsageError
-from docval.session import Session
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 #: Flags that name a file do so from the working folder, and settings from the root.
@@ -109,31 +106,3 @@ def settings_from(flags: Mapping[str, object]) -> Settings:
     return config.override(
         config.load(Path.cwd()), values, lambda key: f"--{key.replace('_', '-')}"
     )
-
-
-def gather(
-    session: Session, paths: Sequence[Path], modules: Sequence[str], only: Sequence[str] = ()
-) -> list[Example]:
-    """The examples that the arguments name; with none, those of the settings, or of this folder."""
-    settings = session.settings
-    if not paths and not modules:
-        paths, modules = [settings.root / path for path in settings.paths], settings.modules
-        if missing := [path for path in paths if not path.exists()]:
-            raise UsageError(f"the `paths` setting names {missing[0]}, which does not exist")
-    paths = [path.absolute() for path in paths or ([] if modules else [Path()])]
-    examples = session.collect(paths, modules)
-    if not only or not examples:
-        return examples
-    chosen = set()
-    for pattern in only:
-        if not (matching := {example.id for example in examples if _is_called(example, pattern)}):
-            nearest = config.suggest(pattern, (example.id for example in examples))
-            raise UsageError(f"no example has the id {pattern!r}. {nearest}")
-        chosen |= matching
-    session.unrun.clear()  # The report is of the chosen examples alone.
-    return [example for example in examples if example.id in chosen]
-
-
-def _is_called(example: Example, pattern: str) -> bool:
-    names = (example.id, *example.names)
-    return pattern in names or any(fnmatch.fnmatchcase(name, pattern) for name in names)
