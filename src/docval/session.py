@@ -56,7 +56,7 @@ class Session:
         #: The blocks that were found while reading, and are in no example.
         self.unrun: set[UnrunBlock] = set()
         self._warn = warn
-        self._known = known_failures.load(settings)
+        self.known = known_failures.load(settings)
         self._started = time.monotonic()
         self._jobs = settings.jobs or machine.cores()
         self._gate = scheduling.Gate(settings.memory or machine.total_memory() // 2)
@@ -111,7 +111,7 @@ class Session:
 
     def cached(self, example: Example) -> Result | None:
         result = self.cache.result(example)
-        return result and self._known.apply(result)
+        return result and self.known.apply(result)
 
     def verify(self, example: Example) -> Result:
         """Check one example. Several threads may do so at once."""
@@ -145,7 +145,7 @@ class Session:
         if device == "cpu" and any(result.cached for result in examples):
             device = self.cache.history.device
         environment = Environment(__version__, platform.python_version(), _torch_version(), device)
-        mended = self._known.mended(examples)
+        mended = self.known.mended(examples)
         seconds = time.monotonic() - self._started
         run, unrun = blocks.account(examples, self.unrun)
         return Report(examples, environment, mended, shard, seconds, Blocks.of(run, unrun), unrun)
@@ -193,7 +193,7 @@ class Session:
             run = cluster.Run.of(self.settings, Checkout.of(remote, self.settings), Session)
             for example, result in cluster.verify_all(remote, run, self._warn):
                 self.cache.add_result(example, result, Inputs(untraceable="it ran on a cluster"))
-                yield self._known.apply(result)
+                yield self.known.apply(result)
         if pending:
             yield from self._run_all(pending, drivers)
 
@@ -243,7 +243,7 @@ class Session:
             next_driver = driver
             result = self._judge(example, run, replace(demand, alone=True))
         self.cache.add_result(example, result, inputs)
-        return self._known.apply(result)
+        return self.known.apply(result)
 
     def _judge(self, example: Example, run: Runner, demand: scheduling.Demand) -> Result:
         from docval.experiments.verify import verify
@@ -289,15 +289,20 @@ def select_shard(
 
 
 def write_reports(report: Report, settings: Settings) -> None:
+    """Write the report files, and annotate the job where a CI service runs it."""
     from docval.report.annotations import emit
 
+    write_report_files(report, settings)
+    emit(report, settings)
+
+
+def write_report_files(report: Report, settings: Settings) -> None:
     if settings.json:
         json_file.write(report, settings.root / settings.json)
     if settings.junit:
         from docval.report import junit
 
         junit.write(report, settings.root / settings.junit, settings.strict)
-    emit(report, settings)
 
 
 def exit_status(report: Report, settings: Settings) -> int:

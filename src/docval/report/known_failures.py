@@ -20,7 +20,7 @@ _HEADER = f"""\
 """
 _VERSION = re.compile(r"# docval known failures, format (\d{1,9})")
 _ENTRY = re.compile(r"(\S.*?) \| ([a-z-]+) \| ([0-9a-f]{12})(?: \|(.*))?")
-_ESCAPED = re.compile(r"^[#\s]|[%|\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_ESCAPED = re.compile(r"^[#\s]|[%|\x00-\x1f\x7f-\x9f\u2028\u2029\udc80-\udcff]")
 _LONGEST_MESSAGE = 120
 
 
@@ -106,14 +106,16 @@ def load(settings: Settings) -> KnownFailures:
                 f"{name}:{number}: {problem}. "
                 "Mend the line, or delete the file and run `docval baseline`."
             )
-        entries.append(Entry(unquote(match[1]), match[2], match[3], (match[4] or "").strip()))
+        # A file's name need not be UTF-8.
+        example = unquote(match[1], errors="surrogateescape")
+        entries.append(Entry(example, match[2], match[3], (match[4] or "").strip()))
     return KnownFailures(entries)
 
 
 def write(entries: Iterable[Entry], settings: Settings) -> None:
     lines = []
     for entry in sorted(entries):
-        name = _ESCAPED.sub(lambda match: quote(match[0], safe=""), entry.id)
+        name = _ESCAPED.sub(lambda match: quote(match[0], "", errors="surrogateescape"), entry.id)
         message = " ".join(entry.message.split())[:_LONGEST_MESSAGE]
         lines.append(f"{name} | {entry.code} | {entry.fingerprint} | {message}".rstrip() + "\n")
     write_output(path(settings), _HEADER + "".join(lines))

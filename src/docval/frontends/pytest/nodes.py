@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import pytest
 
@@ -19,10 +19,8 @@ from docval.experiments.verify import verify
 from docval.frontends.pytest import placement, private
 from docval.frontends.pytest.in_process import InProcess
 from docval.frontends.pytest.peer_names import peer_names
+from docval.frontends.pytest.sources import Sources
 from docval.report.terminal import describe, printable
-
-if TYPE_CHECKING:
-    from docval.frontends.pytest.plugin import Plugin
 
 
 class ExampleFailed(Exception):
@@ -34,22 +32,30 @@ class ExampleFile(pytest.Module):
 
     obj: Any = None
 
-    def __init__(self, *, plugin: Plugin, **arguments: Any) -> None:
+    def __init__(self, *, sources: Sources, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._plugin = plugin
+        self._sources = sources
+
+    @classmethod
+    def create(cls, parent: pytest.Collector, path: Path, sources: Sources) -> ExampleFile:
+        node = cls.from_parent(parent, path=path, sources=sources)
+        # A file's name need not be UTF-8, and pytest writes node ids into its XML unescaped.
+        if (spelled := printable(node.nodeid)) != node.nodeid:
+            return cls.from_parent(parent, path=path, sources=sources, nodeid=spelled)
+        return node
 
     def collect(self) -> Iterator[ExampleItem]:
-        examples = self._plugin.engine.count_unrun(self._plugin.sources.examples(self))
-        if examples and (module := self._plugin.sources.module_with_fixtures(self)):
+        examples = self._sources.engine.count_unrun(self._sources.examples(self))
+        if examples and (module := self._sources.module_with_fixtures(self)):
             self.obj = module
             private.register_fixtures(module, self)
-        names = peer_names(self.path, self._plugin.engine.settings.relative(self.path), examples)
+        names = peer_names(self.path, self._sources.engine.settings.relative(self.path), examples)
         parameter_sets = private.parameter_sets(self) if examples else []
         for example in examples:
             peer_name = names.get(example.id, example.id)
             # A script runs without fixtures, so one run is enough.
             for callspec in parameter_sets[: 1 if example.policy.fresh_worker else None] or [None]:
-                yield ExampleItem.create(self, example, peer_name, self._plugin, callspec)
+                yield ExampleItem.create(self, example, peer_name, self._sources, callspec)
 
 
 class ExampleItem(pytest.DoctestItem):
@@ -60,11 +66,11 @@ class ExampleItem(pytest.DoctestItem):
     #: Why it runs in pytest's process.
     in_process_for: str | None = None
     runner_here: InProcess | None = None
-    _plugin: Plugin
+    _sources: Sources
 
     @classmethod
     def create(
-        cls, parent: ExampleFile, example: Example, peer_name: str, plugin: Plugin, callspec: Any
+        cls, parent: ExampleFile, example: Example, peer_name: str, sources: Sources, callspec: Any
     ) -> ExampleItem:
         prompts = [
             doctest.Example(statement.source, statement.claim.text if statement.claim else "")
@@ -72,21 +78,23 @@ class ExampleItem(pytest.DoctestItem):
         ]
         test = doctest.DocTest(prompts, {}, peer_name, example.path, example.line - 1, None)
         name = f"{example.id}[{callspec.id}]" if callspec and callspec.id else example.id
-        item = cls.from_parent(cast(Any, parent), name=name, runner=cast(Any, None), dtest=test)
+        item = cls.from_parent(
+            cast(Any, parent), name=printable(name), runner=cast(Any, None), dtest=test
+        )
         if callspec:
             vars(item).update(callspec=callspec, cls=None)
             item.own_markers.extend(callspec.marks)
             item.keywords.update({mark.name: mark for mark in callspec.marks})
         if parent.config.getoption("show_fixtures_per_test", False):
             vars(item)["function"] = _function_at(parent.path, example.line)
-        item.example, item._plugin = example, plugin
+        item.example, item._sources = example, sources
         item.add_marker("docval")
         item.extra_keyword_matches.update([*example.names, peer_name])
         return item
 
     @property
     def _settings(self) -> Settings:
-        return self._plugin.engine.settings
+        return self._sources.engine.settings
 
     def begin(self) -> None:
         """Call before any hook or fixture prepares the item."""
@@ -138,7 +146,7 @@ class ExampleItem(pytest.DoctestItem):
 
     def _verify(self) -> Result:
         if not self.in_process_for or not self.runner_here:
-            result = self._plugin.engine.verify(self.example)
+            result = self._sources.engine.verify(self.example)
             doubtful = result.status == "failed" and not result.known and self.example.statements
             if not (doubtful and self.runner_here and placement.may_need_conftest(self)):
                 return result
@@ -146,7 +154,9 @@ class ExampleItem(pytest.DoctestItem):
                 return result
             self.in_process_for = "conftest.py, after a failure in a worker"
         assert self.runner_here
-        return self._plugin.known.apply(verify(self.example, self._settings, self.runner_here))
+        return self._sources.engine.known.apply(
+            verify(self.example, self._settings, self.runner_here)
+        )
 
     def unchecked(self, reason: str) -> Result:
         """The result of an example that pytest did not let run."""
@@ -161,7 +171,7 @@ class ExampleItem(pytest.DoctestItem):
         return private.failure(str(excinfo.value), path, first.line, printable(first.message))
 
     def reportinfo(self) -> tuple[os.PathLike[str] | str, int | None, str]:
-        return self.path, self.example.line - 1, f"[docval] {self.name}"
+        return printable(str(self.path)), self.example.line - 1, f"[docval] {self.name}"
 
 
 def _function_at(file: Path, line: int) -> FunctionType:

@@ -16,7 +16,6 @@ from docval.frontends.pytest import settings, summary
 from docval.frontends.pytest.nodes import ExampleFile, ExampleItem
 from docval.frontends.pytest.private import matches
 from docval.frontends.pytest.sources import Sources
-from docval.report import known_failures
 from docval.session import Session
 
 _PEERS = ("_pytest.doctest", "pytest_doctestplus", "xdoctest", "scipy_doctest")
@@ -45,7 +44,6 @@ class Plugin:
 
     def __init__(self, settings: Settings) -> None:
         self.engine = Session(settings)
-        self.known = known_failures.load(settings)
         self._running: ExampleItem | None = None
 
     @pytest.hookimpl(tryfirst=True)
@@ -66,7 +64,7 @@ class Plugin:
         kept = [node for node in collectors if not self._is_replaced(node)]
         if self.sources.is_switched_off(file_path):
             return kept
-        return [ExampleFile.from_parent(parent, path=file_path, plugin=self), *kept]
+        return [ExampleFile.create(parent, file_path, self.sources), *kept]
 
     def _is_replaced(self, node: pytest.Collector) -> bool:
         if any(kind.__module__.startswith(_PEERS) for kind in type(node).__mro__):

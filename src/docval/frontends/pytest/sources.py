@@ -32,7 +32,7 @@ class Sources:
 
     def __init__(self, config: pytest.Config, engine: Session) -> None:
         self._config = config
-        self._engine = engine
+        self.engine = engine
         self._settings = engine.settings
         paths, modules = self._wanted()
         found = discover.discover(paths, self._settings)
@@ -144,7 +144,7 @@ class Sources:
         if placement.by_options(self._config) or placement.by_project(node):
             examples = self._import_here(list(batch.values()))
         else:
-            examples = self._engine.docstrings(list(batch.values()))
+            examples = self.engine.docstrings(list(batch.values()))
         by_file = defaultdict(list)
         for example in filter(None, map(self._once, examples)):
             homes = [self._settings.root / example.path]
