@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import threading
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
@@ -17,15 +19,17 @@ from docval.session import exit_status, write_reports
 
 _LEAST_GROUP = 3
 _MOST_NOTES = 10
+_PROGRESS_SECONDS = 30.0
 _COLOURS = {"failed": "red", "flaky": "yellow", "passed": "green"}
 _LINE_COLOURS = {"-": "red", "+": "green", "hint: ": "cyan"}
 
 
 @contextlib.contextmanager
-def progress(total: int) -> Iterator[Callable[[Result], None] | None]:
-    """Draw a bar on standard error, where that is a terminal."""
+def progress(total: int) -> Iterator[Callable[[Result], None]]:
+    """Draw a bar on standard error, or print a line now and then where that is no terminal."""
     if not sys.stderr.isatty():
-        yield None
+        with _progress_lines(total) as count_result:
+            yield count_result
         return
     from rich import progress
     from rich.console import Console
@@ -41,6 +45,24 @@ def progress(total: int) -> Iterator[Callable[[Result], None] | None]:
             bar.update(task, advance=1, description=f"[red]{failed} failed" * bool(failed))
 
         yield advance
+
+
+@contextlib.contextmanager
+def _progress_lines(total: int) -> Iterator[Callable[[Result], None]]:
+    """A thread prints them, so that they come while one long example runs too."""
+    failed: list[bool] = []
+    ended, started = threading.Event(), time.monotonic()
+
+    def tell() -> None:
+        while not ended.wait(_PROGRESS_SECONDS):
+            done = f"{len(failed):,} of {count(total, 'example')} checked, {sum(failed):,} failed"
+            click.echo(f"{done} after {time.monotonic() - started:.0f} s", err=True)
+
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield lambda result: failed.append(result.fails_run())
+    finally:
+        ended.set()
 
 
 def conclude(
