@@ -8,7 +8,7 @@ VENV := .venv
 PIP := $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: html doctest test lint bench clean
+.PHONY: html doctest quick test lint bench clean
 
 html: $(VENV)/has-docs
 	$(VENV)/bin/sphinx-build -W --keep-going -c . -b html -d docs/_build/doctrees $(SPHINXOPTS) docs docs/_build/html
@@ -17,12 +17,16 @@ doctest: $(VENV)/has-docs
 	$(VENV)/bin/pytest --docval $(PYTESTOPTS) README.md docs examples
 
 test: $(VENV)/has-docs $(VENV)/has-test
-	$(VENV)/bin/pytest $(PYTESTOPTS)
+	$(VENV)/bin/pytest --numprocesses auto --dist loadfile $(PYTESTOPTS)
+
+quick: $(VENV)/has-docs $(VENV)/has-test
+	$(VENV)/bin/pytest -m "not (process or browser or server)" $(PYTESTOPTS)
 
 lint: $(VENV)/has-docs $(VENV)/has-test
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy --strict
+	$(VENV)/bin/lint-imports --no-cache
 
 bench: $(VENV)/has-docs $(VENV)/has-bench
 	$(VENV)/bin/python benchmarks/speed.py $(BENCHOPTS)

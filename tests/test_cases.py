@@ -1,6 +1,7 @@
-"""The inputs in `cases/` and `stress/` get the verdicts in their `cases.tsv`, in every mode."""
+"""Each folder of inputs gets the verdicts in its `cases.tsv`."""
 
 import csv
+import functools
 import shutil
 from pathlib import Path
 
@@ -9,10 +10,13 @@ from support import Project
 
 HERE = Path(__file__).parent
 MODES = {"shared": "", "isolate": "isolate = true", "spawn": 'start-method = "spawn"'}
+MORE = [f"more-cases/{table.parent.name}" for table in sorted(HERE.glob("more-cases/*/cases.tsv"))]
+
+pytestmark = pytest.mark.process
 
 
-def read_cases():
-    for folder in ("cases", "stress"):
+def read_cases(*folders):
+    for folder in folders:
         with (HERE / folder / "cases.tsv").open(newline="") as file:
             for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
                 yield pytest.param(folder, row, id=row["file"])
@@ -33,12 +37,37 @@ def runs(tmp_path_factory):
     return found
 
 
-@pytest.mark.parametrize(("folder", "case"), list(read_cases()))
+@pytest.mark.parametrize(("folder", "case"), list(read_cases("cases", "stress")))
 def test_verdict(runs, folder, case):
-    examples = [e for e in runs["shared"].values() if e["path"] == f"{folder}/{case['file']}"]
+    path = f"{folder}/{case['file']}"
+    assert_verdict(case, [e for e in runs["shared"].values() if e["path"] == path])
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory):
+    """Checks a folder that is a project of its own, once."""
+
+    @functools.cache
+    def check(folder):
+        project = Project(tmp_path_factory.mktemp("more") / "project")
+        shutil.copytree(HERE / folder, project.root, dirs_exist_ok=True)
+        return list(project.check(".").examples.values())
+
+    return check
+
+
+@pytest.mark.parametrize(("folder", "case"), list(read_cases(*MORE)))
+def test_verdict_in_a_project_of_its_own(checked, folder, case):
+    assert_verdict(case, [e for e in checked(folder) if e["path"] == case["file"]])
+
+
+def assert_verdict(case, examples):
     statuses = {example["status"] for example in examples}
     if innocent := case.get("innocent"):
         assert [e["status"] for e in examples if e["id"].endswith(innocent)] == ["passed"]
+    if case["verdict"] == "holds":
+        assert statuses and statuses <= {"passed", "partial", "skipped"}
+        return
     if case["verdict"] != "fail":
         assert statuses == {"partial" if case["verdict"] == "partial" else "passed"}
         return
