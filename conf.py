@@ -21,6 +21,7 @@ extensions = [
 exclude_patterns = ["_build"]
 myst_heading_anchors = 3
 autodoc_member_order = "bysource"
+autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
 docval_library_functions = ["clipping.*"]
 

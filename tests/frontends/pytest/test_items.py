@@ -58,7 +58,7 @@ def test_it_is_off_and_light_unless_asked(project):
 
         def test_light():
             ours = {name for name in sys.modules if name.startswith("docval")}
-            assert ours == {"docval", "docval.frontends", "docval.frontends.pytest"}
+            assert ours == {"docval", "docval.fix", "docval.frontends", "docval.frontends.pytest"}
         """,
     )
     assert run_pytest(project).outcomes == {"test_light": "passed", "test_plain": "passed"}
