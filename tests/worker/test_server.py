@@ -21,7 +21,7 @@ def test_a_reply_that_was_not_read_is_never_taken_for_a_worker(server, monkeypat
         raise RuntimeError
 
     monkeypatch.setattr(processes, "_POLL_SECONDS", 0)
-    monkeypatch.setattr(processes, "_resident", fail)
+    monkeypatch.setattr(processes, "resident", fail)
     with pytest.raises(RuntimeError):
         server.preload(Preload("asyncio"), 60, 2**40)
     with pytest.raises(ChildProcessError):

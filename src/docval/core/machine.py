@@ -43,11 +43,51 @@ def seconds_queued(pid: int) -> float:
 @functools.cache
 def total_memory() -> int:
     """The machine's memory, or the container's where that is less."""
-    sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+    return min([_physical_memory(), *(limit for _, limit in _own_memory_limits())])
+
+
+def free_memory() -> int:
+    """What the machine, and the container if there is one, can still give."""
+    import psutil
+
+    rooms = (limit - memory_in_use(group) for group, limit in _own_memory_limits())
+    return max(0, min([int(psutil.virtual_memory().available), *rooms]))
+
+
+def _physical_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+@functools.cache
+def _own_memory_limits() -> list[tuple[Path, int]]:
+    with contextlib.suppress(OSError):
+        return memory_limits(_CGROUP, Path("/proc/self/cgroup").read_text())
+    return []
+
+
+def memory_limits(cgroup: Path, membership: str) -> list[tuple[Path, int]]:
+    """Each control group that limits a process's memory, and its limit.
+
+    `membership` is the text of the process's `/proc/PID/cgroup`.
+    """
+    limits = []
+    for controller, path in re.findall(r"^\d+:(memory|):/(.*)", membership, re.MULTILINE):
+        name = "memory.limit_in_bytes" if controller else "memory.max"
+        for group in (cgroup / controller / part for part in (Path(path), *Path(path).parents)):
+            with contextlib.suppress(OSError, ValueError):
+                if (limit := int((group / name).read_text())) < _physical_memory():
+                    limits.append((group, limit))
+    return limits
+
+
+def memory_in_use(group: Path) -> int:
+    """A control group's memory, without the cached files that the kernel can drop."""
+    for name, prefix in (("memory.current", ""), ("memory.usage_in_bytes", "total_")):
         with contextlib.suppress(OSError, ValueError):
-            sizes.append(int((_CGROUP / name).read_text()))
-    return min(sizes)
+            statistics = (group / "memory.stat").read_text()
+            files = re.findall(rf"^{prefix}(?:in)?active_file (\d+)", statistics, re.MULTILINE)
+            return int((group / name).read_text()) - sum(map(int, files))
+    return 0
 
 
 def accelerators() -> list[str]:

@@ -11,9 +11,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+import psutil
+
 from docval.core.config import Settings
 from docval.core.machine import total_memory
 from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageError
+from docval.pool import disk
+from docval.pool.memory import Budget, Evicted
 from docval.pool.processes import Server, Stopped, Worker
 from docval.protocol.messages import CollectJob, Done, Importing, Inputs, Preload, RunJob
 from docval.protocol.tracing import Tracer, import_limit
@@ -54,6 +58,9 @@ class Pool:
         self._released: list[Worker] = []
         self._sizes: dict[int, int] = {}
         self._warming: list[threading.Thread] = []
+        self._budget = Budget(settings.total_memory, self._bystanders, self._retire_idle)
+        #: Ids of the examples that were stopped for want of memory, and now run alone.
+        self._evicted: set[str] = set()
         self.closed = False
         #: Modules whose import slowed an example.
         self.slow_imports: dict[str, None] = {}
@@ -67,7 +74,7 @@ class Pool:
         """Start the server and its imports in the background."""
 
         def prepare() -> None:
-            with contextlib.suppress(Closed), self._lock:
+            with contextlib.suppress(Closed, UsageError), self._lock:
                 self._prepared_server()
 
         self._warming.append(threading.Thread(target=prepare, daemon=True))
@@ -77,7 +84,14 @@ class Pool:
         self, job: RunJob, memory: int = 0, on_sleep: Callable[[], None] = lambda: None
     ) -> tuple[Trace, Inputs]:
         """Run an example once. `memory` raises the limit, for one that declares its need."""
+        while True:
+            with self._budget.turn(alone=job.example.id in self._evicted):
+                try:
+                    return self._run(job, max(self.memory, memory), on_sleep)
+                except Evicted:
+                    self._evicted.add(job.example.id)
 
+    def _run(self, job: RunJob, memory: int, on_sleep: Callable[[], None]) -> tuple[Trace, Inputs]:
         def asleep(seconds: float) -> None:
             on_sleep()
             if seconds >= _STALL_SECONDS and tracer.may_wait_for_peers:
@@ -89,13 +103,17 @@ class Pool:
         worker.jobs += 1
         last = alone or (job.plan.fresh and bool(self._idle))
         worker.send(replace(job, last=last))
-        limits = max(self.memory, memory), self._settings.max_output
+        limits = memory, self._settings.max_output
         try:
-            while True:
-                event = worker.receive(tracer.deadline, *limits, asleep)
-                if isinstance(event, Done):
-                    break
-                tracer.receive(event)
+            with self._budget.counting(worker):
+                while True:
+                    event = worker.receive(tracer.deadline, *limits, asleep, self._budget.enforce)
+                    if isinstance(event, Done):
+                        break
+                    tracer.receive(event)
+        except Evicted:
+            self._retire(worker, with_descendants=True)
+            raise
         except _Stalled:
             self._retire(worker, with_descendants=False)
             tracer.skip_rest("waits for another process")
@@ -106,6 +124,8 @@ class Pool:
                 interruption = tracer.exceeded("output-limit")
             return tracer.trace(interruption), Inputs(untraceable="its worker was stopped")
         trace = tracer.trace()
+        if worker.jobs == 1 or trace.findings or any(seen.raised for seen in trace.observations):
+            disk.require_space(worker.folder)
         self.device = event.device or self.device
         self.slow_imports.update(dict.fromkeys(sorted(event.slow_imports)))
         self.want(map(Preload, sorted(event.slow_imports)))
@@ -182,6 +202,7 @@ class Pool:
             end = self._bury(worker, stop.interruption, _START_SECONDS)
             raise UsageError(f"a worker {end.message} as it started\n{end.detail}") from None
         self._sizes[worker.pid] = worker.resident()
+        self._budget.require_room_for(*worker.server.processes)
         return worker
 
     def _start(self) -> Worker:
@@ -204,7 +225,8 @@ class Pool:
         while True:
             self._raise_if_closed()
             if self._server is None:
-                self._server = Server(self._settings)
+                with disk.needing_space():
+                    self._server = Server(self._settings)
                 self._servers.append(self._server)
                 self._loaded.clear()
             if self._settings.start_method == "spawn":
@@ -219,6 +241,17 @@ class Pool:
             else:  # Workers import it themselves. The old server stays, to reap its own.
                 self._banned.add(module.name)
                 self._server = None
+
+    def _bystanders(self) -> list[psutil.Process]:
+        return [process for each in (*self._servers, *self._idle) for process in each.processes]
+
+    def _retire_idle(self) -> bool:
+        retired = False
+        with contextlib.suppress(IndexError):
+            while True:
+                self._retire(self._idle.pop(), with_descendants=False)
+                retired = True
+        return retired
 
     def _retire(self, worker: Worker, with_descendants: bool) -> None:
         worker.kill(with_descendants)
@@ -235,6 +268,8 @@ class Pool:
         with self._lock:
             code = worker.server.release(worker.pid, wait=True)
         detail = worker.last_words().replace(f'File "{self._settings.root}/', 'File "')
+        if interruption.code != "output-limit":
+            disk.require_space(worker.folder)
         shutil.rmtree(worker.folder, ignore_errors=True)
         self._raise_if_closed()
         message = interruption.message

@@ -21,16 +21,16 @@ from pathlib import Path
 import psutil
 
 from docval.core.config import Settings
-from docval.core.machine import seconds_queued, show_size, total_memory
+from docval.core.machine import seconds_queued, show_size
 from docval.core.model import Interruption, UsageError
-from docval.protocol.journal import Journal
+from docval.pool import disk
+from docval.protocol.journal import TEMPORARY, Journal
 from docval.protocol.messages import STREAMS, Preload, Welcome
 
 _POLL_SECONDS = 0.05
 _NAP_SECONDS = 0.25
 #: How many times its limit an example may spend in the queue for a core, on top of that limit.
 _MOST_QUEUEING = 2
-_LOW_MEMORY = 256 * 2**20
 _DEFAULT_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",  # The workers already fill the cores.
     # glibc then reuses the memory of freed tensors, where it would fault each page in again.
@@ -56,13 +56,12 @@ class Server:
         self._settings = settings
         self._numbers = itertools.count()
         self.scratch = Path(tempfile.mkdtemp(prefix="docval-")).resolve()
-        # One temporary folder for all, with a short name, since sockets' paths are limited.
-        temporary = self.scratch / "t"
+        temporary = self.scratch / TEMPORARY
         temporary.mkdir()
         environment = _DEFAULT_ENVIRONMENT | os.environ | {"TMPDIR": str(temporary)}
-        if settings.cache:  # `torch.compile` takes a minute without it.
-            compiled = settings.root / ".docval_cache" / "torchinductor"
-            environment.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled))
+        # `torch.compile` takes a minute without its cache, so the workers share one.
+        compiled = settings.root / ".docval_cache" if settings.cache else self.scratch
+        environment.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled / "torchinductor"))
         ours, theirs = socket.socketpair()
         reader, self._lifeline = os.pipe()
         descriptors = (reader, theirs.fileno())
@@ -89,12 +88,17 @@ class Server:
         self._control.send(settings)
         self._responsive = True
 
+    @property
+    def processes(self) -> list[psutil.Process]:
+        """The server's process, once it has answered."""
+        return [self._process] if hasattr(self, "_process") else []
+
     def preload(self, module: Preload, seconds: float, memory: int) -> bool:
         """Whether the import went well. If not, start no more workers from this server."""
         deadline = time.monotonic() + seconds
         with contextlib.suppress(ChildProcessError), self._exchange("preload", module):
             while not self._control.poll(4 * _POLL_SECONDS):
-                if _resident(self._process) > memory:
+                if resident(self._process) > memory:
                     deadline = 0
                 if time.monotonic() > deadline:
                     with contextlib.suppress(psutil.Error):
@@ -106,8 +110,8 @@ class Server:
         """Raises ChildProcessError where the server has died."""
         folder = self.scratch / str(next(self._numbers))
         ours, theirs = socket.socketpair()
-        with ours, theirs, self._exchange("start", None):
-            folder.mkdir()
+        with ours, theirs, self._exchange("start", None), disk.needing_space():
+            (folder / TEMPORARY).mkdir(parents=True)
             with socket.socket(fileno=os.dup(self._control.fileno())) as channel:
                 socket.send_fds(channel, [b"."], [theirs.fileno()])
             process = psutil.Process(self._control.recv())
@@ -162,7 +166,7 @@ class Server:
         self._responsive = False
 
 
-def _resident(process: psutil.Process) -> int:
+def resident(process: psutil.Process) -> int:
     with contextlib.suppress(psutil.Error):
         return int(process.memory_info().rss)
     return 0
@@ -190,7 +194,8 @@ class Worker:
         self._inspections = 0
         self._journal = Journal(folder)
         self._events: deque[object] = deque()
-        self._family: list[psutil.Process] = []
+        #: Its own process, and its descendants when they were last listed.
+        self.processes = [process]
         self._sent = time.monotonic()
         #: Its time in the queue for a core, when the present job was first inspected.
         self._queued: float | None = None
@@ -208,10 +213,12 @@ class Worker:
         memory: int,
         output: int,
         asleep: Callable[[float], None] | None = None,
+        supervise: Callable[[Worker], None] = lambda worker: None,
     ) -> object:
         """The next event. Raises `Stopped` when the worker dies or goes over a limit.
 
         While it sleeps with no child to wait for, `asleep` is told now and then for how long.
+        `supervise` is called while it is awaited, and may raise `Stopped` too.
         """
         self._worked = time.monotonic()
         while not self._events:
@@ -221,6 +228,7 @@ class Worker:
                     last.append(self._connection.recv())
                 else:
                     self._inspect(memory, output)
+                    supervise(self)
             except Stopped as stop:
                 last.append(stop.interruption)
             except Exception:  # The end of the stream, or bytes that an example wrote to it.
@@ -234,12 +242,14 @@ class Worker:
                 time.sleep(_POLL_SECONDS)
                 self._events.append(Interruption("timeout", None, ""))
         event = self._events.popleft()
+        if isinstance(event, OSError):
+            raise disk.no_space(str(event.strerror))
         if isinstance(event, Interruption):
             raise Stopped(event)
         return event
 
     def resident(self) -> int:
-        return _resident(self._process)
+        return resident(self._process)
 
     def _is_past(self, deadline: float) -> bool:
         """A crowded machine is not the example's fault, so its wait for a core does not count."""
@@ -270,22 +280,26 @@ class Worker:
         self._inspections += 1
         used = self.resident()
         with contextlib.suppress(psutil.Error):
-            if self._inspections % 20 == 0:  # Listing processes is slow.
+            if self._inspections % 10 == 0:  # Listing processes is slow.
                 process = self._process
                 # A child of the example may keep the connection open after the worker's death.
                 if process.status() == psutil.STATUS_ZOMBIE and not self._poll.poll(0):
                     raise Stopped(Interruption("crash", None, ""))
-                self._family = process.children(recursive=True)
-            used += sum(child.memory_full_info().uss for child in self._family)
+                self.processes = [process, *process.children(recursive=True)]
+            used += sum(child.memory_full_info().uss for child in self.processes[1:])
         if used > memory:
             raise Stopped(
                 Interruption("memory", None, f"used more than {show_size(memory)} of memory")
             )
-        if used > total_memory() / 8 and psutil.virtual_memory().available < _LOW_MEMORY:
-            raise Stopped(Interruption("memory", None, "used up the machine's free memory"))
         with contextlib.suppress(OSError):
             if sum((self.folder / name).stat().st_size for name in STREAMS) > output:
                 raise Stopped(Interruption("output-limit", None, ""))
+
+    def stop(self) -> None:
+        """End its processes, from any thread. The thread that awaits it must still `kill` it."""
+        for process in self.processes:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
     def kill(self, with_descendants: bool) -> None:
         """Go through psutil, which notices a number that has passed to another process."""
@@ -310,6 +324,6 @@ class Worker:
         text = re.sub(
             r'\n *File "[^"]*/docval/worker/(execution|importing|jobs)\.py"(?s:.*)', "", text
         )
-        text = re.sub(r'\n *File "(<frozen |[^"]*/docval/(run|autograd)/).*', "", text)
+        text = re.sub(r'\n *File "(<frozen |[^"]*/docval/(worker|pytorch)/).*', "", text)
         text = re.sub(r"\n+Extension modules: .*", "", text)
         return re.sub(r'File "<(.*)>", line', r'File "\1", line', text)

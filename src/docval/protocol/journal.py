@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import pickle
 from pathlib import Path
 
+#: The errors of a disk that is full.
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
+#: The temporary folder, in a worker's own. The name is short, since a socket's path is limited.
+TEMPORARY = "t"
 _NAME = "journal"
 _HEADER = 8
 
@@ -19,7 +24,9 @@ class Journal:
 
     def append(self, event: object) -> None:
         data = pickle.dumps(event)
-        os.write(self._descriptor, len(data).to_bytes(_HEADER) + data)
+        data = len(data).to_bytes(_HEADER) + data
+        while data:  # A disk that fills up takes a part, and only then raises.
+            data = data[os.write(self._descriptor, data) :]
 
     def read(self) -> list[object]:
         """The whole events that were appended since the last call."""

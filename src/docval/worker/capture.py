@@ -8,10 +8,16 @@ import io
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import Literal, TextIO, TypeVar
 
-from docval.protocol.messages import STREAMS
+from docval.core.model import Example, Observation
+from docval.protocol.messages import STREAMS, Facts
+
+Event = TypeVar("Event")
+#: An abridged text keeps at least this many characters, so that it still tells what happened.
+_LEAST_KEPT = 4000
 
 _libc = ctypes.CDLL(None)
 
@@ -84,6 +90,40 @@ class Capture:
                 if stream:
                     stream.flush()
         _libc.fflush(None)
+
+
+class Abridger:
+    """Keeps the texts that are not printed, such as those of exceptions, within `limit` together.
+
+    Calling it gives a copy of an event in which a text that does not fit has lost its middle.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self._room = limit
+
+    def __call__(self, event: Event) -> Event:
+        if isinstance(event, Observation) and (event.raised or event.warnings or event.assigned):
+            return replace(
+                self._cut(event, "assigned"),
+                raised=event.raised and self._cut(event.raised, "message", "traceback"),
+                warnings=tuple(self._cut(warned, "message") for warned in event.warnings),
+            )
+        if isinstance(event, Facts | Example) and event.findings:
+            findings = (self._cut(finding, "message", "detail") for finding in event.findings)
+            return replace(event, findings=tuple(findings))
+        return event
+
+    def _cut(self, record: Event, *fields: str) -> Event:
+        texts = {name: self._fit(text) for name in fields if (text := getattr(record, name))}
+        return replace(record, **texts)  # type: ignore[type-var]
+
+    def _fit(self, text: str) -> str:
+        # A third, since a report repeats a message, and later texts need room too.
+        half = max(self._room // 3, _LEAST_KEPT) // 2
+        if len(text) > 2 * half:
+            text = f"{text[:half]} [{len(text) - 2 * half:,} characters left out] {text[-half:]}"
+        self._room -= len(text)
+        return text
 
 
 def _unbuffered(descriptor: int) -> TextIO:

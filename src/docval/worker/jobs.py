@@ -9,6 +9,7 @@ import importlib
 import os
 import signal
 import sys
+import tempfile
 import time
 import warnings
 from multiprocessing.connection import Connection
@@ -18,7 +19,7 @@ from types import ModuleType
 from docval.core.config import Settings
 from docval.core.model import Interruption, ModuleSource
 from docval.core.paths import search_path
-from docval.protocol.journal import Journal
+from docval.protocol.journal import NO_SPACE, TEMPORARY, Journal
 from docval.protocol.messages import (
     CollectJob,
     Done,
@@ -30,7 +31,7 @@ from docval.protocol.messages import (
     Welcome,
 )
 from docval.worker import surroundings
-from docval.worker.capture import Limit
+from docval.worker.capture import Abridger, Limit
 from docval.worker.execution import Execution
 from docval.worker.importing import distrust_stale_bytecode, load, when_imported
 from docval.worker.inputs import watch
@@ -83,6 +84,7 @@ class _Worker:
         self._settings = welcome.settings
         self._folder = Path(welcome.folder)
         self._journal = Journal(self._folder)
+        self._temporary = os.environ["TMPDIR"] = tempfile.tempdir = str(self._folder / TEMPORARY)
         self._leftovers = Leftovers()
         self._harmless: set[str] = set()
         self._inherited = watch.inputs()
@@ -103,7 +105,8 @@ class _Worker:
         gc.set_threshold(100_000)
         with surroundings.offline() if self._settings.offline else contextlib.nullcontext():
             examples = collect_modules(job.modules, self._settings, load_and_tell)
-        return Done(watch.inputs(), examples=tuple(examples))
+        abridge = Abridger(self._settings.max_output)
+        return Done(watch.inputs(), examples=tuple(map(abridge, examples)))
 
     def run(self, job: RunJob) -> Done | Interruption:
         start, loaded = time.monotonic(), len(sys.modules)
@@ -126,6 +129,8 @@ class _Worker:
         inputs = watch.inputs()
         extra = len(inputs.code | inputs.files) - len(self._inherited.code | self._inherited.files)
         leftover = "too many inputs" if extra > _MOST_INPUTS else None
+        if not os.path.isdir(self._temporary) or os.listdir(self._temporary):
+            leftover = "the temporary folder"
         if not leftover and not job.last:
             leftover = self._leftovers.found(repeated=job.example.id in self._harmless)
             self._harmless.add(job.example.id)
@@ -146,6 +151,16 @@ def _can_preload(name: str) -> bool:
 
 def serve(connection: Connection, spawned: bool) -> None:
     os.set_inheritable(connection.fileno(), False)
+    with contextlib.suppress(EOFError, ConnectionError):
+        try:
+            _take_jobs(connection, spawned)
+        except OSError as error:
+            if error.errno not in NO_SPACE:
+                raise
+            connection.send(OSError(error.errno, error.strerror))
+
+
+def _take_jobs(connection: Connection, spawned: bool) -> None:
     welcome: Welcome = connection.recv()
     fault = os.open(Path(welcome.folder, FAULT_FILE), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(fault, 2)  # So that a fault of our own is heard.
@@ -158,10 +173,9 @@ def serve(connection: Connection, spawned: bool) -> None:
             preload(module, welcome.settings)
     worker = _Worker(welcome)
     connection.send(Ready())
-    with contextlib.suppress(EOFError, ConnectionError):
-        while True:
-            job = connection.recv()
-            connection.send(worker.run(job) if isinstance(job, RunJob) else worker.collect(job))
+    while True:
+        job = connection.recv()
+        connection.send(worker.run(job) if isinstance(job, RunJob) else worker.collect(job))
 
 
 if __name__ == "__main__":
