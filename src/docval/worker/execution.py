@@ -20,7 +20,7 @@ from docval.core.dialects import DIALECTS
 from docval.core.model import Example, Finding, Graph, Observation, Plan, Statement
 from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
 from docval.worker import randomness, requirements, skips, surroundings
-from docval.worker.capture import Capture, Limit
+from docval.worker.capture import Abridger, Capture, Limit
 from docval.worker.console import Console, assigned_value, printed_value
 from docval.worker.importing import load, when_imported
 from docval.worker.inputs import watch
@@ -56,7 +56,8 @@ class Execution:
         self._plan = plan
         self._settings = settings
         self._folder = folder
-        self._emit = emit
+        abridge = Abridger(settings.max_output)
+        self._emit: Callable[[object], None] = lambda event: emit(abridge(event))
         self._on_error = on_error
         self._dialect = DIALECTS[settings.dialect]
         self._is_ours = settings.dialect == "docval"
