@@ -46,6 +46,14 @@ def test_merge_refuses(sharded, files, words):
     assert words in run.output
 
 
+def test_merge_refuses_a_shard_that_lost_examples(sharded):
+    report = json.loads((sharded.root / "2.json").read_text())
+    sharded.write("cut.json", json.dumps({**report, "examples": report["examples"][1:]}))
+    run = sharded.docval("merge", "1.json", "cut.json", "3.json", "--json", "no.json")
+    assert run.status == 2
+    assert "cut.json is incomplete" in run.output
+
+
 def test_shards_are_balanced_by_recorded_durations(sharded):
     report = json.loads((sharded.root / "whole.json").read_text())
     for example in report["examples"]:
