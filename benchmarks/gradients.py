@@ -177,7 +177,7 @@ def time_observers():
         observers.start()
         with observers.statement(0):
             pass
-        observers.observed(())
+        list(observers.finish())
         observers.stop()
 
     seconds = min(timeit.repeat(watch, number=100, repeat=20)) / 100

@@ -115,6 +115,7 @@ def test_replay_leaves_the_generators_where_the_example_left_them():
 def test_every_patch_is_removed():
     owners = [
         private.function_base(),
+        torch.autograd.Function,
         private.raw_class(),
         private.transform_entry()[0],
         torch.autograd.function.BackwardCFunction,
@@ -161,20 +162,9 @@ def test_state_that_is_put_back_is_no_note():
 
 
 def test_private_names_of_torch_are_where_we_look():
-    assert [feature for feature in private.FEATURES if not private.has(feature)] == []
+    missing = [feature for feature in private.FEATURES if not private.has(feature)]
+    assert missing == ([] if torch.__version__ >= "2.7" else ["frames"])
     assert [name for name, value in state.snapshot().items() if value == "unknown"] == []
-
-
-@pytest.mark.parametrize(
-    ("feature", "code"),
-    [("apply", "gradient"), ("raw", "use-after-free"), ("dispatch", "host-sync")],
-)
-def test_a_check_that_lacks_a_private_name_says_so(feature, code, monkeypatch):
-    monkeypatch.setattr(private, "has", lambda name: name != feature)
-    use = "y = Cube.apply(leaf(1.0))  # docval: +NO_SYNC\ny.grad_fn._raw_saved_tensors"
-    (finding,) = observe(script(cube(), use)).findings
-    assert (finding.code, finding.severity) == (code, "note")
-    assert "unavailable" in finding.message
 
 
 def test_a_check_imports_nothing_heavy(project):

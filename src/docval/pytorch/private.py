@@ -15,7 +15,6 @@ import torch.utils._python_dispatch
 
 #: Feature and the names under `torch` that it needs.
 FEATURES = {
-    "apply": ("autograd.function._SingleLevelFunction", "autograd.Function._backward_cls"),
     "transforms": (
         "autograd.function.custom_function_call",
         "_C._functorch.get_unwrapped",
@@ -29,7 +28,6 @@ FEATURES = {
     "hiding": ("_C.DisableTorchFunction", "_C._DisableTorchDispatch", "_C._DisableFuncTorch"),
     "profiler": ("_C._autograd._profiler_enabled",),
     "raw": ("_C._autograd.SavedTensor.register_hooks", "_C._FunctionBase._raw_saved_tensors"),
-    "dispatch": ("utils._python_dispatch.TorchDispatchMode",),
     "frames": (
         "_C._dynamo.eval_frame.set_code_exec_strategy",
         "_C._dynamo.eval_frame._FrameExecStrategy",
@@ -76,7 +74,18 @@ def _default_device() -> str:
 
 
 def _has_default_hooks() -> bool:
-    return _torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+    autograd = _torch._C._autograd
+    if hasattr(autograd, "_top_saved_tensors_default_hooks"):
+        return autograd._top_saved_tensors_default_hooks(True) is not None
+    # Older versions tell only by refusing to ban hooks while some are set.
+    ban = autograd._saved_tensors_hooks_get_disabled_error_message()
+    try:
+        autograd._saved_tensors_hooks_disable("")
+    except RuntimeError:
+        return True
+    finally:
+        _put_ban(ban)
+    return False
 
 
 SETTINGS: dict[str, Callable[[], object]] = {
@@ -162,8 +171,17 @@ def compiler_stance() -> object:
 
 
 def function_base() -> Any:
-    """The class through which every spelling of `Function.apply` passes."""
     return _torch.autograd.function._SingleLevelFunction
+
+
+def apply_owner() -> Any:
+    """The class on which `apply` is to be replaced. From torch 2.14 that of `Function` is in C."""
+    is_python = isinstance(vars(torch.autograd.Function)["apply"], classmethod)
+    return function_base() if is_python else torch.autograd.Function
+
+
+def native_apply(function: Any) -> Any:
+    return vars(_torch._C._FunctionBase)["apply"].__get__(None, function)
 
 
 def node_class(function: Any) -> Any:

@@ -1,1 +1,17 @@
-"""One module or folder for each check of an example's use of torch."""
+"""One module or folder for each check of an example's use of torch, and their table."""
+
+from docval.pytorch.check import Check
+from docval.pytorch.checks.global_state import GlobalState
+from docval.pytorch.checks.gradient import Gradients
+from docval.pytorch.checks.host_sync import HostSyncs
+from docval.pytorch.checks.saved_tensors import SavedTensors
+from docval.pytorch.checks.use_after_free import FreedTensors
+
+#: In the order in which they start and finish. Those that run the example's code again come last.
+CHECKS: tuple[type[Check], ...] = (
+    GlobalState,
+    Gradients,
+    SavedTensors,
+    FreedTensors,
+    HostSyncs,
+)

@@ -13,8 +13,8 @@ from torch.overrides import TorchFunctionMode
 
 from docval.core.model import Statement
 from docval.pytorch import private
+from docval.pytorch.check import Check, SelfTest
 from docval.pytorch.checks.gradient.calls import tensors_in
-from docval.pytorch.watch import Watch
 
 FLAG = "NO_SYNC"
 
@@ -67,11 +67,16 @@ _SHAPE = "has a shape that depends on the data"
 _READ = "reads a value back to the host"
 
 
-class HostSyncs:
+class HostSyncs(Check):
     """The function mode knows the call as the author wrote it; the dispatch mode, what it does."""
 
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
+    codes = ("host-sync",)
+    self_tests = (SelfTest((FLAG,), "torch.ones(2).nonzero()", flags=frozenset({FLAG})),)
+
+    def applies(self) -> bool:
+        return any(FLAG in statement.flags for statement in self._context.example.statements)
+
+    def start(self) -> None:
         self._calls: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = []
         #: A function that was defined under the flag keeps its promise wherever it is called.
         self._promised = False
@@ -97,7 +102,7 @@ class HostSyncs:
         self._modes: tuple[Callable[[], Any], ...] = Calls, Ops
 
     @contextlib.contextmanager
-    def during(self, statement: Statement) -> Iterator[None]:
+    def statement(self, statement: Statement) -> Iterator[None]:
         flagged = FLAG in statement.flags
         self._promised |= flagged and ("def " in statement.source or "lambda" in statement.source)
         with contextlib.ExitStack() as stack:
@@ -145,18 +150,18 @@ class HostSyncs:
             self._report(name, _SHAPE if shaped or name == "one_hot" else _READ)
 
     def _report(self, name: str, effect: str) -> None:
-        if not self._watch.active or not (statement := self._promising_statement()):
+        if not self._context.active or not (statement := self._promising_statement()):
             return
         if name in ("__getitem__", "__setitem__") and effect == _READ:
             name = "__index__"
         what = _SPELLINGS.get(name, f"{name}()")
         message = f"{what} {effect}, so it would synchronise on an accelerator"
         hint = _ALTERNATIVES.get(name, _KEEP if effect == _READ else _MASK)
-        self._watch.report("host-sync", "error", statement, message, hint=hint)
+        self._context.report("host-sync", "error", statement, message, hint=hint)
 
     def _promising_statement(self) -> Statement | None:
         frame: FrameType | None = sys._getframe(1)
-        promising = self._watch.statement if FLAG in self._watch.statement.flags else None
+        promising = self._context.statement if FLAG in self._context.statement.flags else None
         inside_torch = True
         while frame:
             module = frame.f_globals.get("__name__", "")
@@ -164,7 +169,7 @@ class HostSyncs:
             if inside_torch and module.startswith("torch.optim."):
                 return None
             inside_torch &= module == __name__ or _is_torch(frame)
-            caller = self._watch.statement_at(self._watch.place_of_frame(frame))
+            caller = self._context.statement_at(self._context.place_of_frame(frame))
             promising = promising or (caller if caller and FLAG in caller.flags else None)
             frame = frame.f_back
         return promising

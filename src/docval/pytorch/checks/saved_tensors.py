@@ -8,7 +8,7 @@ import sys
 import warnings
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,9 +17,10 @@ from torch import Tensor
 from torch.autograd.graph import saved_tensors_hooks
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from docval.core.model import Severity
+from docval.core.model import GradientCheck, Severity
 from docval.pytorch import private
-from docval.pytorch.watch import Watch, mildest_level
+from docval.pytorch.check import Check, SelfTest
+from docval.pytorch.context import Context, mildest_level
 
 #: A whole copy would double the memory that such hooks are there to save.
 _SAMPLE = 2048
@@ -29,11 +30,22 @@ _QUANTISED_LOSS = 0.2
 _MAX_UNUSED = 16
 _SHORT_FLOATS = ("float16", "bfloat16", "float8_e4m3fn", "float8_e5m2")
 
+_LOSSY_HOOKS = """
+with torch.autograd.graph.saved_tensors_hooks(lambda t: t.detach() / 8, lambda t: t):
+    y = torch.ones(1, requires_grad=True).sin()
+y.backward()
+"""
+_LOSSY_RAW_HOOKS = """
+y = torch.ones(1, requires_grad=True).sin()
+y.grad_fn._raw_saved_self.register_hooks(lambda t: t.detach() / 8, lambda t: t)
+y.backward()
+"""
+
 Hook = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Sample:
     """Enough of a tensor to know it again, with no reference to it."""
 
     facts: dict[str, object]
@@ -43,7 +55,7 @@ class Likeness:
     version: int | None = None
 
     @classmethod
-    def of(cls, tensor: Tensor) -> Likeness:
+    def of(cls, tensor: Tensor) -> Sample:
         facts = {"shape": list(tensor.shape), "dtype": tensor.dtype, "device": tensor.device}
         plain = type(tensor) in (Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
         if not plain or tensor.is_meta or tensor.is_quantized or private.is_recording():
@@ -62,46 +74,46 @@ class Likeness:
 
 
 @dataclass(eq=False)
-class Parcel:
+class Saved:
     """What torch stores in place of the pack hook's result."""
 
     packed: object
-    likeness: Likeness | None
+    sample: Sample | None
 
 
-class Pair:
+class HookPair:
     """A pack and an unpack hook of the example."""
 
-    def __init__(self, watch: Watch, pack: Hook, unpack: Hook) -> None:
-        self._watch = watch
+    def __init__(self, context: Context, pack: Hook, unpack: Hook) -> None:
+        self._context = context
         self._pack = pack
         self.original_unpack = unpack
-        self._statement = watch.statement
-        places = map(watch.place_of_function, (pack, unpack))
-        self._level = mildest_level("saved-tensor", map(watch.statement_at, places))
+        self._statement = context.statement
+        places = map(context.place_of_function, (pack, unpack))
+        self._level = mildest_level("saved-tensor", map(context.statement_at, places))
         self._reported: set[Severity] = set()
         self._unpacked = False
-        self._latest: deque[weakref.ref[Parcel]] = deque(maxlen=_MAX_UNUSED)
+        self._latest: deque[weakref.ref[Saved]] = deque(maxlen=_MAX_UNUSED)
 
-    def pack(self, tensor: Tensor) -> Parcel:
-        parcel = self._open_parcel(tensor)
-        parcel.packed = self._pack(tensor)
-        return parcel
+    def pack(self, tensor: Tensor) -> Saved:
+        saved = self._sampled(tensor)
+        saved.packed = self._pack(tensor)
+        return saved
 
-    def unpack(self, parcel: Parcel) -> object:
+    def unpack(self, saved: Saved) -> object:
         self._unpacked = True
-        tensor = self.original_unpack(parcel.packed)
-        if self._watch.active:
-            self._compare(parcel, tensor)
+        tensor = self.original_unpack(saved.packed)
+        if self._context.active:
+            self._compare(saved, tensor)
         return tensor
 
-    def _open_parcel(self, tensor: Tensor) -> Parcel:
-        parcel = Parcel(None, None)
-        if self._watch.active and self._level != "off" and "error" not in self._reported:
-            with self._watch.aside():
-                parcel.likeness = Likeness.of(tensor)
-                self._latest.appendleft(weakref.ref(parcel))
-        return parcel
+    def _sampled(self, tensor: Tensor) -> Saved:
+        saved = Saved(None, None)
+        if self._context.active and self._level != "off" and "error" not in self._reported:
+            with self._context.bookkeeping():
+                saved.sample = Sample.of(tensor)
+                self._latest.appendleft(weakref.ref(saved))
+        return saved
 
     def try_unused(self) -> None:
         """Unpack, latest first as backward would, if the example never does."""
@@ -112,26 +124,28 @@ class Pair:
             contextlib.redirect_stdout(io.StringIO()),
             warnings.catch_warnings(action="ignore"),
         ):
-            for parcel in filter(None, [reference() for reference in self._latest]):
-                self._compare(parcel, self.original_unpack(parcel.packed))
+            for saved in filter(None, [reference() for reference in self._latest]):
+                self._compare(saved, self.original_unpack(saved.packed))
 
-    def _compare(self, parcel: Parcel, tensor: object) -> None:
-        if parcel.likeness is None or not isinstance(tensor, Tensor):  # torch refuses the latter.
+    def _compare(self, saved: Saved, tensor: object) -> None:
+        if saved.sample is None or not isinstance(tensor, Tensor):  # torch refuses the latter.
             return
-        with self._watch.aside():
-            got = Likeness.of(tensor)
+        with self._context.bookkeeping():
+            got = Sample.of(tensor)
             # An edit in place harms nothing in a graph that is never used.
-            if not self._unpacked and got.memory and got.memory == parcel.likeness.memory:
+            if not self._unpacked and got.memory and got.memory == saved.sample.memory:
                 got = replace(got, values=None)
-            found = _difference(parcel.likeness, got)
+            found = _difference(saved.sample, got)
             if found and found[0] not in self._reported:
                 severity, message, detail, hint = found
                 self._reported.add(severity)
                 severity = "note" if self._level == "note" else severity
-                self._watch.report("saved-tensor", severity, self._statement, message, detail, hint)
+                self._context.report(
+                    "saved-tensor", severity, self._statement, message, detail, hint
+                )
 
 
-def _difference(given: Likeness, got: Likeness) -> tuple[Severity, str, str, str | None] | None:
+def _difference(given: Sample, got: Sample) -> tuple[Severity, str, str, str | None] | None:
     undo = "Make unpack undo all that pack does."
     for fact, before in given.facts.items():
         if (after := got.facts[fact]) != before:
@@ -177,12 +191,15 @@ def _is_quantised(old: Tensor, new: Tensor, gap: float) -> bool:
     return unbiased and len(set(new.tolist())) < len(set(old.tolist()))
 
 
-class SavedTensors:
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
-        self._pairs: list[weakref.ref[Pair]] = []
+class SavedTensors(Check):
+    codes = ("saved-tensor",)
+    self_tests = (
+        SelfTest(("_hooks",), _LOSSY_HOOKS),
+        SelfTest((private.RAW_PREFIX,), _LOSSY_RAW_HOOKS, "for register_hooks"),
+    )
 
     def start(self) -> None:
+        self._pairs: list[weakref.ref[HookPair]] = []
         enter = saved_tensors_hooks.__enter__
 
         def __enter__(hooks: saved_tensors_hooks) -> None:
@@ -195,7 +212,7 @@ class SavedTensors:
                 hooks.pack_hook, hooks.unpack_hook = own
 
         private.never_compile(__enter__, callees=True)
-        self._watch.patch(saved_tensors_hooks, "__enter__", __enter__)
+        self._context.patch(saved_tensors_hooks, "__enter__", __enter__)
         if private.has("raw"):
             self._patch_raw(private.raw_class())
 
@@ -207,42 +224,43 @@ class SavedTensors:
                 hooks = self._wrapped(*hooks, direct=True)
             return register(raw, *hooks, **keywords)
 
-        self._watch.patch(raw_class, "register_hooks", register_hooks)
+        self._context.patch(raw_class, "register_hooks", register_hooks)
         for name in private.RAW_PROPERTIES:
             if original := vars(raw_class).get(name):
                 shown = property(lambda raw, original=original: _own(original.__get__(raw)))  # type: ignore[misc]
-                self._watch.patch(raw_class, name, shown)
+                self._context.patch(raw_class, name, shown)
 
     def _wrapped(self, pack: Hook, unpack: Hook, direct: bool) -> tuple[Hook, Hook]:
         """Hooks of torch and of libraries, such as checkpointing's, are left alone."""
-        watch = self._watch
+        context = self._context
         # The compiler recognises hooks that are traced modules by their type.
-        if not watch.active or isinstance(pack, torch.nn.Module):
+        if not context.active or isinstance(pack, torch.nn.Module):
             return pack, unpack
-        defined_here = watch.place_of_function(pack) or watch.place_of_function(unpack)
-        if not defined_here and not (direct and watch.place_of_frame(sys._getframe(2))):
+        defined_here = context.place_of_function(pack) or context.place_of_function(unpack)
+        if not defined_here and not (direct and context.place_of_frame(sys._getframe(2))):
             return pack, unpack
-        pair = Pair(watch, pack, unpack)
+        pair = HookPair(context, pack, unpack)
         # Hooks that are used again may have cleared what they stored the time before.
         alive = filter(None, (reference() for reference in self._pairs))
         others = [each for each in alive if each.original_unpack != unpack]
         self._pairs = [weakref.ref(each) for each in (*others, pair)]
         return pair.pack, pair.unpack
 
-    def try_unused(self) -> None:
+    def finish(self) -> Iterator[GradientCheck]:
         for reference in self._pairs:
             if pair := reference():
                 pair.try_unused()
+        yield from ()
 
 
 def _own(value: object) -> object:
     """What the example would see without us."""
-    if isinstance(pair := getattr(value, "__self__", None), Pair):
+    if isinstance(pair := getattr(value, "__self__", None), HookPair):
         return pair.original_unpack
-    return value.packed if isinstance(value, Parcel) else value
+    return value.packed if isinstance(value, Saved) else value
 
 
-for _hook in (Pair.pack, Pair.unpack):
+for _hook in (HookPair.pack, HookPair.unpack):
     private.never_compile(_hook, callees=False)
-for _bookkeeping in (Pair._open_parcel, Pair._compare):
+for _bookkeeping in (HookPair._sampled, HookPair._compare):
     private.never_compile(_bookkeeping, callees=True)

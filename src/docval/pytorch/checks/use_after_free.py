@@ -9,18 +9,25 @@ from __future__ import annotations
 import contextlib
 import itertools
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.autograd.function import BackwardCFunction
 
+from docval.core.model import Statement
 from docval.pytorch import private
+from docval.pytorch.check import Check, SelfTest
 from docval.pytorch.graph import grad_fn_of, raw_saved, walk
-from docval.pytorch.watch import Watch
 
 _HINT = "Use it before backward, while the output is alive, or pass retain_graph=True."
 _MAX_NODES = 10_000
+_USED_AFTER_BACKWARD = """
+y = torch.ones(1, requires_grad=True)[torch.tensor([0])]
+raw = y.grad_fn._raw_saved_indices[0]
+y.backward()
+raw.register_hooks
+"""
 
 
 class _Owner:
@@ -30,29 +37,32 @@ class _Owner:
     released = False
 
 
-class FreedTensors:
-    def __init__(self, watch: Watch, namespace: dict[str, Any]) -> None:
-        self._watch = watch
-        self._namespace = namespace
+class FreedTensors(Check):
+    codes = ("use-after-free",)
+    self_tests = (SelfTest((private.RAW_PREFIX,), _USED_AFTER_BACKWARD),)
+
+    def applies(self) -> bool:
+        return self._context.mentions(private.RAW_PREFIX)
+
+    def start(self) -> None:
         #: For each raw saved tensor, its Function's node or its built-in node's `_Owner`.
         self._owners: weakref.WeakKeyDictionary[Any, Callable[[], Any]]
         self._owners = weakref.WeakKeyDictionary()
 
-    def start(self) -> None:
         def raw_tensors(node: Any) -> tuple[Any, ...]:
             found = private.raw_tensors_of_function(node)
             self._owners.update(dict.fromkeys(found, weakref.ref(node)))
             return found
 
-        self._watch.patch(BackwardCFunction, private.RAW_OF_FUNCTION, property(raw_tensors))
+        self._context.patch(BackwardCFunction, private.RAW_OF_FUNCTION, property(raw_tensors))
         raw_class = private.raw_class()
         for name in ("register_hooks", "unpack", *private.RAW_PROPERTIES):
             if original := vars(raw_class).get(name):
-                self._watch.patch(raw_class, name, self._guarded(original, name))
+                self._context.patch(raw_class, name, self._guarded(original, name))
 
     def _guarded(self, original: Any, name: str) -> property:
         def look_up(raw: Any) -> Any:
-            if self._watch.active and raw in self._owners:
+            if self._context.active and raw in self._owners:
                 self._check(self._owners[raw](), name)
             return original.__get__(raw, type(raw))
 
@@ -61,22 +71,30 @@ class FreedTensors:
     def _check(self, owner: Any, name: str) -> None:
         if owner is None:
             message = f"{name} is used on a raw saved tensor whose graph no longer exists"
-            self._watch.report(
-                "use-after-free", "error", self._watch.statement, message, hint=_HINT
+            self._context.report(
+                "use-after-free", "error", self._context.statement, message, hint=_HINT
             )
             # To go on would read freed memory: a crash at best.
             raise RuntimeError(message)
         if owner.released if isinstance(owner, _Owner) else _has_released(owner):
             message = f"{name} is used on a raw saved tensor that backward has released"
-            self._watch.report(
-                "use-after-free", "error", self._watch.statement, message, hint=_HINT
+            self._context.report(
+                "use-after-free", "error", self._context.statement, message, hint=_HINT
             )
 
-    def after_statement(self) -> None:
+    @contextlib.contextmanager
+    def statement(self, statement: Statement) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            with self._context.bookkeeping():
+                self._find_owners()
+
+    def _find_owners(self) -> None:
         """Find the built-in nodes behind the raw saved tensors that the example has named."""
         values = [
             item
-            for value in list(self._namespace.values())
+            for value in list(self._context.namespace.values())
             for item in (value[:100] if type(value) in (list, tuple) else (value,))
         ]
         raws = [value for value in values if type(value) is private.raw_class()]

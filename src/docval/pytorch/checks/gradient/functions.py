@@ -5,25 +5,28 @@ from __future__ import annotations
 import fnmatch
 import functools
 import inspect
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import FrameType
-from typing import Any
+from types import BuiltinMethodType, FrameType, MethodType
+from typing import Any, ClassVar
 
 import torch
+from torch.autograd.function import FunctionMeta
 
 from docval.core.model import Finding, Statement
 from docval.pytorch import private
 from docval.pytorch.checks.gradient.calls import Call, CannotCopy, signature, tensors_in
 from docval.pytorch.checks.gradient.scope import Scope
-from docval.pytorch.watch import Place, Watch
+from docval.pytorch.context import Context, Place
 
 _MAX_CALLS = 6
 _MAX_ALIKE = 2
 #: Once this many elements are kept for a Function, further calls add cost and little else.
 _ENOUGH_ELEMENTS = 100_000
+_APPLY = vars(torch.autograd.Function)["apply"]
 
 
 @dataclass(eq=False)
@@ -79,74 +82,75 @@ class Subject:
 
 
 class Functions:
-    def __init__(self, watch: Watch, namespace: dict[str, Any]) -> None:
-        self._watch = watch
-        self._namespace = namespace
+    """Records the Functions and custom ops of one example."""
+
+    #: An alias of `apply` outlives the example that made it, so it looks the recorder up here.
+    current: ClassVar[Functions | None] = None
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
         #: None for a class that is not to be checked.
         self._subjects: dict[type, Subject | None] = {}
         #: Ops are generated before their backward is registered, so they are looked at later.
         self._ops: list[type] = []
-        #: Calls inside a `torch.func` transform are kept at the outermost level only.
-        self._transforming: list[type] = []
+        #: Classes whose `apply` is running. Under `torch.func` it is entered at each level.
+        self._running: list[type] = []
 
-    def start(self) -> None:
         base, functions = private.function_base(), self
 
         def __init_subclass__(cls: Any, /, **kwargs: Any) -> None:
             super(base, cls).__init_subclass__(**kwargs)
             functions._defined(cls, sys._getframe(1))
 
-        def apply(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
-            kept = functions._before(cls, args, kwargs)
-            result = super(base, cls).apply(*args, **kwargs)  # type: ignore[misc]
-            if kept:
-                functions._after(*kept, (args, tuple(kwargs.values())), result)
-            return result
-
-        private.never_compile(apply, callees=False)
-        self._watch.patch(base, "__init_subclass__", classmethod(__init_subclass__))
-        self._watch.patch(base, "apply", classmethod(apply))
+        context.patch(Functions, "current", self)
+        context.patch(base, "__init_subclass__", classmethod(__init_subclass__))
+        context.patch(private.apply_owner(), "apply", classmethod(apply))
         if private.has("transforms"):
             module, name = private.transform_entry()
-            self._watch.patch(module, name, self._transformed(getattr(module, name)))
+            context.patch(module, name, functools.partial(_recorded, getattr(module, name)))
+        if context.settings.library_functions:
+            self._rebind_aliases()
 
-    def _transformed(self, original: Callable[..., Any]) -> Callable[..., Any]:
-        def call(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
-            kept = self._before(cls, args, kwargs)
-            self._transforming.append(cls)
-            try:
-                result = original(cls, *args, **kwargs)
-            finally:
-                self._transforming.pop()
-            if kept:
-                self._after(*kept, (), ())
-            return result
-
-        private.never_compile(call, callees=False)
-        return call
+    def _rebind_aliases(self) -> None:
+        """A library's `swish = Swish.apply` may be bound to torch's C code, which nothing sees."""
+        patterns = self._context.settings.library_functions
+        packages = [re.split(r"[.:]", pattern)[0] for pattern in patterns]
+        for name, module in list(sys.modules.items()):
+            if any(fnmatch.fnmatchcase(name.partition(".")[0], each) for each in packages):
+                for alias, value in list(getattr(module, "__dict__", {}).items()):
+                    owner: Any = type(value) is BuiltinMethodType and value.__self__
+                    if isinstance(owner, FunctionMeta) and value == private.native_apply(owner):
+                        self._context.patch(module, alias, MethodType(apply, owner))
 
     def subjects(self) -> list[Subject]:
         for generated in self._ops:
             self._subject(generated)
-        found = (subject for subject in self._subjects.values() if subject)
-        # A base class that only lends methods to others is not a Function to the reader.
-        return [s for s in found if s.calls or not s.function.__subclasses__()]
+        # A class statement inside a function runs many times, and is one Function to a reader.
+        merged: dict[tuple[str, Place], Subject] = {}
+        for cls, subject in self._subjects.items():
+            # A base class that only lends methods to others is not a Function to the reader.
+            if subject and (subject.calls or not cls.__subclasses__()):
+                first = merged.setdefault((subject.name, subject.place), subject)
+                if first is not subject:
+                    first.absorb(subject)
+                    self._subjects[cls] = None
+        return list(merged.values())
 
     def _defined(self, cls: Any, frame: FrameType | None) -> None:
-        if not self._watch.active:
+        if not self._context.active:
             return
         if private.CustomOp.behind(cls):
             self._ops.append(cls)
             return
         while frame and frame.f_code.co_name in ("__init_subclass__", "__new__"):
             frame = frame.f_back
-        if frame and (place := self._watch.place_of_frame(frame)):
+        if frame and (place := self._context.place_of_frame(frame)):
             self._subjects[cls] = self._new_subject(cls.__name__, place, cls)
 
     def _new_subject(
         self, name: str, place: Place, cls: type, op: private.CustomOp | None = None
     ) -> Subject:
-        defining = self._watch.statement_at(place)
+        defining = self._context.statement_at(place)
         return Subject(name, place, cls, op, statements=[defining] if defining else [])
 
     def _subject(self, cls: Any) -> Subject | None:
@@ -156,21 +160,21 @@ class Functions:
         if op and not op.backward:
             return None
         subject = None
-        if op and (place := self._watch.place_of_function(op.backward)):
+        if op and (place := self._context.place_of_function(op.backward)):
             subject = self._new_subject(op.name, place, cls, op)
             if registering := self._statement_naming(op):
                 subject.statements.append(registering)
-        elif self._watch.settings.library_functions:
+        elif self._context.settings.library_functions:
             subject = self._library_subject(cls, op)
         self._subjects[cls] = subject
         return subject
 
     def _statement_naming(self, op: private.CustomOp) -> Statement | None:
-        return next((s for s in self._watch.example.statements if op.name in s.source), None)
+        return next((s for s in self._context.example.statements if op.name in s.source), None)
 
     def _library_subject(self, cls: type, op: private.CustomOp | None) -> Subject | None:
         name = op.name if op else f"{cls.__module__}.{cls.__qualname__}"
-        settings = self._watch.settings
+        settings = self._context.settings
         spellings = (name, name.replace("::", "."))
         patterns = settings.library_functions
         if not any(fnmatch.fnmatchcase(s, pattern) for s in spellings for pattern in patterns):
@@ -180,20 +184,20 @@ class Functions:
             line = inspect.getsourcelines(definition)[1]
             place = settings.relative(inspect.getfile(definition)), line
         except (OSError, TypeError):
-            place = self._watch.statement.path, self._watch.statement.line
+            place = self._context.statement.path, self._context.statement.line
         return Subject(name, place, cls, op)
 
     def _before(
         self, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Subject, Call] | None:
-        if not self._watch.active or cls in self._transforming:
+        if not self._context.active or cls in self._running:
             return None
         if self._subjects.get(cls, cls) is None:
             return None
-        with self._watch.aside():
+        with self._context.bookkeeping():
             if subject := self._subject(cls):
-                if self._watch.statement not in subject.statements:
-                    subject.statements.append(self._watch.statement)
+                if self._context.statement not in subject.statements:
+                    subject.statements.append(self._context.statement)
                 if call := self._copy(subject, args, kwargs):
                     return subject, call
         return None
@@ -212,14 +216,13 @@ class Functions:
             subject.obstacle = "it is applied only while a profiler or tracer records"
             return None
         # A class may override `apply`; these arguments are what its override passed on.
-        plain_apply = vars(torch.autograd.Function)["apply"].__get__(None, subject.function)
-        function = subject.op.op if subject.op else plain_apply
+        function = subject.op.op if subject.op else _APPLY.__get__(None, subject.function)
         try:
             call = Call.copy(function, args, kwargs, subject.parameters, bool(subject.op))
         except CannotCopy as reason:
             subject.obstacle = str(reason)
             return None
-        call.scope = Scope.of(subject.methods, self._namespace)
+        call.scope = Scope.of(subject.methods, self._context.namespace)
         subject.signatures[kind] += 1
         subject.obstacle = "no call of it returned"
         return call
@@ -228,16 +231,16 @@ class Functions:
         if not subject.calls:
             self._notice_backward(subject)
         subject.calls.append(call)
-        with self._watch.aside():
+        with self._context.bookkeeping():
             self._look_at_ctx(subject, list(tensors_in(given)), list(tensors_in(result)))
 
     def _notice_backward(self, subject: Subject) -> None:
-        node_class, watch = private.node_class(subject.function), self._watch
+        node_class, context = private.node_class(subject.function), self._context
 
         def noticed(name: str) -> property:
             # The engine looks the method up and calls it, so this adds no frame to the backward.
             def look_up(node: Any) -> Any:
-                if watch.active:
+                if context.active:
                     subject.ran_backward = True
                     if torch.is_grad_enabled() and subject.recorded_in_pass is None:
                         subject.recorded_in_pass = private.backward_pass()
@@ -248,7 +251,7 @@ class Functions:
 
         for name in private.BACKWARD_ENTRIES:
             if hasattr(node_class, name):
-                watch.patch(node_class, name, noticed(name))
+                context.patch(node_class, name, noticed(name))
 
     def _look_at_ctx(
         self, subject: Subject, inputs: list[torch.Tensor], outputs: list[torch.Tensor]
@@ -268,10 +271,35 @@ class Functions:
                 continue
             message = f"{subject.name} keeps {what} as ctx.{attribute}, so {risk}"
             hint = "Keep it with ctx.save_for_backward."
-            finding = Finding("ctx-tensor", "note", *subject.place, message, hint=hint)
-            if finding not in self._watch.findings:
-                self._watch.findings.append(finding)
+            self._context.add(Finding("ctx-tensor", "note", *subject.place, message, hint=hint))
 
 
+def _recorded(function: Callable[..., Any], cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call `function`, which applies `cls`, and keep a copy of the call."""
+    functions = Functions.current
+    if functions is None:
+        return function(cls, *args, **kwargs)
+    kept = functions._before(cls, args, kwargs)
+    functions._running.append(cls)
+    try:
+        result = function(cls, *args, **kwargs)
+    finally:
+        functions._running.pop()
+    if kept:
+        functions._after(*kept, (args, tuple(kwargs.values())), result)
+    return result
+
+
+def _native(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return private.native_apply(cls)(*args, **kwargs)
+
+
+def apply(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Stands in for `Function.apply`."""
+    return _recorded(_native, cls, *args, **kwargs)
+
+
+for _wrapper in (apply, _native, _recorded, private.native_apply):
+    private.never_compile(_wrapper, callees=False)
 for _bookkeeping in (Functions._before, Functions._after, Functions._defined):
     private.never_compile(_bookkeeping, callees=True)

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dis
-import io
-import random
-import sys
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -30,6 +26,7 @@ from docval.pytorch.checks.gradient.probes import (
     weighted,
 )
 from docval.pytorch.checks.gradient.verdicts import Verdict, decide
+from docval.pytorch.sandbox import reseed, sandbox
 
 _SEED = 0
 
@@ -58,7 +55,7 @@ def judge(subject: Subject, twice: bool) -> Judgement:
     kinds += ["jvp"] if subject.defines("jvp") else []
     kinds += ["double backward"] if subject.has_backward and twice else []
     found: dict[Kind, Judgement] = {}
-    with _apart():
+    with sandbox():
         calls = [
             c for i, c in enumerate(subject.calls) if not any(map(c.repeats, subject.calls[:i]))
         ]
@@ -80,41 +77,6 @@ def judge(subject: Subject, twice: bool) -> Judgement:
 
 def _first_of(judgements: Sequence[Judgement], *verdicts: str) -> Judgement:
     return min(judgements, key=lambda judgement: verdicts.index(judgement.verdict))
-
-
-@contextlib.contextmanager
-def _apart() -> Iterator[None]:
-    """Shield the replay from what the example left switched on, and the example from the replay."""
-    with contextlib.ExitStack() as stack:
-        devices = range(torch.cuda.device_count()) if _cuda_started() else ()
-        if devices:
-            stack.enter_context(torch.random.fork_rng(devices))
-        stack.callback(torch.default_generator.set_state, torch.default_generator.get_state())
-        stack.callback(random.setstate, random.getstate())
-        if numpy := sys.modules.get("numpy.random"):
-            stack.callback(numpy.set_state, numpy.get_state())
-        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
-        stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        stack.enter_context(contextlib.redirect_stderr(io.StringIO()))
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.set_grad_enabled(True))
-        stack.enter_context(torch.autograd.set_detect_anomaly(False))
-        yield
-
-
-def _cuda_started() -> bool:
-    return bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
-
-
-def _reseed() -> None:
-    """Before each call, so that dropout draws the same mask."""
-    torch.default_generator.manual_seed(_SEED)
-    if _cuda_started():
-        torch.cuda.manual_seed_all(_SEED)
-    random.seed(_SEED)
-    if numpy := sys.modules.get("numpy.random"):
-        numpy.seed(_SEED)
 
 
 def _judge_in_scope(subject: Subject, call: Call, kind: Kind) -> Judgement:
@@ -160,7 +122,7 @@ def _forgotten_constant(subject: Subject, call: Call, wanted: Sequence[Input]) -
 
 def _gradients(call: Call, wanted: Sequence[Input]) -> Sequence[Tensor]:
     values = {given: given.at(None).requires_grad_(given in wanted) for given in call.inputs}
-    _reseed()
+    reseed()
     outputs = [y for y in call.run(values) if y.requires_grad]
     generator = torch.Generator().manual_seed(_SEED)
     total = weighted(outputs, [noise(y, generator) for y in outputs])
@@ -231,7 +193,7 @@ def _problem(
     inputs, names = [values[given] for given in varied], [given.name for given in varied]
 
     def forward(point: Sequence[Tensor]) -> list[Tensor]:
-        _reseed()
+        reseed()
         return call.run({**values, **dict(zip(varied, point, strict=True))})
 
     if kind != "double backward":

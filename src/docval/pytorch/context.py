@@ -1,4 +1,4 @@
-"""What all observers of one example share: where it is, what they patched, what they found."""
+"""What all checks of one example share: where it is, what they patched, what they found."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from docval.core.config import Settings
 from docval.core.model import Example, Finding, Level, Severity, Statement
@@ -15,11 +15,16 @@ from docval.pytorch import private
 Place = tuple[str, int]
 Locate = Callable[[str, int], Place | None]
 
+T = TypeVar("T")
+
 _ABSENT = object()
 
 
-class Watch:
-    def __init__(self, example: Example, settings: Settings, locate: Locate) -> None:
+class Context:
+    def __init__(
+        self, example: Example, settings: Settings, namespace: dict[str, Any], locate: Locate
+    ) -> None:
+        self.namespace = namespace
         self.example = example
         self.settings = settings
         self.locate = locate
@@ -28,6 +33,7 @@ class Watch:
         #: False while the code that runs is docval's, and after the example.
         self.active = False
         self.findings: list[Finding] = []
+        self._shared: dict[object, object] = {}
         self._patches: list[tuple[object, str, object]] = []
 
     @property
@@ -41,8 +47,19 @@ class Watch:
             for statement in self.example.statements
         )
 
-    def mentions(self, text: str) -> bool:
-        return any(text in statement.source for statement in self.example.statements)
+    def statement_mentioning(self, *texts: str) -> Statement | None:
+        """The first statement whose source or flags hold one of these."""
+        statements = self.example.statements
+        return next((s for s in statements for t in texts if t in s.source or t in s.flags), None)
+
+    def mentions(self, *texts: str) -> bool:
+        return self.statement_mentioning(*texts) is not None
+
+    def shared(self, make: Callable[[Context], T]) -> T:
+        """A recorder that several checks read. The first one to ask makes it."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return cast(T, self._shared[make])
 
     def place_of_frame(self, frame: FrameType) -> Place | None:
         return self.locate(frame.f_code.co_filename, frame.f_lineno)
@@ -69,11 +86,17 @@ class Watch:
         detail: str = "",
         hint: str | None = None,
     ) -> None:
-        """Record a finding, once however often a loop repeats it."""
         place = statement.path, statement.line
-        finding = Finding(code, severity, *place, message, detail, statement.source, hint)
+        self.add(Finding(code, severity, *place, message, detail, statement.source, hint))
+
+    def add(self, finding: Finding) -> None:
+        """Record a finding, once however often a loop repeats it."""
         if finding not in self.findings:
             self.findings.append(finding)
+
+    def take_findings(self) -> tuple[Finding, ...]:
+        findings, self.findings = self.findings, []
+        return tuple(findings)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
@@ -84,7 +107,7 @@ class Watch:
             self.active = was
 
     @contextlib.contextmanager
-    def aside(self) -> Iterator[None]:
+    def bookkeeping(self) -> Iterator[None]:
         """For bookkeeping in mid-statement, which the example must neither see nor suffer from."""
         with self.paused(), private.hidden(), contextlib.suppress(Exception):
             yield
