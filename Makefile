@@ -8,7 +8,7 @@ VENV := .venv
 PIP := $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: html doctest quick test lint bench clean
+.PHONY: html doctest quick test test-versions lint bench clean
 
 html: $(VENV)/has-docs
 	$(VENV)/bin/sphinx-build -W --keep-going -c . -b html -d docs/_build/doctrees $(SPHINXOPTS) docs docs/_build/html
@@ -21,6 +21,9 @@ test: $(VENV)/has-docs $(VENV)/has-test
 
 quick: $(VENV)/has-docs $(VENV)/has-test
 	$(VENV)/bin/pytest -m "not (process or browser or server)" $(PYTESTOPTS)
+
+test-versions:
+	PYTHON=$(PYTHON) tools/test-versions
 
 lint: $(VENV)/has-docs $(VENV)/has-test
 	$(VENV)/bin/ruff check .

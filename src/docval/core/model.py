@@ -453,6 +453,12 @@ class Report:
     def claims(self) -> Claims:
         return Claims.total(result.claims for result in self.examples)
 
+    @property
+    def unavailable(self) -> dict[str, int]:
+        """What each check that cannot see on this torch says, and for how many examples."""
+        findings = (finding for result in self.examples for finding in result.findings)
+        return Counter(finding.message for finding in findings if finding.code == "unavailable")
+
     def falls_short(self, percent: float | None) -> bool:
         """Whether too few claims were checked. One shard says nothing about the whole."""
         return percent is not None and not self.shard and self.claims.percent < percent

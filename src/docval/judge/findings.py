@@ -16,6 +16,8 @@ from docval.core.model import Example, Finding, Statement
 #: The other checks give a note only where they found no fault, so `error` must not raise it.
 _NOTES_BY_DEFAULT = frozenset({"ctx-tensor", "global-state"})
 _FOLDERS = re.compile(r"(?<![\w.])(?:/[\w.+@-]++)++/?")
+#: One of a Function's `*args`. Recorded known failures name it by its position.
+_STARRED = re.compile(r"\w+\[\d+\] \(shape \[[\d, ]*\]\)")
 _MEASURES = re.compile(r"\d[\d.]*+(?:e[+-]?\d+)?")
 
 
@@ -67,4 +69,4 @@ def fingerprint(code: str, source: str, *facts: str) -> str:
 
 def without_measures(message: str) -> str:
     """The seconds, bytes and gradients in a message differ between machines."""
-    return _MEASURES.sub("0", message)
+    return _MEASURES.sub("0", _STARRED.sub("argument 0", message))

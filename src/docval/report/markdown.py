@@ -131,7 +131,11 @@ def counts(report: Report) -> str:
         if state in states
     ]
     passed = f"{states.count('passed')} of {plural(len(states), 'example')} passed"
-    return ", ".join([passed, *others]) + "."
+    unavailable = [
+        f"Not checked, in {plural(examples, 'example')}: {code(message)}."
+        for message, examples in Counter(report.unavailable).most_common(_MOST_REASONS)
+    ]
+    return " ".join([", ".join([passed, *others]) + ".", *unavailable])
 
 
 def coverage(claims: Claims, before: Claims | None = None) -> str:

@@ -52,6 +52,7 @@ def summary_lines(report: Report, settings: Settings) -> list[str]:
     return [
         *_mended(report, settings),
         *_blocks(report),
+        *_unavailable(report),
         *_gradients(report),
         *_claims(report, settings),
         _tally(report),
@@ -82,6 +83,11 @@ def _mended(report: Report, settings: Settings) -> Iterable[str]:
     if report.mended:
         yield f"Mended, and still in {settings.known_failures} (`docval baseline` drops them):"
         yield from (f"  {printable(name)}" for name in report.mended)
+
+
+def _unavailable(report: Report) -> Iterable[str]:
+    for message, examples in report.unavailable.items():
+        yield f"Not checked, in {count(examples, 'example')}: {printable(message)}"
 
 
 def _gradients(report: Report) -> Iterable[str]:

@@ -354,10 +354,8 @@ class Execution:
         if findings := undefined_names(self.example, self.namespace, observations):
             self._emit(Facts(findings))
         if self._observers:
-            self._emit(Facts(*self._observers.observed(observations)))
-            for check, findings in self._observers.replay():
-                self._emit(Facts(findings, (check,)))
-            self._emit(Facts(self._observers.unused_hooks()))
+            for facts in self._observers.finish():
+                self._emit(facts)
 
 
 _AWAITING = ("meaning", "xdoctest")
