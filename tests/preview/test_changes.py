@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from preview_support import make_site, page, publish
 
-from docval.preview import banner, content, markup
-from docval.preview.highlight import highlight
+from docval.preview.pages import banner, content, markup
+from docval.preview.pages.highlight import highlight
 
 
 def read(source, pictures=None):

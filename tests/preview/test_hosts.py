@@ -14,7 +14,7 @@ import requests
 from preview_support import COMMAND, commit, docval, git, make_site, page, publish
 
 from docval.preview import layout, publishing, serve
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.hosts import folder as folder_host
 from docval.preview.hosts import open_host, s3_lock
 from docval.preview.hosts.base import Update, constant, stages

@@ -9,7 +9,7 @@ from preview_forges import Fault
 from preview_support import actions_environment, make_site, page, publish
 
 from docval.preview import ci, forges, review
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.forges.base import Repository
 from docval.preview.hosts import open_host
 from docval.preview.hosts.base import Update, constant

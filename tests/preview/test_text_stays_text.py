@@ -14,9 +14,9 @@ from preview_support import docval, example, finding, write_report
 from docval.core.config import Settings
 from docval.core.model import Finding, Report, Result
 from docval.preview import comment
-from docval.preview.changes import Change
 from docval.preview.commits import Commit
 from docval.preview.forges.base import Repository
+from docval.preview.pages.changes import Change
 from docval.preview.subject import Subject
 from docval.report import annotations, markdown
 from docval.report.comparison import compare

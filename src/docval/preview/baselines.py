@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from docval.core.model import Report, UsageError
 from docval.preview import commits, layout
-from docval.preview.changes import Page, Pages
-from docval.preview.content import Key
-from docval.preview.faults import log
+from docval.preview.errors import log
 from docval.preview.hosts.base import Source, Update, View, constant
+from docval.preview.pages.changes import Page, Pages
+from docval.preview.pages.content import Key
 from docval.report import json_file
 
 COMMITS_KEPT = 200

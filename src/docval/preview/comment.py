@@ -10,8 +10,8 @@ from typing import Literal
 from urllib.parse import quote
 
 from docval.preview import baselines, layout
-from docval.preview.changes import Change
 from docval.preview.forges.base import Repository
+from docval.preview.pages.changes import Change
 from docval.preview.subject import Subject
 from docval.report import markdown
 from docval.report.comparison import Comparison

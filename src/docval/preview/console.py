@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import click
 
 from docval.core.model import UsageError
-from docval.preview.faults import ServiceError, log
+from docval.preview.errors import ServiceError, log
 from docval.preview.subject import NothingToDo
 
 

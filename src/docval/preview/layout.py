@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from docval.core.model import UsageError
 from docval.core.plain import from_plain, to_plain
 from docval.preview.commits import Commit
-from docval.preview.faults import log
+from docval.preview.errors import log
 
 if TYPE_CHECKING:
     from docval.preview.hosts.base import View

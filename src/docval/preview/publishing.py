@@ -9,11 +9,12 @@ from datetime import UTC, datetime
 from functools import partial
 
 from docval.core.model import Report
-from docval.preview import banner, baselines, commits, layout, markup
-from docval.preview.changes import Change, Pages
+from docval.preview import baselines, commits, layout
 from docval.preview.commits import Commit
 from docval.preview.hosts.base import Host, Source, Tally, Update, View, constant
 from docval.preview.layout import Manifest, Stamp
+from docval.preview.pages import banner, markup
+from docval.preview.pages.changes import Change, Pages
 from docval.preview.site import Site, is_page
 from docval.preview.subject import NothingToDo
 

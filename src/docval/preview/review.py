@@ -7,16 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from docval.core.model import Report
-from docval.preview import baselines, changes, comment, layout, publishing, subject
+from docval.preview import baselines, comment, layout, publishing, subject
 from docval.preview.ci import Job
 from docval.preview.comment import News
-from docval.preview.faults import ServiceError, log
+from docval.preview.errors import ServiceError, log
 from docval.preview.forges.base import Forge
-from docval.preview.highlight import highlight
 from docval.preview.hosts.base import Host, Tally
 from docval.preview.hosts.git import Branch
 from docval.preview.hosts.web import Website
 from docval.preview.options import Options, site_url
+from docval.preview.pages import changes
+from docval.preview.pages.highlight import highlight
 from docval.preview.site import Site
 from docval.preview.sticky import StickyComment
 from docval.preview.subject import Subject

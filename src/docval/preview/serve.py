@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from docval.core.model import UsageError
 from docval.preview import layout
 from docval.preview.content_types import content_type
-from docval.preview.faults import ServiceError, log
+from docval.preview.errors import ServiceError, log
 from docval.preview.hosts.base import View
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from docval.preview.faults import log
+from docval.preview.errors import log
 from docval.preview.forges.base import Comment, Forge
 from docval.preview.forges.http import ATTEMPTS, Refused, Unconfirmed
 

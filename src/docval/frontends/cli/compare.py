@@ -12,7 +12,7 @@ from docval.core import config
 from docval.core.files import write_output
 from docval.core.model import Report, UsageError
 from docval.preview import baselines, ci, commits, console, subject
-from docval.preview.faults import ServiceError, log
+from docval.preview.errors import ServiceError, log
 from docval.preview.hosts import open_host
 from docval.report import json_file, markdown
 from docval.report.annotations import emit_comparison, stopped_commands

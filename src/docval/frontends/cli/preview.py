@@ -24,7 +24,7 @@ from docval.preview import (
     site,
     subject,
 )
-from docval.preview.faults import log
+from docval.preview.errors import log
 from docval.preview.hosts import open_host
 from docval.preview.hosts.base import Host, Tally
 from docval.preview.hosts.folder import Folder

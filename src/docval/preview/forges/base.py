@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import quote
 
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.forges.http import Client, Refused
 
 Kind = Literal["github", "gitea", "gitlab"]

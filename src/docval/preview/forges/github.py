@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.forges.base import Comment, Forge, PullRequest
 from docval.preview.forges.http import Refused
 

@@ -10,7 +10,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 
 from docval import __version__
-from docval.preview.faults import ServiceError, log
+from docval.preview.errors import ServiceError, log
 
 ATTEMPTS = 5
 #: Seconds that one request may spend waiting for a rate limit to lift.

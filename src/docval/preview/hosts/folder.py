@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from docval.preview import layout
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.hosts.base import Host, Tally, Update, View, stages
 
 _DRAFT = ".docval-draft"

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from docval.core.model import UsageError
 from docval.preview import commits
-from docval.preview.faults import ServiceError, log
+from docval.preview.errors import ServiceError, log
 from docval.preview.forges.base import Repository
 from docval.preview.hosts.base import Host, Tally, Update, View, constant
 from docval.preview.hosts.git_remote import COMMITTER, GitError, Remote

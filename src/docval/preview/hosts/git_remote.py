@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 
 from docval.core.model import UsageError
 from docval.preview import commits
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.forges.base import Repository
 from docval.preview.forges.http import origin
 

@@ -15,7 +15,7 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 from docval.core.model import UsageError
 from docval.preview import layout
 from docval.preview.content_types import content_type
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.hosts.base import Host, Source, Tally, Update, View, stages
 from docval.preview.hosts.s3_lock import Lock, status_of
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from docval.preview.faults import ServiceError, log
+from docval.preview.errors import ServiceError, log
 
 if TYPE_CHECKING:
     from types_boto3_s3 import S3Client

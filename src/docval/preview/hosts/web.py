@@ -8,7 +8,7 @@ from urllib.parse import quote
 import requests
 
 from docval.core.model import UsageError
-from docval.preview.faults import ServiceError
+from docval.preview.errors import ServiceError
 from docval.preview.hosts.base import Host, Tally, Update, View
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from docval.preview import content, markup, volatile
-from docval.preview.content import Content
+from docval.preview import volatile
+from docval.preview.pages import content, markup
+from docval.preview.pages.content import Content
 from docval.preview.site import Site, is_page
 
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 from html import escape
 
-from docval.preview.content import Content, Key, Word
+from docval.preview.pages.content import Content, Key, Word
 
 #: Beyond this many pairs, difflib's exact search is too slow and its heuristic takes over.
 _EXACT_PAIRS = 4_000_000

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from html import unescape
 from urllib.parse import unquote
 
-from docval.preview import markup, volatile
-from docval.preview.markup import Element
+from docval.preview import volatile
+from docval.preview.pages import markup
+from docval.preview.pages.markup import Element
 
 #: A word with the space before it, and a digest of its link and formatting or of its picture.
 Key = tuple[str, str]

@@ -8,8 +8,9 @@ from html import escape
 from importlib import resources
 from urllib.parse import quote
 
-from docval.preview import layout, markup
-from docval.preview.changes import Change
+from docval.preview import layout
+from docval.preview.pages import markup
+from docval.preview.pages.changes import Change
 
 _NOINDEX = '<meta name="robots" content="noindex, nofollow">'
 # At the bottom, since themes fix their own bars at the top.
@@ -59,7 +60,7 @@ def script(
         "count": len(changes or ()),
         "marked": [[page, layout.changes_page(page)] for page in marked],
     }
-    template = (resources.files("docval.preview") / "templates/preview.js").read_text("utf-8")
+    template = (resources.files(__package__) / "preview.js").read_text("utf-8")
     return template.replace("FACTS", json.dumps(facts)).encode()
 
 
