@@ -1,6 +1,5 @@
 """The comment, against stand-ins for GitHub and GitLab."""
 
-import functools
 import os
 import shutil
 import threading
@@ -22,8 +21,8 @@ from preview_support import (
     write_report,
 )
 
-from docval.preview import forges, serve
-from docval.preview.forges.http import ATTEMPTS, Client
+from docval.preview import serve
+from docval.preview.forges.http import ATTEMPTS
 from docval.preview.hosts import open_host
 from docval.preview.sticky import MARKER
 
@@ -43,7 +42,7 @@ BROKEN = example(
 def waits(monkeypatch):
     """The seconds that the client would have slept."""
     slept = []
-    monkeypatch.setattr(forges, "Client", functools.partial(Client, sleep=slept.append))
+    monkeypatch.setattr(time, "sleep", slept.append)
     return slept
 
 
@@ -292,6 +291,12 @@ def test_a_limit_that_lifts_too_late_is_not_waited_for(forge, waits):
     assert waits == []
 
 
+def test_an_outage_is_waited_out_with_growing_pauses(forge, waits):
+    forge.faults += [Fault("GET", "", 502, times=2), Fault("GET", "", 0)]
+    push(forge, BROKEN)
+    assert waits == [2, 4] and len(forge.ours) == 1
+
+
 @pytest.mark.parametrize("method", ["GET", "POST"])
 def test_retries_are_bounded(forge, method):
     forge.faults.append(Fault(method, "", 503, message=f"echo of {TOKEN}", times=99))
@@ -301,7 +306,8 @@ def test_retries_are_bounded(forge, method):
 
 def test_a_missing_permission_is_named_and_the_preview_is_still_published(forge, waits):
     forge.writable = False
-    assert forge.permission in push(forge, BROKEN, status=1)
+    output = push(forge, BROKEN, status=1)
+    assert forge.permission in output and next(iter(forge.forbidden[1].values())) in output
     assert waits == [] and Path("www/pr-7/index.html").exists()
 
 

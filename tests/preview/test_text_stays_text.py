@@ -55,14 +55,14 @@ def report_of(text, status="failed"):
 @given(hostile, st.sampled_from([None, "same", "other"]))
 def test_a_comment_holds_a_reports_text_only_as_code(text, base):
     bases = {None: None, "same": report_of(text), "other": Report(())}
-    news = comment.News(
+    summary = comment.Summary(
         Subject(1, Commit("abc123")),
         comparison=compare(report_of(text), bases[base]),
         changes=(Change("changed", markdown.printable(text), text),),
         url="https://docs.invalid/",
         repository=Repository("github", "", "https://forge.invalid/a/b", "a/b"),
     )
-    body = comment.render(news, "label")
+    body = comment.render(summary, "label")
     body.encode()
     assert not re.search(r"(?m)^/|\r", body)
     blocks = MarkdownIt().parse(body)

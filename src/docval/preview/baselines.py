@@ -95,7 +95,7 @@ def load(view: View, commit: str) -> Baseline | None:
 
 def published_commit(view: View) -> str | None:
     """The commit that the main site shows; None where there is no main site."""
-    manifest = layout.read_manifest(view, layout.MAIN)
+    manifest = view.manifest(layout.MAIN)
     if manifest is None:
         return None
     return manifest.commit.sha if manifest.commit else NO_COMMIT

@@ -42,12 +42,12 @@ def sweep(host: Host, forge: Forge | None, days: int, dry_run: bool) -> Iterator
         # Only the forge's word on this very number closes it: it may be newer than the list.
         if forge and number not in open_numbers and _is_closed(forge, number):
             return "closed"
-        manifest = layout.read_manifest(view, layout.area_of(number))
+        manifest = view.manifest(layout.area_of(number))
         if manifest and manifest.published <= cutoff:
             return f"last published on {manifest.published}"
         return None
 
-    for number in sorted(filter(None, map(layout.preview_number, host.folders()))):
+    for number in host.previews():
         why = reason(number, host)
         if why and (dry_run or remove(host, number, partial(reason, number))):
             yield number, why

@@ -30,8 +30,8 @@ _PAGES_LISTED = 100
 
 
 @dataclass(frozen=True, slots=True)
-class News:
-    """All that there is to say of one commit of a pull request."""
+class Summary:
+    """What the comment says about one commit of a pull request."""
 
     subject: Subject
     base: str | None = None
@@ -58,12 +58,12 @@ class News:
         return None
 
 
-def render(news: News, skip_label: str) -> str:
-    comparison, sha = news.comparison, news.subject.sha
-    source = partial(news.repository.line_url, sha) if news.repository and sha else None
-    links = Links(news.preview_url, source)
-    facts = [_preview(news, links), _pages(news, links)]
-    sections = [_page_list(news, links)]
+def render(summary: Summary, skip_label: str) -> str:
+    comparison, sha = summary.comparison, summary.subject.sha
+    source = partial(summary.repository.line_url, sha) if summary.repository and sha else None
+    links = Links(summary.preview_url, source)
+    facts = [_preview(summary, links), _pages(summary, links)]
+    sections = [_page_list(summary, links)]
     opening = ["### Preview of the docs"]
     if comparison:
         opening = [f"### {markdown.verdict(comparison)}"]
@@ -72,65 +72,67 @@ def render(news: News, skip_label: str) -> str:
         facts.append(f"**Coverage:** {markdown.coverage(comparison.head.claims, before)}")
         new, unclassified, *rest = markdown.comparison_sections(comparison, links)
         sections = [new, unclassified, *sections, *rest]
-    opening += ["\n".join(f"- {fact}" for fact in facts), _advice(news)]
+    opening += ["\n".join(f"- {fact}" for fact in facts), _advice(summary)]
     closing = (
-        f"<sub>{_merge_base(news)}docval edits this comment at each push. "
+        f"<sub>{_merge_base(summary)}docval edits this comment at each push. "
         f"The label {code(skip_label)} turns it off.</sub>"
     )
     return markdown.document(opening, sections, closing, LIMIT)
 
 
-def _preview(news: News, links: Links) -> str:
-    at = f" at {code(news.subject.sha[:12])}" if news.subject.sha else ""
-    if news.hosting == "withheld":
+def _preview(summary: Summary, links: Links) -> str:
+    at = f" at {code(summary.subject.sha[:12])}" if summary.subject.sha else ""
+    if summary.hosting == "withheld":
         return f"**Preview{at}:** not hosted, since this project does not host the HTML of forks."
     if not links.site:
-        return f"**Preview{at}:** in the folder {code(layout.area_of(news.subject.number or 0))}."
-    pending = " (not online yet when this was written)" if news.hosting == "pending" else ""
+        return (
+            f"**Preview{at}:** in the folder {code(layout.area_of(summary.subject.number or 0))}."
+        )
+    pending = " (not online yet when this was written)" if summary.hosting == "pending" else ""
     return f"**Preview{at}:** {link('open the docs', links.page('index.html'))}{pending}"
 
 
-def _pages(news: News, links: Links) -> str:
-    if news.changes is None:
+def _pages(summary: Summary, links: Links) -> str:
+    if summary.changes is None:
         return "**Pages:** not compared, since no build of the merge base is stored."
-    if not news.changes:
+    if not summary.changes:
         return "**Pages:** none changed."
-    kinds = [change.kind for change in news.changes]
+    kinds = [change.kind for change in summary.changes]
     counts = (f"{kinds.count(k)} {k}" for k in ("changed", "added", "removed") if k in kinds)
     return f"**Pages:** {link(', '.join(counts), links.page(layout.CHANGES))}."
 
 
-def _page_list(news: News, links: Links) -> Section:
+def _page_list(summary: Summary, links: Links) -> Section:
     def item(change: Change) -> str:
-        site = news.url if change.kind == "removed" else links.site
+        site = summary.url if change.kind == "removed" else links.site
         page = link(code(change.page), site and site + quote(change.page))
         text = f"- {change.kind.title()}: {page}"
-        if links.site and change.page in news.marked:
+        if links.site and change.page in summary.marked:
             view = links.site + quote(layout.changes_page(change.page))
             text += f" ({link('show changes', view)})"
         return text
 
-    changes = news.changes or ()
+    changes = summary.changes or ()
     items = [item(change) for change in changes]
     return Section("Changed pages", items, folded=len(items) > _PAGES_UNFOLDED, most=_PAGES_LISTED)
 
 
-def _advice(news: News) -> str:
-    if not (news.comparison and news.comparison.mended_on_main):
+def _advice(summary: Summary) -> str:
+    if not (summary.comparison and summary.comparison.mended_on_main):
         return ""
-    mended, upstream = len(news.comparison.mended_on_main), len(news.comparison.upstream)
+    mended, upstream = len(summary.comparison.mended_on_main), len(summary.comparison.upstream)
     text = (
         f"The main branch has since mended {mended} of "
         f"{markdown.plural(upstream, 'upstream failure')}. Rebase to get the mend"
     )
-    if not (news.repository and news.subject.pull):
+    if not (summary.repository and summary.subject.pull):
         return f"{text}."
-    remote = f"{news.repository.web}.git" if news.subject.from_fork else "origin"
-    command = shlex.join(["git", "pull", "--rebase", remote, news.subject.pull.base_branch])
+    remote = f"{summary.repository.web}.git" if summary.subject.from_fork else "origin"
+    command = shlex.join(["git", "pull", "--rebase", remote, summary.subject.pull.base_branch])
     return f"{text}:\n\n{markdown.fence(command, 'sh')}"
 
 
-def _merge_base(news: News) -> str:
-    if news.base is None or news.base == baselines.NO_COMMIT:
+def _merge_base(summary: Summary) -> str:
+    if summary.base is None or summary.base == baselines.NO_COMMIT:
         return ""
-    return f"The merge base is {code(news.base[:12])}. "
+    return f"The merge base is {code(summary.base[:12])}. "

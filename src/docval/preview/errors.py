@@ -1,4 +1,4 @@
-"""What goes wrong with a service, as opposed to the user's input."""
+"""The error for a service that fails, and the logger of previews."""
 
 from __future__ import annotations
 

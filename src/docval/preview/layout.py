@@ -8,15 +8,12 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from docval.core.model import UsageError
 from docval.core.plain import from_plain, to_plain
 from docval.preview.commits import Commit
 from docval.preview.errors import log
-
-if TYPE_CHECKING:
-    from docval.preview.hosts.base import View
 
 T = TypeVar("T")
 
@@ -87,7 +84,3 @@ def decode(kind: type[T], data: bytes | None, path: str) -> T | None:
     except (ValueError, KeyError, TypeError) as error:
         log.warning("%s is damaged and is ignored: %s", path, error)
         return None
-
-
-def read_manifest(view: View, area: str) -> Manifest | None:
-    return decode(Manifest, view.read(area + MANIFEST), area + MANIFEST)

@@ -11,7 +11,7 @@ from functools import partial
 from docval.core.model import Report
 from docval.preview import baselines, commits, layout
 from docval.preview.commits import Commit
-from docval.preview.hosts.base import Host, Source, Tally, Update, View, constant
+from docval.preview.hosts.base import FileCounts, Host, Source, Update, View, constant
 from docval.preview.layout import Manifest, Stamp
 from docval.preview.pages import banner, markup
 from docval.preview.pages.changes import Change, Pages
@@ -32,14 +32,16 @@ class Preview:
     marked: Mapping[str, str] | None = None
 
 
-def publish_main(host: Host, site: Site, commit: Commit | None, report: Report | None) -> Tally:
+def publish_main(
+    host: Host, site: Site, commit: Commit | None, report: Report | None
+) -> FileCounts:
     """An older commit leaves the site alone, but is still stored: it may be a merge base."""
     snapshot = baselines.Snapshot(commit.sha if commit else None, Pages(site), report)
     newer: list[Commit] = []
 
     def plan(view: View) -> Update:
         stored = snapshot.store(view)
-        old = layout.read_manifest(view, layout.MAIN) or Manifest()
+        old = view.manifest(layout.MAIN) or Manifest()
         newer[:] = [old.commit] if old.commit and commits.is_older(commit, old.commit) else []
         if newer:
             return stored
@@ -50,19 +52,19 @@ def publish_main(host: Host, site: Site, commit: Commit | None, report: Report |
         gone = [name for name in old.files if name not in site and _may_delete(name)]
         return Update({**write, **stored.write}, [*gone, *stored.delete])
 
-    tally = host.update(layout.MAIN, plan)
+    counts = host.update(layout.MAIN, plan)
     if newer:
         raise NothingToDo(
             f"the main site shows {newer[0].sha[:12]}, which is newer. "
             "This commit's report and pages were stored for comparisons"
         )
-    assert tally
-    return tally
+    assert counts
+    return counts
 
 
 def publish_preview(
     host: Host, preview: Preview, still_current: Callable[[], None] | None
-) -> Tally:
+) -> FileCounts:
     """`still_current` asks the forge, and raises NothingToDo. Without it, the commits decide."""
     area = layout.area_of(preview.number)
     digests = {
@@ -72,7 +74,7 @@ def publish_preview(
     }
 
     def plan(view: View) -> Update:
-        old = layout.read_manifest(view, area) or Manifest()
+        old = view.manifest(area) or Manifest()
         if still_current:
             still_current()
         elif old.commit and commits.is_older(preview.commit, old.commit):
@@ -83,9 +85,9 @@ def publish_preview(
         write = {area + name: source for name, source in files.items()}
         return Update(write, [path for path in view.files(area) if path not in write])
 
-    tally = host.update(area, plan)
-    assert tally
-    return tally
+    counts = host.update(area, plan)
+    assert counts
+    return counts
 
 
 def _stamps(digests: dict[str, str], old: Manifest, commit: Commit | None) -> dict[str, Stamp]:

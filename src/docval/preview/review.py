@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from docval.core.model import Report
 from docval.preview import baselines, comment, layout, publishing, subject
 from docval.preview.ci import Job
-from docval.preview.comment import News
+from docval.preview.comment import Summary
 from docval.preview.errors import ServiceError, log
 from docval.preview.forges.base import Forge
-from docval.preview.hosts.base import Host, Tally
+from docval.preview.hosts.base import FileCounts, Host
 from docval.preview.hosts.git import Branch
 from docval.preview.hosts.web import Website
 from docval.preview.options import Options, site_url
@@ -37,7 +37,9 @@ class Review:
     forge: Forge | None
     options: Options
 
-    def prepare(self, report: Report | None, base: str | None) -> tuple[publishing.Preview, News]:
+    def prepare(
+        self, report: Report | None, base: str | None
+    ) -> tuple[publishing.Preview, Summary]:
         """Compare with the merge base. This writes nothing."""
         number = self.subject.number
         assert number
@@ -63,27 +65,27 @@ class Review:
         )
         hosting: comment.Hosting = "hosted" if hosted else "withheld"
         url = address(self.host, self.job, self.forge, self.options)
-        return preview, News(
+        return preview, Summary(
             self.subject, base, comparison, changed, marked, hosting, url, repository
         )
 
-    def publish(self, preview: publishing.Preview) -> Tally:
+    def publish(self, preview: publishing.Preview) -> FileCounts:
         asks_forge = self.forge and self.subject.sha
         return publishing.publish_preview(self.host, preview, self._refresh if asks_forge else None)
 
-    def await_online(self, news: News, seconds: float) -> News:
+    def wait_until_online(self, summary: Summary, seconds: float) -> Summary:
         """GitHub Pages serves a push only after a build, which the push does not always start."""
-        if not (news.url and self.subject.number and seconds):
-            return news
+        if not (summary.url and self.subject.number and seconds):
+            return summary
         path = layout.area_of(self.subject.number) + layout.SCRIPT
         expected, started, asked = self.host.read(path), time.monotonic(), False
         while True:
             with suppress(ServiceError):
-                if Website(news.url).read(path) == expected:
-                    return news
+                if Website(summary.url).read(path) == expected:
+                    return summary
             waited = time.monotonic() - started
             if waited >= seconds:
-                return replace(news, hosting="pending")
+                return replace(summary, hosting="pending")
             if (
                 self.forge
                 and _is_own_branch(self.host, self.job)
@@ -94,7 +96,7 @@ class Review:
                 asked = True
             time.sleep(min(_POLL_SECONDS, seconds / 5))
 
-    def comment(self, news: News) -> str:
+    def comment(self, summary: Summary) -> str:
         """Returns what became of the comment."""
         if self.forge is None or self.subject.number is None:
             return "not posted, for lack of a token" if self.job.repository else ""
@@ -107,10 +109,10 @@ class Review:
         if self.options.skip_label in pull.labels:
             sticky.remove()
             return f"turned off by the label {self.options.skip_label}"
-        if not news.url:
+        if not summary.url:
             log.warning("The comment has no links. Give the site's address, with --url or `url`.")
         return sticky.put(
-            comment.render(news, self.options.skip_label), create=news.worth_a_comment
+            comment.render(summary, self.options.skip_label), create=summary.worth_a_comment
         )
 
     def _refresh(self) -> None:

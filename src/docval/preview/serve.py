@@ -58,8 +58,7 @@ def server(view: View, port: int) -> ThreadingHTTPServer:
 
 
 def _listing(view: View) -> bytes:
-    numbers = sorted(filter(None, map(layout.preview_number, view.folders())))
     items = "".join(
-        f'<li><a href="{layout.area_of(n)}">Pull request #{n}</a></li>' for n in numbers
+        f'<li><a href="{layout.area_of(n)}">Pull request #{n}</a></li>' for n in view.previews()
     )
     return f"<!doctype html><title>Previews</title><h1>Previews</h1><ul>{items}</ul>".encode()

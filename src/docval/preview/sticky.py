@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
+
 from docval.preview.errors import log
 from docval.preview.forges.base import Comment, Forge
-from docval.preview.forges.http import ATTEMPTS, Refused, Unconfirmed
+from docval.preview.forges.http import ATTEMPTS, Refused, UnconfirmedPost
 
 MARKER = "<!-- docval-preview -->"
 
@@ -36,17 +38,15 @@ class StickyComment:
         self._delete(self._find())
 
     def _create(self, body: str) -> list[Comment]:
-        attempt = 0
-        while True:
+        for attempt in range(ATTEMPTS):
             try:
                 comment = self._forge.create(self._number, body)
                 break
-            except Unconfirmed:
-                attempt += 1
-                self._forge.client.sleep(2.0 ** (attempt - 1))
+            except UnconfirmedPost:
+                time.sleep(2**attempt)
                 if arrived := self._find():
                     return arrived
-                if attempt == ATTEMPTS:
+                if attempt == ATTEMPTS - 1:
                     raise
         if comment.author.lower() not in self._logins:
             self._logins.add(comment.author.lower())

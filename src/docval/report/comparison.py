@@ -107,11 +107,11 @@ def _unmatched(errors: Iterable[Finding], earlier: Sequence[Finding]) -> tuple[F
     unused = list(earlier)
     unmatched = []
     for error in errors:
-        twin = next((other for other in unused if _same_failure(error, other)), None)
-        if twin is None:
+        match = next((other for other in unused if _same_failure(error, other)), None)
+        if match is None:
             unmatched.append(error)
         else:
-            unused.remove(twin)
+            unused.remove(match)
     return tuple(unmatched)
 
 
@@ -120,10 +120,10 @@ def _same_failure(one: Finding, other: Finding) -> bool:
         return False
     if one.fingerprint and one.fingerprint == other.fingerprint:
         return True
-    return _differ_only_by_chance(one, other)
+    return _equal_without_transients(one, other)
 
 
-def _differ_only_by_chance(one: Finding, other: Finding) -> bool:
+def _equal_without_transients(one: Finding, other: Finding) -> bool:
     """Whether two findings say the same once what is transient in them is left out."""
     # A message may be cut short, at a place that depends on what is transient.
     detailed = one.detail and other.detail

@@ -26,7 +26,7 @@ from docval.preview import (
 )
 from docval.preview.errors import log
 from docval.preview.hosts import open_host
-from docval.preview.hosts.base import Host, Tally
+from docval.preview.hosts.base import FileCounts, Host
 from docval.preview.hosts.folder import Folder
 from docval.preview.options import Options
 from docval.preview.review import Review
@@ -117,8 +117,8 @@ def publish(
             elif dry_run:
                 click.echo(f"Would publish {len(files)} files as the main site of {host.name}.")
             else:
-                tally = publishing.publish_main(host, files, built.commit, report)
-                click.echo(f"Published the main site to {host.name}: {_spell(tally)}.")
+                counts = publishing.publish_main(host, files, built.commit, report)
+                click.echo(f"Published the main site to {host.name}: {_describe(counts)}.")
 
 
 @command.command()
@@ -201,26 +201,26 @@ def serve_command(target: str, number: int | None, port: int) -> None:
 def _review(
     review: Review, report: Report | None, base: str | None, wait: float, dry_run: bool
 ) -> None:
-    preview, news = review.prepare(report, base)
+    preview, summary = review.prepare(report, base)
     if dry_run:
-        if not news.worth_a_comment:
+        if not summary.worth_a_comment:
             log.info("No page changed and nothing failed, so this would only replace a comment.")
         with stopped_commands():
-            click.echo(comment.render(news, review.options.skip_label), nl=False)
+            click.echo(comment.render(summary, review.options.skip_label), nl=False)
         return
-    if news.hosting == "withheld":
+    if summary.hosting == "withheld":
         click.echo(
             "Not hosted: this comes from a fork, and `forks` in [tool.docval.preview] is off."
         )
     else:
-        tally = review.publish(preview)
+        counts = review.publish(preview)
         click.echo(
-            f"Published {layout.area_of(preview.number)} to {review.host.name}: {_spell(tally)}."
+            f"Published {layout.area_of(preview.number)} to {review.host.name}: {_describe(counts)}."
         )
-        if news.preview_url:
-            click.echo(f"{news.preview_url}index.html")
-        news = review.await_online(news, wait)
-    if outcome := review.comment(news):
+        if summary.preview_url:
+            click.echo(f"{summary.preview_url}index.html")
+        summary = review.wait_until_online(summary, wait)
+    if outcome := review.comment(summary):
         click.echo(f"Comment: {outcome}.")
 
 
@@ -248,5 +248,5 @@ def _refuse_overlap(folder: Path, host: Host, number: int | None) -> None:
             raise UsageError(f"{folder} and {host.name} overlap. Publish to another folder")
 
 
-def _spell(tally: Tally) -> str:
-    return f"{tally.written} written, {tally.unchanged} unchanged, {tally.deleted} deleted"
+def _describe(counts: FileCounts) -> str:
+    return f"{counts.written} written, {counts.unchanged} unchanged, {counts.deleted} deleted"

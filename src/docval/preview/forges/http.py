@@ -1,23 +1,27 @@
-"""A small client for the forges' JSON APIs: retries, paging, and a token that stays home."""
+"""A small client for the forges' JSON APIs: retries, paging, and no token for other hosts."""
 
 from __future__ import annotations
 
+import json
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import BaseHTTPResponse, Retry
 
 from docval import __version__
 from docval.preview.errors import ServiceError, log
 
 ATTEMPTS = 5
-#: Seconds that one request may spend waiting for a rate limit to lift.
-_PATIENCE = 300
+#: Seconds. A rate limit that lifts later than this is not waited for.
+_LONGEST_WAIT = 300
 _TIMEOUT = 30
 _REDIRECTS = 5
 _MOST_PAGES = 200
+_LIMITED = (403, 429)
 
 
 class Refused(ServiceError):
@@ -26,7 +30,7 @@ class Refused(ServiceError):
         self.status = status
 
 
-class Unconfirmed(ServiceError):
+class UnconfirmedPost(ServiceError):
     """A POST got no answer, or a 5xx. It may have taken effect, so it is not simply repeated."""
 
 
@@ -36,13 +40,40 @@ def origin(url: str) -> tuple[str, str]:
     return parts.scheme, parts.netloc.lower().removesuffix(default)
 
 
+class _RateLimitRetry(Retry):
+    """Also waits for a rate limit to lift, for any method: a limited request had no effect."""
+
+    def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:
+        return status_code in _LIMITED or super().is_retry(method, status_code, has_retry_after)
+
+    def get_retry_after(self, response: BaseHTTPResponse) -> float | None:
+        return _rate_limit_delay(response)
+
+    def increment(self, *arguments: Any, **keywords: Any) -> Self:
+        response = keywords.get("response")
+        if response is not None and response.status in _LIMITED:
+            response.read(decode_content=True, cache_content=True)
+            delay = _rate_limit_delay(response)
+            if delay is None or delay > _LONGEST_WAIT:
+                return Retry.increment(self.new(total=0), *arguments, **keywords)  # Gives up.
+            log.info("The forge limits the rate of requests. Waiting %.0f s.", delay)
+        return super().increment(*arguments, **keywords)
+
+
+_RETRY = _RateLimitRetry(
+    total=ATTEMPTS - 1,
+    allowed_methods=("GET", "PUT", "PATCH", "DELETE"),
+    status_forcelist=range(500, 600),
+    backoff_factor=1,
+    raise_on_status=False,
+)
+
+
 class Client:
-    def __init__(
-        self, api: str, token: str | None, sleep: Callable[[float], None] = time.sleep
-    ) -> None:
+    def __init__(self, api: str, token: str | None) -> None:
         self._api, self._token = api.rstrip("/"), token
-        self.sleep = sleep
         self._session = requests.Session()
+        self._session.mount(f"{origin(api)[0]}://", HTTPAdapter(max_retries=_RETRY))
         self._session.headers.update(
             {"Accept": "application/json", "User-Agent": f"docval/{__version__}"}
         )
@@ -77,28 +108,19 @@ class Client:
     def _request(
         self, method: str, url: str, needs: str, body: Mapping[str, str] | None
     ) -> requests.Response:
-        waited = 0.0
-        for attempt in range(1, ATTEMPTS + 1):
-            try:
-                reply = self._send(method, url, body)
-            except requests.RequestException as error:
-                problem, delay = f"no answer ({type(error).__name__})", None
-            else:
-                if reply.ok:
-                    return reply
-                problem, delay = self._describe(reply), _rate_limit_delay(reply, attempt)
-                if delay is None and reply.status_code < 500:
-                    raise self._refusal(f"{method} {url}: {problem}", reply, needs)
-            if delay is None and method == "POST":
-                raise Unconfirmed(f"{method} {url}: {problem}")
-            delay = 2.0 ** (attempt - 1) if delay is None else delay
-            waited += delay
-            if waited > _PATIENCE:
+        try:
+            reply = self._send(method, url, body)
+        except requests.RequestException as error:
+            problem = f"no answer ({type(error).__name__})"
+        else:
+            if reply.ok:
+                return reply
+            problem = self._describe(reply)
+            if delay := _rate_limit_delay(reply.raw):
                 raise ServiceError(f"{method} {url}: {problem}. The limit lifts in {delay:.0f} s")
-            if attempt < ATTEMPTS:
-                log.info("%s %s: %s. Trying again in %.0f s.", method, url, problem, delay)
-                self.sleep(delay)
-        raise ServiceError(f"{method} {url}: {problem}, {ATTEMPTS} times")
+            if reply.status_code < 500:
+                raise self._refusal(f"{method} {url}: {problem}", reply, needs)
+        raise (UnconfirmedPost if method == "POST" else ServiceError)(f"{method} {url}: {problem}")
 
     def _send(self, method: str, url: str, body: Mapping[str, str] | None) -> requests.Response:
         """Follow redirects here: `requests` would turn a POST into a GET, and report success."""
@@ -131,9 +153,9 @@ class Client:
 
     def _describe(self, reply: requests.Response) -> str:
         try:
-            answer = reply.json()
+            answer = json.loads(reply.content or reply.raw.data)  # A retry may have read it.
             said = str(answer.get("message") or answer.get("error") or "")
-        except (ValueError, AttributeError):
+        except (ValueError, TypeError, AttributeError):
             said = ""
         said = said.replace(self._token, "***") if self._token else said
         return f"HTTP {reply.status_code} {' '.join(said.split())[:300]}".strip().rstrip(".")
@@ -147,9 +169,9 @@ class Client:
             ) from None
 
 
-def _rate_limit_delay(reply: requests.Response, attempt: int) -> float | None:
+def _rate_limit_delay(reply: BaseHTTPResponse) -> float | None:
     """Seconds to wait, where the reply is a rate limit. A plain 403 is a missing permission."""
-    if reply.status_code not in (403, 429):
+    if reply.status not in _LIMITED:
         return None
     headers = reply.headers
     if headers.get("Retry-After", "").isdecimal():
@@ -158,6 +180,4 @@ def _rate_limit_delay(reply: requests.Response, attempt: int) -> float | None:
         reset = headers.get(f"{prefix}-Reset", "")
         if headers.get(f"{prefix}-Remaining") == "0" and reset.isdecimal():
             return max(int(reset) - time.time(), 0) + 1
-    if reply.status_code == 429 or "rate limit" in reply.text.lower():
-        return 60.0 * attempt
-    return None
+    return 60.0 if reply.status == 429 or b"rate limit" in (reply.data or b"").lower() else None

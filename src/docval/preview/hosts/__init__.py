@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from docval.core.model import UsageError
 from docval.preview import layout, options
-
-if TYPE_CHECKING:
-    from docval.preview.forges.base import Repository
-    from docval.preview.hosts.base import Host
+from docval.preview.forges.base import Repository
+from docval.preview.hosts.base import Host
+from docval.preview.hosts.folder import Folder
+from docval.preview.hosts.git import Branch
+from docval.preview.hosts.web import Website
 
 _FORMS = "a folder, git+URL#BRANCH or s3://BUCKET/PREFIX"
 
@@ -20,8 +20,6 @@ def open_host(target: str, repository: Repository | None = None) -> Host:
     """The token of `repository` goes only to a git URL on that forge."""
     shown = re.sub(r"(?<=//)[^/]*@", "", target)
     if target.startswith("git+"):
-        from docval.preview.hosts.git import Branch
-
         address, mark, branch = target.removeprefix("git+").rpartition("#")
         if not (address and mark and branch):
             raise UsageError(f"{shown}: name the repository and its branch, as in git+URL#gh-pages")
@@ -36,8 +34,6 @@ def open_host(target: str, repository: Repository | None = None) -> Host:
             raise UsageError(f"{shown} needs boto3: install docval with its extra `s3`") from None
         return Bucket(bucket, prefix and f"{prefix}/")
     if target.startswith(("http://", "https://")):
-        from docval.preview.hosts.web import Website
-
         try:
             return Website(options.site_url(target))
         except ValueError as error:
@@ -46,6 +42,4 @@ def open_host(target: str, repository: Repository | None = None) -> Host:
         raise UsageError(f"{shown!r} is no target: expected {_FORMS}")
     if Path(target).exists() and not Path(target).is_dir():
         raise UsageError(f"{target} is a file: expected {_FORMS}")
-    from docval.preview.hosts.folder import Folder
-
     return Folder(Path(target))

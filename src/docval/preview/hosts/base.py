@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from docval.preview import layout
+from docval.preview.layout import Manifest
 from docval.preview.site import is_page
 
 #: A file's content, read only when it is needed: a site may not fit in memory.
@@ -23,7 +24,7 @@ class Update:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class FileCounts:
     written: int = 0
     unchanged: int = 0
     deleted: int = 0
@@ -42,13 +43,20 @@ class View(ABC):
     def folders(self) -> list[str]:
         """The names of the folders at the root."""
 
+    def manifest(self, area: str) -> Manifest | None:
+        return layout.decode(Manifest, self.read(area + layout.MANIFEST), area + layout.MANIFEST)
+
+    def previews(self) -> list[int]:
+        """The numbers of the pull requests that have a folder."""
+        return sorted(filter(None, map(layout.preview_number, self.folders())))
+
 
 class Host(View):
-    #: The target, spelled without credentials.
+    #: The target, attribute_text without credentials.
     name: str
 
     @abstractmethod
-    def update(self, area: str, plan: Callable[[View], Update | None]) -> Tally | None:
+    def update(self, area: str, plan: Callable[[View], Update | None]) -> FileCounts | None:
         """Apply what `plan` returns, with no other change to the area in between.
 
         `plan` may be called again, when another publisher came first. It returns None to give up.

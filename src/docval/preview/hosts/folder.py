@@ -12,10 +12,10 @@ from pathlib import Path
 
 from docval.preview import layout
 from docval.preview.errors import ServiceError
-from docval.preview.hosts.base import Host, Tally, Update, View, stages
+from docval.preview.hosts.base import FileCounts, Host, Update, View, stages
 
 _DRAFT = ".docval-draft"
-_PARKED = ".docval-parked-"
+_BACKUP = ".docval-parked-"
 
 
 class Folder(Host):
@@ -25,7 +25,7 @@ class Folder(Host):
 
     def read(self, path: str) -> bytes | None:
         file = self.root / path
-        with self._faults(), suppress(FileNotFoundError):
+        with self._as_service_errors(), suppress(FileNotFoundError):
             if file.resolve().is_relative_to(self.root) and file.is_file():
                 return file.read_bytes()
         return None
@@ -38,12 +38,12 @@ class Folder(Host):
         )
 
     def folders(self) -> list[str]:
-        with self._faults():
+        with self._as_service_errors():
             entries = self.root.iterdir() if self.root.is_dir() else ()
             return sorted(e.name for e in entries if e.is_dir() and not e.is_symlink())
 
-    def update(self, area: str, plan: Callable[[View], Update | None]) -> Tally | None:
-        with self._faults(), self._locked():
+    def update(self, area: str, plan: Callable[[View], Update | None]) -> FileCounts | None:
+        with self._as_service_errors(), self._locked():
             self._recover()
             self._refuse_links(area + layout.MANIFEST)
             update = plan(self)
@@ -57,7 +57,7 @@ class Folder(Host):
                     self._swap(area, changed, update)
             finally:
                 self._recover()
-        return Tally(len(changed), len(update.write) - len(changed), len(update.delete))
+        return FileCounts(len(changed), len(update.write) - len(changed), len(update.delete))
 
     def _draft(self, update: Update) -> set[str]:
         """Write the files that differ beside the site, where no reader sees them."""
@@ -82,7 +82,7 @@ class Folder(Host):
         elif not live.exists():
             draft.rename(live)
         elif not _exchange(draft, live):
-            live.rename(self.root / (_PARKED + live.name))
+            live.rename(self.root / (_BACKUP + live.name))
             draft.rename(live)
 
     def _move_in(self, changed: set[str], update: Update) -> None:
@@ -118,12 +118,12 @@ class Folder(Host):
 
     def _recover(self) -> None:
         """Clear up after a publisher, which may have been killed."""
-        for parked in self.root.glob(f"{_PARKED}*"):
-            live = self.root / parked.name.removeprefix(_PARKED)
+        for backup in self.root.glob(f"{_BACKUP}*"):
+            live = self.root / backup.name.removeprefix(_BACKUP)
             if live.exists():
-                shutil.rmtree(parked)
+                shutil.rmtree(backup)
             else:
-                parked.rename(live)
+                backup.rename(live)
         shutil.rmtree(self.root / _DRAFT, ignore_errors=True)
 
     def _refuse_links(self, path: str) -> None:
@@ -144,7 +144,7 @@ class Folder(Host):
             os.close(descriptor)
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _as_service_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -16,18 +16,18 @@ from docval.core.model import UsageError
 from docval.preview import commits
 from docval.preview.errors import ServiceError, log
 from docval.preview.forges.base import Repository
-from docval.preview.hosts.base import Host, Tally, Update, View, constant
+from docval.preview.hosts.base import FileCounts, Host, Update, View, constant
 from docval.preview.hosts.git_remote import COMMITTER, GitError, Remote
 
 #: Each lost race means that another publisher won, so this many can publish at once.
-_RACES = 60
-_OUTAGES = 4
+_PUSH_ATTEMPTS = 60
+_OUTAGE_RETRIES = 4
 _MESSAGE = "Publish the docs and their previews"
 _DENIED = re.compile(
     r"error: 40[13]|Authentication failed|could not read (Username|Password)|[Pp]ermission .*denied"
     r"|Permission denied|not allowed to (push|upload)"
 )
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"error: (5\d\d|429)|HTTP (5\d\d|429)|hung up|early EOF|Connection reset|timed out|Empty reply"
     r"|not our ref|cannot lock ref|failed to (lock|update ref)|unable to update"
 )
@@ -55,26 +55,26 @@ class Branch(Host):
             raise UsageError(f"{self.name}: {branch!r} cannot be the name of a branch")
 
     def read(self, path: str) -> bytes | None:
-        blob = self._seen().blobs.get(path)
+        blob = self._current_tip().blobs.get(path)
         return self._remote.run("cat-file", "blob", blob) if blob else None
 
     def files(self, folder: str) -> list[str]:
-        return [path for path in self._seen().blobs if path.startswith(folder)]
+        return [path for path in self._current_tip().blobs if path.startswith(folder)]
 
     def folders(self) -> list[str]:
-        return sorted({path.partition("/")[0] for path in self._seen().blobs if "/" in path})
+        return sorted({path.partition("/")[0] for path in self._current_tip().blobs if "/" in path})
 
-    def update(self, area: str, plan: Callable[[View], Update | None]) -> Tally | None:
+    def update(self, area: str, plan: Callable[[View], Update | None]) -> FileCounts | None:
         outages = 0
         rewrite = True
         tip = self._tip = self._fetch()
-        for race in range(_RACES):
+        for race in range(_PUSH_ATTEMPTS):
             update = plan(self)
             if update is None:
                 return None
-            tree, tally = self._build(tip, self._without_jekyll(update))
-            if not (tally.written or tally.deleted):
-                return tally
+            tree, counts = self._build(tip, self._without_jekyll(update))
+            if not (counts.written or counts.deleted):
+                return counts
             parent = tip.parent if rewrite else tip.sha
             parents = ["-p", parent] if parent else []
             commit = self._text("commit-tree", *parents, "-m", _MESSAGE, tree)
@@ -82,7 +82,7 @@ class Branch(Host):
                 lease = f"--force-with-lease={self._ref}:{tip.sha or ''}"
                 self._remote.run("push", "--quiet", lease, "--", self.url, f"{commit}:{self._ref}")
                 self._tip = None
-                return tally
+                return counts
             except GitError as error:
                 if _DENIED.search(str(error)):
                     raise ServiceError(
@@ -93,7 +93,7 @@ class Branch(Host):
                 self._tip = tip
                 if tip.sha != before.sha:
                     continue
-                if _PASSING.search(str(error)) and outages < _OUTAGES:
+                if _TRANSIENT.search(str(error)) and outages < _OUTAGE_RETRIES:
                     outages += 1
                     time.sleep(2**outages / 4)
                 elif parent != tip.sha:
@@ -101,24 +101,24 @@ class Branch(Host):
                     rewrite = False
                 else:
                     raise ServiceError(f"{self.name}: {error}") from None
-        raise ServiceError(f"{self.name}: other publishers came first {_RACES} times. Try again")
+        raise ServiceError(f"{self.name}: other publishers kept coming first. Try again")
 
     def close(self) -> None:
         self._remote.close()
 
-    def _seen(self) -> _Tip:
+    def _current_tip(self) -> _Tip:
         if self._tip is None:
-            self._tip = self._fetch_or_borrow()
+            self._tip = self._fetch_or_use_clone()
         return self._tip
 
-    def _fetch_or_borrow(self) -> _Tip:
+    def _fetch_or_use_clone(self) -> _Tip:
         """A job with no token cannot fetch from a private repository, but its clone may have."""
         try:
             return self._fetch()
         except ServiceError:
-            tracking = f"refs/remotes/{self._remote.nickname}/{self.branch}"
+            tracking = f"refs/remotes/{self._remote.remote_name}/{self.branch}"
             clone = commits.ask_git("rev-parse", "--absolute-git-dir")
-            if not (self._remote.nickname and clone and commits.find(tracking)):
+            if not (self._remote.remote_name and clone and commits.find(tracking)):
                 raise
             return self._fetch_from(clone, tracking)
 
@@ -134,7 +134,7 @@ class Branch(Host):
                     raise ServiceError(
                         f"{self.name}: this needs {self._permission}. {error}"
                     ) from None
-                if outages == _OUTAGES or not _PASSING.search(str(error)):
+                if outages == _OUTAGE_RETRIES or not _TRANSIENT.search(str(error)):
                     raise ServiceError(f"{self.name}: {error}") from None
                 outages += 1
                 time.sleep(2**outages / 4)
@@ -154,7 +154,7 @@ class Branch(Host):
             return self._fetch_from(url, ref, depth=2)
         return _Tip(sha, parent[1] if parent else None, self._blobs(sha))
 
-    def _build(self, tip: _Tip, update: Update) -> tuple[str, Tally]:
+    def _build(self, tip: _Tip, update: Update) -> tuple[str, FileCounts]:
         def stream() -> Iterator[bytes]:
             yield b"reset refs/draft\ncommit refs/draft\n"
             yield f"committer {COMMITTER} 0 +0000\ndata 0\n".encode()
@@ -170,12 +170,14 @@ class Branch(Host):
         self._remote.run("fast-import", "--quiet", "--force", "--done", feed=stream())
         blobs = self._blobs("refs/draft")
         written = sum(blobs.get(path) != tip.blobs.get(path) for path in update.write)
-        tally = Tally(written, len(update.write) - written, len(tip.blobs.keys() - blobs.keys()))
-        return self._text("rev-parse", "refs/draft^{tree}"), tally
+        counts = FileCounts(
+            written, len(update.write) - written, len(tip.blobs.keys() - blobs.keys())
+        )
+        return self._text("rev-parse", "refs/draft^{tree}"), counts
 
     def _without_jekyll(self, update: Update) -> Update:
         """Jekyll, which GitHub Pages runs unless told not to, drops `_static` and `_images`."""
-        blobs = self._seen().blobs
+        blobs = self._current_tip().blobs
         delete = [path for path in update.delete if path != ".nojekyll"]
         if not update.write or ".nojekyll" in blobs:
             return Update(update.write, delete)

@@ -20,7 +20,7 @@ from docval.preview.forges.base import Repository
 from docval.preview.forges.http import origin
 
 #: A hook sets these, and they would turn every command on the user's own clone.
-_OF_A_CLONE = re.compile(
+_CLONE_VARIABLES = re.compile(
     "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|SHALLOW_FILE|.*OBJECT_DIRECTOR.*)"
 )
 _SETTINGS = {
@@ -50,7 +50,7 @@ class Remote:
         named = commits.ask_git("remote", "get-url", "--", address) if address in remotes else None
         self.url, login = _split_login(named or address)
         #: The remote's name in the current clone, if it was given by that.
-        self.nickname = address if named else None
+        self.remote_name = address if named else None
         if Path(self.url).exists():
             self.url = str(Path(self.url).resolve())
         on_forge = repository is not None and origin(self.url) == origin(repository.web)
@@ -113,7 +113,7 @@ def _split_login(url: str) -> tuple[str, str | None]:
 
 def _environment(settings: dict[str, str], folder: str) -> dict[str, str]:
     environment = {
-        name: text for name, text in os.environ.items() if not _OF_A_CLONE.fullmatch(name)
+        name: text for name, text in os.environ.items() if not _CLONE_VARIABLES.fullmatch(name)
     }
     first = int(environment.get("GIT_CONFIG_COUNT") or 0)
     for index, (key, value) in enumerate(settings.items(), first):

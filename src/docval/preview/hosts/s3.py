@@ -16,7 +16,7 @@ from docval.core.model import UsageError
 from docval.preview import layout
 from docval.preview.content_types import content_type
 from docval.preview.errors import ServiceError
-from docval.preview.hosts.base import Host, Source, Tally, Update, View, stages
+from docval.preview.hosts.base import FileCounts, Host, Source, Update, View, stages
 from docval.preview.hosts.s3_lock import Lock, status_of
 
 if TYPE_CHECKING:
@@ -50,13 +50,13 @@ class Bucket(Host):
             response_checksum_validation="when_required",
         )
         try:
-            with self._faults():
+            with self._as_service_errors():
                 self._client = boto3.session.Session().client("s3", config=config)
         except ValueError as error:
             raise UsageError(f"{self.name}: {error}") from None
 
     def read(self, path: str) -> bytes | None:
-        with self._faults():
+        with self._as_service_errors():
             try:
                 reply = self._client.get_object(Bucket=self._bucket, Key=self._prefix + path)
             except self._client.exceptions.NoSuchKey:
@@ -67,16 +67,16 @@ class Bucket(Host):
         return list(self._list(folder))
 
     def folders(self) -> list[str]:
-        with self._faults():
+        with self._as_service_errors():
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix, Delimiter="/"
             )
             found = (entry["Prefix"] for page in pages for entry in page.get("CommonPrefixes", []))
             return [prefix.removeprefix(self._prefix).rstrip("/") for prefix in found]
 
-    def update(self, area: str, plan: Callable[[View], Update | None]) -> Tally | None:
+    def update(self, area: str, plan: Callable[[View], Update | None]) -> FileCounts | None:
         key = f"{self._prefix}{layout.STATE}locks/{area.rstrip('/') or 'main'}"
-        with self._faults(), Lock(self._client, self._bucket, key) as lock:
+        with self._as_service_errors(), Lock(self._client, self._bucket, key) as lock:
             update = plan(self)
             if update is None:
                 return None
@@ -91,10 +91,10 @@ class Bucket(Host):
             # The manifest goes last, so that a sweep finds what an interrupted removal left.
             self._delete([path for path in update.delete if path != area + layout.MANIFEST])
             self._delete([path for path in update.delete if path == area + layout.MANIFEST])
-        return Tally(written, len(update.write) - written, len(update.delete))
+        return FileCounts(written, len(update.write) - written, len(update.delete))
 
     def _list(self, folder: str, delimiter: str = "") -> dict[str, ObjectTypeDef]:
-        with self._faults():
+        with self._as_service_errors():
             pages = self._client.get_paginator("list_objects_v2").paginate(
                 Bucket=self._bucket, Prefix=self._prefix + folder, Delimiter=delimiter
             )
@@ -143,7 +143,7 @@ class Bucket(Host):
             _in_parallel(lambda key: self._client.delete_object(Bucket=self._bucket, Key=key), keys)
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _as_service_errors(self) -> Iterator[None]:
         try:
             yield
         except NoCredentialsError:

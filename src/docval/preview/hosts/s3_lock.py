@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 #: Seconds without a renewal after which another publisher takes the lock.
 LEASE = 20.0
-_PATIENCE = 1200.0
+_LONGEST_WAIT = 1200.0
 #: The statuses of a conditional write that another publisher came before.
 _LOST = (404, 409, 412)
 
@@ -40,7 +40,7 @@ class Lock:
         self._renewer = threading.Thread(target=self._renew, daemon=True)
 
     def __enter__(self) -> Self:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _LONGEST_WAIT
         while not self._acquire():
             if time.monotonic() > deadline:
                 raise ServiceError(f"another publisher has held {self._key} for too long")

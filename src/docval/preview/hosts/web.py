@@ -9,7 +9,7 @@ import requests
 
 from docval.core.model import UsageError
 from docval.preview.errors import ServiceError
-from docval.preview.hosts.base import Host, Tally, Update, View
+from docval.preview.hosts.base import FileCounts, Host, Update, View
 
 
 class Website(Host):
@@ -35,7 +35,7 @@ class Website(Host):
     def folders(self) -> list[str]:
         raise self._read_only()
 
-    def update(self, area: str, plan: Callable[[View], Update | None]) -> Tally | None:
+    def update(self, area: str, plan: Callable[[View], Update | None]) -> FileCounts | None:
         raise self._read_only()
 
     def _read_only(self) -> UsageError:

@@ -18,7 +18,7 @@ from docval.preview.pages.markup import Element
 #: A word with the space before it, and a digest of its link and formatting or of its picture.
 Key = tuple[str, str]
 
-_UNSEEN = frozenset({"script", "style", "template", "title", "head", "textarea"})
+_INVISIBLE = frozenset({"script", "style", "template", "title", "head", "textarea"})
 _PICTURES = frozenset({"img", "svg", "object", "video", "audio", "iframe", "embed"})
 _FORMATTING = frozenset({
     "a", "b", "strong", "i", "em", "code", "kbd", "sub", "sup", "s", "del", "h1", "h2", "h3",
@@ -70,7 +70,7 @@ def read(source: str, page: str, picture: Callable[[str], str | None]) -> Conten
     heading = next((element for element in main.descendants() if element.tag == "h1"), None)
     title = _Reader(source, page, picture).read(heading) if heading else []
     return Content(
-        " ".join(_spell(line) for line in title).strip(),
+        " ".join(_text_of(line) for line in title).strip(),
         _Reader(source, page, picture).read(main),
         main.inside,
     )
@@ -96,13 +96,13 @@ class _Reader:
                     self._break_line()
                     pending.append((None, context))
                 pending += [(child, inner) for child in reversed(node.children)]
-        return [line for line in self._lines if line and not volatile.LINES.match(_spell(line))]
+        return [line for line in self._lines if line and not volatile.LINES.match(_text_of(line))]
 
     def _enter(self, element: Element, context: _Context) -> _Context | None:
         """The context of an element's children; None where they are not to be read."""
         attributes = element.attributes()
         classes = set(attributes.get("class", "").split())
-        if element.tag in _UNSEEN or classes & volatile.CLASSES:
+        if element.tag in _INVISIBLE or classes & volatile.CLASSES:
             return None
         if element.tag in _PICTURES:
             key = (" [picture]", self._picture_digest(element)[:12])
@@ -167,7 +167,7 @@ class _Reader:
         return _digest("\n".join(parts))
 
 
-def _spell(line: list[Word]) -> str:
+def _text_of(line: list[Word]) -> str:
     return "".join(word.key[0] for word in line)
 
 

@@ -31,7 +31,7 @@ _ATTRIBUTE = re.compile(r"""([^\s/=]++)(?:\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\
 class Element:
     tag: str
     #: The source between the tag's name and its `>`.
-    spelled: str
+    attribute_text: str
     start: int
     #: Just after the opening tag.
     inside: int
@@ -41,7 +41,7 @@ class Element:
     children: list[Element | slice] = field(default_factory=list, repr=False)
 
     def attributes(self) -> dict[str, str]:
-        return _attributes(self.spelled)
+        return _attributes(self.attribute_text)
 
     def descendants(self) -> Iterator[Element]:
         pending = [self]
@@ -104,7 +104,7 @@ def _parse(source: str, start: int | None) -> Element:
         if tag and not match["closing"]:
             element = Element(tag, match["attributes"], match.start(), position, position, current)
             current.children.append(element)
-            if tag not in _VOID and not element.spelled.endswith("/"):
+            if tag not in _VOID and not element.attribute_text.endswith("/"):
                 element.end, current = len(source), element
                 open_tags[tag] += 1
         elif open_tags[tag]:
@@ -122,6 +122,6 @@ def _parse(source: str, start: int | None) -> Element:
     return root
 
 
-def _attributes(spelled: str) -> dict[str, str]:
-    found = reversed(_ATTRIBUTE.findall(spelled))
+def _attributes(attribute_text: str) -> dict[str, str]:
+    found = reversed(_ATTRIBUTE.findall(attribute_text))
     return {name.lower(): unescape("".join(values)) for name, *values in found}
