@@ -32,8 +32,9 @@ jobs:
         with:
           python-version: "3.12"
 
+      # The main branch restores nothing, so it runs every example, and saves what passed.
       - if: github.event_name == 'pull_request'
-        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: .docval_cache
           key: docval-${{ github.event.pull_request.head.sha }}
@@ -42,15 +43,16 @@ jobs:
       - name: Build, checking every example afresh and alone
         if: github.event_name != 'pull_request'
         env:
-          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_isolate=1 -D docval_cache=0
+          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_isolate=1
         run: |
           make html
 
       - name: Build
         if: github.event_name == 'pull_request'
         env:
+          # Isolated as on the main branch, whose cache would not apply otherwise.
           # The comparison below decides which failures count, and annotates them.
-          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_warn_only=1
+          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_isolate=1 -D docval_warn_only=1
           DOCVAL_ANNOTATE: "0"
         run: |
           make html
@@ -76,6 +78,13 @@ jobs:
           DOCVAL_ANNOTATE: "0"
         run: |
           make doctest
+
+      # A pull request can restore its own cache and the main branch's, and no other.
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: .docval_cache
+          key: docval-${{ github.event.pull_request.head.sha || github.sha }}
 
       - name: Install docval
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}

@@ -13,6 +13,7 @@ _TEMPLATES = {
     "github": {
         ".github/workflows/docs.yml": "github-docs.yml",
         ".github/workflows/docs-preview.yml": "github-preview.yml",
+        ".github/workflows/docs-sweep.yml": "github-sweep.yml",
     },
     "gitlab": {".gitlab/docval.yml": "gitlab.yml"},
 }
@@ -25,6 +26,7 @@ def files(
     docs: str = "docs",
     install: str = "pip install -e .",
     branch: str = "main",
+    python: str = "3.12",
     site: str | None = None,
     build: str | None = None,
     doctest: str | None = None,
@@ -43,6 +45,7 @@ def files(
     sphinx = f"sphinx-build -b html {shlex.quote(docs)} {shlex.quote(site)}"
     values = {
         "branch": json.dumps(branch),
+        "python": python,
         "site": json.dumps(site),
         "site_word": shlex.quote(site),
         "install_docval": install_docval,
@@ -65,8 +68,10 @@ def next_steps(forge: Literal["github", "gitlab"]) -> list[str]:
         "github": ["Set GitHub Pages to deploy from the branch gh-pages, after the first run."],
         "gitlab": [
             "Add `include: .gitlab/docval.yml` to .gitlab-ci.yml.",
-            "Add a masked CI variable DOCVAL_TOKEN, scoped to the environment docs-preview: "
-            "an access token with the scopes api and write_repository.",
+            "Check that each of your jobs with `rules` or `only`, and your own `workflow: rules`, "
+            "allow merge request pipelines: those now decide whether a request can merge.",
+            "Add a CI variable DOCVAL_TOKEN that is masked, not protected, and scoped to the "
+            "environment docs-preview: an access token with the scopes api and write_repository.",
             "Add a daily pipeline schedule, which removes the previews of closed merge requests.",
         ],
     }[forge]

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import shlex
-import subprocess
+import sys
 from pathlib import Path
 from typing import Any, Literal
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
 from docval.core.files import write_output
+from docval.core.model import UsageError
 from docval.frontends.init.pytest_ini import table_at
 from docval.frontends.init.survey import Survey
 from docval.preview import workflows
+from docval.preview.commits import ask_git
 
 Forge = Literal["github", "gitlab"]
 
@@ -24,6 +28,7 @@ def write(forge: Forge, root: Path, found: Survey, pyproject: dict[str, Any]) ->
         docs=docs,
         install=_install_command(root, docs, pyproject),
         branch=_main_branch(root),
+        python=_python_version(pyproject),
         doctest="pytest --docval" if found.needs_pytest else None,
     )
     written = {name: not os.path.lexists(root / name) for name in texts}
@@ -46,7 +51,26 @@ def _install_command(root: Path, docs: str, pyproject: dict[str, Any]) -> str:
     for file in dict.fromkeys([Path(docs, "requirements.txt"), Path("docs/requirements.txt")]):
         if (root / file).is_file():
             words += ["-r", file.as_posix()]
-    return shlex.join(["pip", "install", *(words or ["sphinx"])])
+    command = shlex.join(["pip", "install", *(words or ["sphinx"])])
+    # --group needs pip 25.1, and Python's images bring an older one.
+    return f"pip install --upgrade pip && {command}" if group else command
+
+
+def _python_version(pyproject: dict[str, Any]) -> str:
+    """The Python that the outputs were checked with here, if the project allows it.
+
+    Otherwise the oldest that both the project and docval allow.
+    """
+    required = (table_at(pyproject, "project") or {}).get("requires-python", "")
+    try:
+        allowed = SpecifierSet(str(required))
+    except InvalidSpecifier:
+        raise UsageError(f"pyproject.toml: requires-python cannot be {required!r}") from None
+    minors = [f"3.{minor}" for minor in (sys.version_info.minor, *range(11, 30))]
+    # CI takes the newest patch of a minor version, so a patch is named only where it must be.
+    whole = (minor for minor in minors if f"{minor}.99" in allowed)
+    patches = (f"{minor}.{patch}" for minor in minors for patch in reversed(range(30)))
+    return next(whole, None) or next(filter(allowed.contains, patches), minors[0])
 
 
 def _main_branch(root: Path) -> str:
@@ -58,8 +82,4 @@ def _main_branch(root: Path) -> str:
 
 
 def _git(root: Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(["git", *arguments], cwd=root, capture_output=True, text=True)
-    except OSError:
-        return ""
-    return done.stdout.strip()
+    return ask_git("-C", str(root), *arguments) or ""

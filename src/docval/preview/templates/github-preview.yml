@@ -6,23 +6,19 @@ on: # zizmor: ignore[dangerous-triggers] No step checks out or runs a pull reque
   workflow_run:
     workflows: [Docs]
     types: [completed]
-  pull_request_target:
-    types: [closed]
-  schedule:
-    - cron: "17 3 * * *"
 
 permissions: {}
 
 jobs:
   publish:
     name: Publish
-    if: github.event_name == 'workflow_run' && contains(fromJSON('["success", "failure"]'), github.event.workflow_run.conclusion)
+    if: contains(fromJSON('["success", "failure"]'), github.event.workflow_run.conclusion)
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:
       actions: read # the artifacts of the build
       contents: write # the branch gh-pages
-      pages: write # the site's address, and a build of it where the push starts none
+      pages: write # the site's address, and a build of it, which the push does not start
       pull-requests: write # the comment
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -33,7 +29,7 @@ jobs:
 
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
-          python-version: "3.12"
+          python-version: "<<python>>"
 
       - name: Install docval
         env:
@@ -41,7 +37,9 @@ jobs:
         run: |
           <<install_docval>>
 
+      # A build that broke may have left no artifact. docval then says so in the comment.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        continue-on-error: true
         with:
           name: docs
           path: ${{ runner.temp }}/site
@@ -49,11 +47,19 @@ jobs:
           github-token: ${{ github.token }}
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        continue-on-error: true
         with:
           name: docval-report
           path: ${{ runner.temp }}/report
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
+
+      - name: Remove the previews of merged pull requests
+        if: github.event.workflow_run.event == 'push'
+        continue-on-error: true
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: docval preview sweep --to 'git+origin#gh-pages'
 
       - name: Publish and comment
         env:
@@ -61,32 +67,3 @@ jobs:
         run: >-
           docval preview publish "$RUNNER_TEMP/site" --to 'git+origin#gh-pages'
           --report "$RUNNER_TEMP/report/docval-report.json" --wait 240
-
-  sweep:
-    name: Remove closed and old previews
-    if: github.event_name != 'workflow_run'
-    runs-on: ubuntu-latest
-    timeout-minutes: 30
-    permissions:
-      contents: write # the branch gh-pages
-      pull-requests: write # the comment, whose links no longer work
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          ref: ${{ github.event.repository.default_branch }}
-          persist-credentials: false
-
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: "3.12"
-
-      - name: Install docval
-        env:
-          DOCVAL_SOURCE: <<source_variable>>
-        run: |
-          <<install_docval>>
-
-      - name: Sweep
-        env:
-          GITHUB_TOKEN: ${{ github.token }}
-        run: docval preview sweep --to 'git+origin#gh-pages'

@@ -1,9 +1,17 @@
 # Builds the docs, checks their examples, and publishes them with a preview of each merge request.
 # Scope the variable DOCVAL_TOKEN to the environment docs-preview. Then docs-build, which runs a
-# merge request's code, never sees it.
+# merge request's code, never sees it. Do not protect it, or merge requests cannot publish.
+
+# The jobs below create merge request pipelines, and those decide whether a request can merge.
+# Without these rules, the project's own jobs that have no `rules` would be left out of them.
+# `workflow: rules` in .gitlab-ci.yml replace these, and must allow merge request pipelines too.
+workflow:
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - when: always
 
 .docval:
-  image: python:3.12
+  image: python:<<python>>
   variables:
     # The history gives the merge base, and says which of two commits is the newer.
     GIT_DEPTH: "0"
@@ -16,11 +24,18 @@ docs-build:
       variables:
         # The comparison below decides which failures count.
         DOCVAL_OPTIONS: -D docval_warn_only=1
+        CACHE_NAME: $CI_MERGE_REQUEST_IID
+        CACHE_POLICY: pull-push
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       variables:
-        DOCVAL_OPTIONS: -D docval_isolate=1 -D docval_cache=0
+        # It restores nothing, so it runs every example, and saves what passed.
+        CACHE_NAME: main
+        CACHE_POLICY: push
   cache:
-    key: docval-$CI_COMMIT_REF_SLUG
+    key: docval-$CACHE_NAME
+    fallback_keys: [docval-main]
+    policy: $CACHE_POLICY
+    unprotect: true # Or merge requests could not read the cache of a protected branch.
     paths: [.docval_cache]
     when: always
   artifacts:
@@ -30,7 +45,7 @@ docs-build:
   script:
     # The author's commit, not a trial merge: it is compared with the merge base.
     - git checkout --quiet "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
-    - export SPHINXOPTS="-D docval_json=$CI_PROJECT_DIR/docval-report.json $DOCVAL_OPTIONS"
+    - export SPHINXOPTS="-D docval_json=$CI_PROJECT_DIR/docval-report.json -D docval_isolate=1 $DOCVAL_OPTIONS"
 
     - |
       <<install_project>>
@@ -84,7 +99,7 @@ docs-sweep:
 
 # GitLab Pages serves an artifact, so this job hands it the branch.
 pages:
-  image: python:3.12
+  image: python:<<python>>
   stage: deploy
   resource_group: pages
   needs:
