@@ -122,7 +122,7 @@ def test_pages_are_added_changed_and_removed_and_a_changed_plot_counts():
         return make_site(name, {**files, **pages})
 
     Path("pyproject.toml").write_text(
-        '[tool.docval.preview]\nignore = ["summary*"]\nurl = "http://127.0.0.1:9"'
+        '[tool.docval.preview]\nignore = ["news*"]\nurl = "http://127.0.0.1:9"'
     )
     publish(build("main", b"1", b"Monday", **{"old.html": page("")}), "www", "--main")
     site = build("topic", b"2", b"Tuesday", **{"new.html": page("", title="&lt;script&gt;")})

@@ -1,5 +1,6 @@
 """The comment, against stand-ins for GitHub and GitLab."""
 
+import json
 import os
 import shutil
 import threading
@@ -21,7 +22,7 @@ from preview_support import (
     write_report,
 )
 
-from docval.preview import serve
+from docval.preview import layout, serve
 from docval.preview.forges.http import ATTEMPTS
 from docval.preview.hosts import open_host
 from docval.preview.sticky import MARKER
@@ -127,6 +128,32 @@ def test_with_nothing_to_say_none_is_created_but_an_old_one_is_corrected(forge):
     push(forge, BROKEN, text="old")
     push(forge, example("docs/a.md"), text="old")
     assert ["No example failed" in body for body in forge.ours] == [True]
+
+
+@pytest.mark.parametrize("left", ["an unfinished site", "no site"])
+def test_it_says_that_the_build_broke_and_the_old_preview_stays(forge, left):
+    push(forge, example("docs/a.md"))
+    forge.pulls[7].head = LATER
+    folder = make_site("broken", {layout.UNFINISHED: "", "index.html": page("half")})
+    if left == "no site":
+        shutil.rmtree(folder)
+    flags, env = ["--report", "missing.json"], forge.environment(".", 7)
+    assert "docs broke" in publish(folder, "www", *flags, "--dry-run", env=env, status=2)
+    assert "No example failed" in forge.ours[0]
+    publish(folder, "www", *flags, env=env, status=2)
+    [body] = forge.ours
+    assert "### The build of the docs broke." in body and LATER[:12] in body
+    assert "No example failed" not in body and "home" in Path("www/pr-7/index.html").read_text()
+
+
+def test_it_counts_the_blocks_that_did_not_run(forge):
+    push(forge, BROKEN)
+    assert "Blocks" not in forge.ours[0]
+    blocks = {"found": 3, "run": 1, "not_run": {"a fragment": 2}}
+    Path("r.json").write_text(json.dumps({"format": 1, "examples": [BROKEN], "blocks": blocks}))
+    publish("site", "www", "--report", "r.json", env=forge.environment(".", 7))
+    for text in (forge.ours[0], docval("compare", "r.json", status=1)):
+        assert "1 of 3 Python blocks ran. Not run: 2 `a fragment`." in text
 
 
 def test_the_label_opts_out(forge):

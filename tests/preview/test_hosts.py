@@ -320,7 +320,7 @@ def test_a_publisher_that_lost_its_s3_lock_stops(s3, monkeypatch):
     with open_host(f"s3://{s3.bucket}") as host:
         with pytest.raises(ServiceError, match="lapsed"):
             host.update("pr-1/", plan)
-        assert host.files("pr-1/") == []
+        assert host.files("pr-1/") == {}
 
 
 def test_s3_faults_are_named(s3, monkeypatch):
@@ -346,6 +346,26 @@ def test_a_sweep_removes_old_previews_and_nothing_else(target, monkeypatch):
     assert held(target) == before
     docval("preview", "sweep", "--to", target)
     assert held(target) == {path: data for path, data in before.items() if "pr-1/" not in path}
+
+
+def test_the_previews_published_longest_ago_make_room(target, monkeypatch):
+    Path("pyproject.toml").write_text('[tool.docval.preview]\nmax-total-size = "450kB"')
+    with open_host(target) as host:
+        host.update("", lambda _: Update({"pr-9/of-another-tool.html": constant(b"x")}))
+
+    def previews_after(day, kilobytes, *flags):
+        monkeypatch.setattr(publishing, "_today", lambda: f"2030-01-0{day}")
+        output = publish(site("one", data="x" * 1000 * kilobytes), target, *flags)
+        with open_host(target) as host:
+            return host.previews(), "Warning" in output
+
+    previews_after(1, 100, "--main")
+    for day, number in enumerate((3, 1, 2), 1):
+        previews_after(day, 100, "--pr", number)
+    assert previews_after(4, 100, "--pr", 4) == ([1, 2, 4, 9], False)
+    assert previews_after(5, 300, "--main") == ([4, 9], False)
+    # Removing the others would not be enough, so they stay.
+    assert previews_after(6, 200, "--pr", 5) == ([4, 5, 9], True)
 
 
 def test_serve_shows_a_preview_and_nothing_outside_the_target(target, tmp_path):

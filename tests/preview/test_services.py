@@ -5,10 +5,10 @@ from pathlib import Path
 import preview_forges
 import pytest
 from botocore.exceptions import ClientError
-from preview_forges import Fault
-from preview_support import actions_environment, make_site, page, publish
+from preview_forges import Fault, Pull
+from preview_support import actions_environment, docval, git, make_site, page, publish
 
-from docval.preview import ci, forges, review
+from docval.preview import ci, forges, hosting
 from docval.preview.errors import ServiceError
 from docval.preview.forges.base import Repository
 from docval.preview.hosts import open_host
@@ -46,7 +46,7 @@ def test_a_push_to_the_default_branch_is_the_main_site(forge, branch, status, gi
 
 def address(target, job):
     with open_host(target, job.repository) as host:
-        return review.address(host, job, forges.connect(job.repository), Options())
+        return hosting.address(host, job, forges.connect(job.repository), Options())
 
 
 def test_gitlabs_pages_address_holds_only_for_its_own_repository():
@@ -71,6 +71,49 @@ def test_githubs_pages_address_is_asked_for_or_derived(github, name, branch, exp
     # Only the API is called, and that is the stand-in.
     job = ci.detect(actions_environment(".", "https://github.com", github.url, {}, name))
     assert address(f"git+https://github.com/{name}#{branch}", job) == expected
+
+
+@pytest.fixture
+def on_pages(github, tmp_path):
+    """A job's variables, and a branch of its own repository, which is a local one."""
+    git("init", "--quiet", "--bare", tmp_path / "acme/lib")
+    github.pulls[7] = Pull("c" * 40, "b" * 40)
+    github.faults.append(Fault("POST", "/pages/builds", 201, times=99))
+    return actions_environment(".", str(tmp_path), github.url, {}), f"git+{tmp_path}/acme/lib#p"
+
+
+def test_every_change_to_the_branch_requests_a_build_of_github_pages(github, on_pages):
+    env, target = on_pages
+    site = make_site("site", {"index.html": page("")})
+    for command, requests in [
+        (["publish", site, "--main"], 1),
+        (["publish", site, "--pr", 7], 1),
+        (["remove", "--pr", 7], 1),
+        (["publish", site, "--pr", 7], 1),
+        (["sweep"], 0),
+        (["sweep", "--older-than", 0, "--dry-run"], 0),
+        (["sweep", "--older-than", 0], 1),
+    ]:
+        github.requests.clear()
+        docval("preview", *command, "--to", target, env=env)
+        assert github.requests.count(("POST", "/repos/acme/lib/pages/builds")) == requests, command
+
+
+def test_a_site_whose_pages_are_not_switched_on_yet_is_still_published(github, on_pages):
+    env, target = on_pages
+    github.faults.clear()
+    output = publish(make_site("site", {"index.html": page("")}), target, "--main", env=env)
+    assert "Published" in output and "GitHub Pages may not show this yet" in output
+
+
+def test_previews_make_room_within_the_limit_of_pages(github, on_pages, monkeypatch):
+    env, target = on_pages
+    monkeypatch.setattr(hosting, "PAGES_LIMIT", 150_000)
+    site = make_site("site", {"index.html": page(""), "data": "x" * 100_000})
+    for place in ("www", target):
+        publish(site, place, "--pr", 7, env=env)
+        assert ("Removed" in publish(site, place, "--main", env=env)) == (place == target)
+    assert ["has been removed" in body for body in github.ours] == [True]
 
 
 def test_the_cis_token_is_not_given_to_another_forge(github):
@@ -125,7 +168,7 @@ def test_a_store_without_conditional_writes_or_batch_deletes_still_works(s3, cap
         refuse(host, "DeleteObjects", 400, "InvalidDigest")
         host.update("pr-1/", lambda _: Update({"pr-1/a": constant(b"a")}))
         host.update("pr-1/", lambda _: Update({"pr-1/b": constant(b"b")}, ["pr-1/a"]))
-        assert host.files("") == ["pr-1/b"]
+        assert host.files("") == {"pr-1/b": 1}
     assert "no conditional writes" in caplog.text
 
 

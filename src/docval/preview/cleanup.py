@@ -1,4 +1,4 @@
-"""Removes previews: one by number, or those that are closed or old."""
+"""Removes previews: one by number, those that are closed or old, or enough to make room."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from docval.preview import comment, layout
+from docval.preview.errors import log
 from docval.preview.forges.base import Forge
 from docval.preview.forges.http import Refused
 from docval.preview.hosts.base import Host, Update, View
@@ -19,7 +20,7 @@ def remove(host: Host, number: int, only_if: Callable[[View], object] = lambda _
 
     def plan(view: View) -> Update | None:
         files = view.files(area)
-        return Update(delete=files) if files and only_if(view) else None
+        return Update(delete=list(files)) if files and only_if(view) else None
 
     return bool(host.files(area)) and host.update(area, plan) is not None
 
@@ -51,6 +52,31 @@ def sweep(host: Host, forge: Forge | None, days: int, dry_run: bool) -> Iterator
         why = reason(number, host)
         if why and (dry_run or remove(host, number, partial(reason, number))):
             yield number, why
+
+
+def make_room(host: Host, limit: int, keep: int | None) -> Iterator[int]:
+    """Removes the previews published longest ago until the target fits in `limit` bytes.
+
+    Yields their numbers. The main site and the preview `keep` always stay.
+    """
+    total = sum(host.files(layout.MAIN).values())
+    if total <= limit:
+        return
+    manifests = {n: host.manifest(layout.area_of(n)) for n in host.previews() if n != keep}
+    # A folder with no manifest is another tool's.
+    by_age = sorted((manifest.published, n) for n, manifest in manifests.items() if manifest)
+    sizes = {n: sum(host.files(layout.area_of(n)).values()) for _, n in by_age}
+    if total - sum(sizes.values()) > limit:
+        log.warning(
+            "%s holds %d bytes, and would exceed the %d of `max-total-size` even without its "
+            "other previews. Make the site smaller, or publish to another host.",
+            *(host.name, total, limit),
+        )
+        return
+    for number, size in sizes.items():
+        if total > limit and remove(host, number):
+            total -= size
+            yield number
 
 
 def _is_closed(forge: Forge, number: int) -> bool:

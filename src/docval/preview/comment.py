@@ -70,6 +70,8 @@ def render(summary: Summary, skip_label: str) -> str:
         before = comparison.base.claims if comparison.base else None
         facts.append(f"**Examples:** {markdown.counts(comparison.head)}")
         facts.append(f"**Coverage:** {markdown.coverage(comparison.head.claims, before)}")
+        if blocks := markdown.blocks(comparison.head):
+            facts.append(f"**Blocks:** {blocks}")
         new, unclassified, *rest = markdown.comparison_sections(comparison, links)
         sections = [new, unclassified, *sections, *rest]
     opening += ["\n".join(f"- {fact}" for fact in facts), _advice(summary)]
@@ -80,14 +82,21 @@ def render(summary: Summary, skip_label: str) -> str:
     return markdown.document(opening, sections, closing, LIMIT)
 
 
+def render_broken(sha: str | None) -> str:
+    """For a build that did not finish. Its report, if any, may be of an earlier build."""
+    of = f" of {code(sha[:12])}" if sha else ""
+    return (
+        f"### The build of the docs broke.\n\nThe build{of} did not finish, so it was not "
+        "published, and an earlier preview stays as it was. The error is in the build's log.\n"
+    )
+
+
 def _preview(summary: Summary, links: Links) -> str:
     at = f" at {code(summary.subject.sha[:12])}" if summary.subject.sha else ""
     if summary.hosting == "withheld":
         return f"**Preview{at}:** not hosted, since this project does not host the HTML of forks."
     if not links.site:
-        return (
-            f"**Preview{at}:** in the folder {code(layout.area_of(summary.subject.number or 0))}."
-        )
+        return f"**Preview{at}:** in the folder {code(layout.area_of(summary.subject.number))}."
     pending = " (not online yet when this was written)" if summary.hosting == "pending" else ""
     return f"**Preview{at}:** {link('open the docs', links.page('index.html'))}{pending}"
 

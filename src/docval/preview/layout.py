@@ -24,6 +24,8 @@ STATE = "_docval/"
 MANIFEST = STATE + "manifest.json"
 SCRIPT = STATE + "preview.js"
 CHANGES = "docval-changes.html"
+#: Lies in a site while it is built. It has no leading dot, since CI artifacts leave those out.
+UNFINISHED = "docval-unfinished.txt"
 
 _PREVIEW_FOLDER = re.compile(r"pr-([1-9][0-9]*)")
 
@@ -47,8 +49,8 @@ class Manifest:
     files: tuple[str, ...] = ()
 
 
-def area_of(number: int) -> str:
-    return f"pr-{number}/"
+def area_of(number: int | None) -> str:
+    return f"pr-{number}/" if number else MAIN
 
 
 def preview_number(folder: str) -> int | None:

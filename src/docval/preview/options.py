@@ -20,6 +20,7 @@ class Options:
     bot: str | None = None
     max_size: int = 500_000_000
     max_files: int = 50_000
+    max_total_size: int | None = None
 
 
 def site_url(value: object) -> str:
@@ -62,6 +63,7 @@ _PARSERS: dict[str, Callable[[object], Any]] = {
     "bot": _word,
     "max-size": parse_size,
     "max-files": _count,
+    "max-total-size": parse_size,
 }
 
 

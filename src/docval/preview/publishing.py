@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from docval.core.model import Report
+from docval.core.model import Report, UsageError
 from docval.preview import baselines, commits, layout
 from docval.preview.commits import Commit
 from docval.preview.hosts.base import FileCounts, Host, Source, Update, View, constant
@@ -33,7 +33,7 @@ class Preview:
 
 
 def publish_main(
-    host: Host, site: Site, commit: Commit | None, report: Report | None
+    host: Host, site: Site, commit: Commit | None, report: Report | None, allow_deletions: bool
 ) -> FileCounts:
     """An older commit leaves the site alone, but is still stored: it may be a merge base."""
     snapshot = baselines.Snapshot(commit.sha if commit else None, Pages(site), report)
@@ -45,6 +45,8 @@ def publish_main(
         newer[:] = [old.commit] if old.commit and commits.is_older(commit, old.commit) else []
         if newer:
             return stored
+        if not allow_deletions:
+            refuse_deletions(view, layout.MAIN, site)
         write: dict[str, Source] = {name: file.read_bytes for name, file in site.items()}
         write[layout.MANIFEST] = constant(
             layout.encode(Manifest(commit, _today(), files=tuple(site)))
@@ -63,7 +65,7 @@ def publish_main(
 
 
 def publish_preview(
-    host: Host, preview: Preview, still_current: Callable[[], None] | None
+    host: Host, preview: Preview, still_current: Callable[[], None] | None, allow_deletions: bool
 ) -> FileCounts:
     """`still_current` asks the forge, and raises NothingToDo. Without it, the commits decide."""
     area = layout.area_of(preview.number)
@@ -79,6 +81,8 @@ def publish_preview(
             still_current()
         elif old.commit and commits.is_older(preview.commit, old.commit):
             raise NothingToDo(f"the preview shows {old.commit.sha[:12]}, which is newer")
+        if not allow_deletions:
+            refuse_deletions(view, area, preview.site)
         stamps = _stamps(digests, old, preview.commit)
         files = _files(preview, stamps)
         files[layout.MANIFEST] = constant(layout.encode(Manifest(preview.commit, _today(), stamps)))
@@ -88,6 +92,22 @@ def publish_preview(
     counts = host.update(area, plan)
     assert counts
     return counts
+
+
+def refuse_deletions(view: View, area: str, site: Site) -> None:
+    """Raise if publishing `site` would delete the area's front page, or most of its pages."""
+    if area == layout.MAIN:
+        names = (view.manifest(area) or Manifest()).files
+    else:
+        names = tuple(path.removeprefix(area) for path in view.files(area))
+    pages = [name for name in names if is_page(name) and layout.CHANGES not in name]
+    gone = [name for name in pages if name not in site]
+    if "index.html" in gone or 2 * len(gone) > len(pages):
+        front = ", the front page among them" if "index.html" in gone else ""
+        raise UsageError(
+            f"nothing was published: this would delete {len(gone)} of the {len(pages)} pages of "
+            f"{area or 'the main site'}{front}. If that is meant, pass --allow-deletions"
+        )
 
 
 def _stamps(digests: dict[str, str], old: Manifest, commit: Commit | None) -> dict[str, Stamp]:

@@ -7,15 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from docval.core.model import Report
-from docval.preview import baselines, comment, layout, publishing, subject
+from docval.preview import baselines, comment, hosting, layout, publishing, subject
 from docval.preview.ci import Job
 from docval.preview.comment import Summary
-from docval.preview.errors import ServiceError, log
+from docval.preview.errors import ServiceError
 from docval.preview.forges.base import Forge
 from docval.preview.hosts.base import FileCounts, Host
-from docval.preview.hosts.git import Branch
 from docval.preview.hosts.web import Website
-from docval.preview.options import Options, site_url
+from docval.preview.options import Options
 from docval.preview.pages import changes
 from docval.preview.pages.highlight import highlight
 from docval.preview.site import Site
@@ -31,14 +30,13 @@ _POLL_SECONDS = 5.0
 @dataclass(frozen=True, slots=True)
 class Review:
     subject: Subject
-    site: Site
     host: Host
     job: Job
     forge: Forge | None
     options: Options
 
     def prepare(
-        self, report: Report | None, base: str | None
+        self, site: Site, report: Report | None, base: str | None
     ) -> tuple[publishing.Preview, Summary]:
         """Compare with the merge base. This writes nothing."""
         number = self.subject.number
@@ -48,7 +46,7 @@ class Review:
         hosted = self.options.forks or not self.subject.from_fork
         changed, marked = None, {}
         if baseline:
-            pages = changes.Pages(self.site)
+            pages = changes.Pages(site)
             changed = changes.between(baseline.pages, pages.index(), self.options.ignore)
             edited = [change.page for change in changed if hosted and change.kind == "changed"]
             for name in edited[:_PAGES_MARKED]:
@@ -60,44 +58,33 @@ class Review:
             comparison = compare(report, at_base, baselines.newest_report(self.host))
         repository = self.job.repository
         pull_url = repository.pull_url(number) if repository else None
-        preview = publishing.Preview(
-            number, self.site, self.subject.commit, pull_url, changed, marked
-        )
-        hosting: comment.Hosting = "hosted" if hosted else "withheld"
-        url = address(self.host, self.job, self.forge, self.options)
+        preview = publishing.Preview(number, site, self.subject.commit, pull_url, changed, marked)
+        state: comment.Hosting = "hosted" if hosted else "withheld"
+        url = hosting.address(self.host, self.job, self.forge, self.options)
         return preview, Summary(
-            self.subject, base, comparison, changed, marked, hosting, url, repository
+            self.subject, base, comparison, changed, marked, state, url, repository
         )
 
-    def publish(self, preview: publishing.Preview) -> FileCounts:
-        asks_forge = self.forge and self.subject.sha
-        return publishing.publish_preview(self.host, preview, self._refresh if asks_forge else None)
+    def publish(self, preview: publishing.Preview, allow_deletions: bool) -> FileCounts:
+        refresh = self._refresh if self.forge and self.subject.sha else None
+        return publishing.publish_preview(self.host, preview, refresh, allow_deletions)
 
     def wait_until_online(self, summary: Summary, seconds: float) -> Summary:
-        """GitHub Pages serves a push only after a build, which the push does not always start."""
+        """Poll the site until it shows this preview: Pages serves a push only after a build."""
         if not (summary.url and self.subject.number and seconds):
             return summary
         path = layout.area_of(self.subject.number) + layout.SCRIPT
-        expected, started, asked = self.host.read(path), time.monotonic(), False
+        expected, deadline = self.host.read(path), time.monotonic() + seconds
         while True:
             with suppress(ServiceError):
                 if Website(summary.url).read(path) == expected:
                     return summary
-            waited = time.monotonic() - started
-            if waited >= seconds:
+            if time.monotonic() >= deadline:
                 return replace(summary, hosting="pending")
-            if (
-                self.forge
-                and _is_own_branch(self.host, self.job)
-                and not asked
-                and waited > seconds / 3
-            ):
-                self.forge.request_pages_build()
-                asked = True
             time.sleep(min(_POLL_SECONDS, seconds / 5))
 
-    def comment(self, summary: Summary) -> str:
-        """Returns what became of the comment."""
+    def comment(self, text: str, *, create: bool) -> str:
+        """Returns what became of the comment. Without `create`, only an existing one is edited."""
         if self.forge is None or self.subject.number is None:
             return "not posted, for lack of a token" if self.job.repository else ""
         pull = self.forge.pull(self.subject.number)
@@ -109,28 +96,8 @@ class Review:
         if self.options.skip_label in pull.labels:
             sticky.remove()
             return f"turned off by the label {self.options.skip_label}"
-        if not summary.url:
-            log.warning("The comment has no links. Give the site's address, with --url or `url`.")
-        return sticky.put(
-            comment.render(summary, self.options.skip_label), create=summary.worth_a_comment
-        )
+        return sticky.put(text, create=create)
 
     def _refresh(self) -> None:
         assert self.forge and self.subject.number
         subject.require_current(self.subject, self.forge.pull(self.subject.number))
-
-
-def address(host: Host, job: Job, forge: Forge | None, options: Options) -> str | None:
-    """Where the target is served: the setting, else the forge's Pages for its own branch."""
-    if options.url or not (isinstance(host, Branch) and _is_own_branch(host, job)):
-        return options.url
-    found = job.pages_url or (forge.pages_url(host.branch) if forge else None)
-    with suppress(ValueError):
-        return site_url(found)
-    return None
-
-
-def _is_own_branch(host: Host, job: Job) -> bool:
-    if not isinstance(host, Branch) or job.repository is None:
-        return False
-    return host.url.removesuffix(".git").lower() == job.repository.web.lower()

@@ -31,11 +31,15 @@ _LEFT_OUT = (
 _SERVER_SETTINGS = (".htaccess", ".user.ini", "web.config")
 
 
+class UnfinishedBuild(UsageError):
+    """The build crashed, was killed or never ran. A build whose examples failed is finished."""
+
+
 def scan(folder: Path, options: Options, *, main: bool) -> Site:
     if folder.is_symlink():
         raise UsageError(f"{folder}: is a symbolic link. Name the site's own folder")
     if not folder.is_dir():
-        raise UsageError(f"{folder}: there is no such folder. Build the site first")
+        raise UnfinishedBuild(f"{folder}: there is no such folder. Build the site first")
     site: Site = {}
     size = 0
     for file, file_size in _walk(folder, _LEFT_OUT if main else _LEFT_OUT + _SERVER_SETTINGS):
@@ -47,8 +51,13 @@ def scan(folder: Path, options: Options, *, main: bool) -> Site:
             raise _too_large(folder, f"{options.max_files} files", "max-files")
         if size > options.max_size:
             raise _too_large(folder, f"{options.max_size} bytes", "max-size")
-    if not site:
-        raise UsageError(f"{folder}: holds no file to publish. Build the site first")
+    if layout.UNFINISHED in site:
+        raise UnfinishedBuild(
+            f"{folder}: its build did not finish, so nothing was published. "
+            "Mend the error in the build's log, and build again"
+        )
+    if not any(map(is_page, site)):
+        raise UnfinishedBuild(f"{folder}: holds no file that is a page. Build the site first")
     return dict(sorted(site.items()))
 
 

@@ -12,7 +12,7 @@ from docval.core import config
 from docval.core.files import write_output
 from docval.core.model import Report, UsageError
 from docval.preview import baselines, ci, commits, console, subject
-from docval.preview.errors import ServiceError, log
+from docval.preview.errors import ServiceError, log, require_report
 from docval.preview.hosts import open_host
 from docval.report import json_file, markdown
 from docval.report.annotations import emit_comparison, stopped_commands
@@ -50,6 +50,7 @@ def command(report: Path, base: Path | None, target: str | None, output: Path | 
     if base and target:
         raise UsageError("--base and --from exclude each other")
     with console.reporting():
+        require_report(report)
         head = json_file.read(report)
         if target:
             comparison = compare(head, *_stored_reports(target))
@@ -99,4 +100,4 @@ def _lines(comparison: Comparison) -> list[str]:
             lines += [" ".join(f"    {e.path}:{e.line}: {e.message}".splitlines()) for e in errors]
     before = comparison.base.claims if comparison.base else None
     totals = [markdown.counts(comparison.head), markdown.coverage(comparison.head.claims, before)]
-    return [*lines, "", *totals]
+    return [*lines, "", *totals, *filter(None, [markdown.blocks(comparison.head)])]

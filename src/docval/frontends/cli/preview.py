@@ -17,6 +17,7 @@ from docval.preview import (
     commits,
     console,
     forges,
+    hosting,
     layout,
     options,
     publishing,
@@ -24,7 +25,8 @@ from docval.preview import (
     site,
     subject,
 )
-from docval.preview.errors import log
+from docval.preview.errors import log, require_report
+from docval.preview.forges.base import Forge
 from docval.preview.hosts import open_host
 from docval.preview.hosts.base import FileCounts, Host
 from docval.preview.hosts.folder import Folder
@@ -85,6 +87,11 @@ def command() -> None:
     metavar="SECONDS",
     help="Comment only once the preview is online, or after so long.",
 )
+@click.option(
+    "--allow-deletions",
+    is_flag=True,
+    help="Publish even if that deletes the front page or most of the pages.",
+)
 @click.option("--dry-run", is_flag=True, help="Print the comment, and write nothing.")
 def publish(
     folder: Path,
@@ -97,6 +104,7 @@ def publish(
     url: str | None,
     forge_name: str | None,
     wait: float,
+    allow_deletions: bool,
     dry_run: bool,
 ) -> None:
     """Publish the built SITE under pr-N/ and update the comment, or publish the main site."""
@@ -104,21 +112,34 @@ def publish(
         settings = _options(url)
         job = ci.detect(os.environ, forge_name)
         forge = forges.connect(job.repository)
-        report = _read_report(report_file) if report_file else None
         built = subject.identify(job, forge, number, main, commit)
-        files = site.scan(folder, settings, main=built.number is None)
         with open_host(target, job.repository) as host:
+            review = Review(built, host, job, forge, settings)
+            try:
+                files = site.scan(folder, settings, main=built.number is None)
+            except site.UnfinishedBuild:
+                if built.number:
+                    _comment(review, comment.render_broken(built.sha), True, dry_run)
+                raise
+            report = _read_report(report_file) if report_file else None
             _refuse_overlap(folder, host, built.number)
-            if built.number is not None:
+            if built.number:
                 base = commits.describe(merge_base).sha if merge_base else None
-                _review(
-                    Review(built, files, host, job, forge, settings), report, base, wait, dry_run
-                )
+                preview, summary = review.prepare(files, report, base)
+                if not dry_run:
+                    summary = _publish_preview(review, preview, summary, allow_deletions, wait)
+                if forge and not summary.url:
+                    log.warning("The comment has no links. Give the site's address, with --url.")
+                text = comment.render(summary, settings.skip_label)
+                _comment(review, text, summary.worth_a_comment, dry_run)
             elif dry_run:
+                if not allow_deletions:
+                    publishing.refuse_deletions(host, layout.MAIN, files)
                 click.echo(f"Would publish {len(files)} files as the main site of {host.name}.")
             else:
-                counts = publishing.publish_main(host, files, built.commit, report)
+                counts = publishing.publish_main(host, files, built.commit, report, allow_deletions)
                 click.echo(f"Published the main site to {host.name}: {_describe(counts)}.")
+                _make_room(review)
 
 
 @command.command()
@@ -137,8 +158,8 @@ def remove(target: str, number: int | None, forge_name: str | None) -> None:
             removed = cleanup.remove(host, number)
             outcome = "Removed the" if removed else "There is no"
             click.echo(f"{outcome} preview of #{number} in {host.name}.")
-        if removed and (forge := forges.connect(job.repository)):
-            cleanup.announce_removal(forge, number, settings.bot)
+            if removed:
+                _announce(host, job, forges.connect(job.repository), settings, [number])
 
 
 @command.command()
@@ -168,11 +189,10 @@ def sweep(target: str, days: int, forge_name: str | None, dry_run: bool) -> None
                 outcome = "Would remove" if dry_run else "Removed"
                 click.echo(f"{outcome} the preview of #{number}: {reason}.")
                 removed.append(number)
-        if not removed:
-            click.echo("No preview is closed or old.")
-        elif forge and not dry_run:
-            for number in removed:
-                cleanup.announce_removal(forge, number, settings.bot)
+            if not removed:
+                click.echo("No preview is closed or old.")
+            elif not dry_run:
+                _announce(host, job, forge, settings, removed)
 
 
 @command.command("serve")
@@ -188,7 +208,7 @@ def sweep(target: str, days: int, forge_name: str | None, dry_run: bool) -> None
 def serve_command(target: str, number: int | None, port: int) -> None:
     """Show TARGET, or a built site, on this machine."""
     with console.reporting(), open_host(target, ci.detect(os.environ).repository) as host:
-        area = layout.area_of(number) if number else layout.MAIN
+        area = layout.area_of(number)
         if not (host.files(area) if number else host.folders() or host.read("index.html")):
             raise UsageError(
                 f"{host.name} holds no {f'preview of #{number}' if number else 'site'}"
@@ -198,30 +218,53 @@ def serve_command(target: str, number: int | None, port: int) -> None:
             server.serve_forever()
 
 
-def _review(
-    review: Review, report: Report | None, base: str | None, wait: float, dry_run: bool
-) -> None:
-    preview, summary = review.prepare(report, base)
-    if dry_run:
-        if not summary.worth_a_comment:
-            log.info("No page changed and nothing failed, so this would only replace a comment.")
-        with stopped_commands():
-            click.echo(comment.render(summary, review.options.skip_label), nl=False)
-        return
+def _publish_preview(
+    review: Review,
+    preview: publishing.Preview,
+    summary: comment.Summary,
+    allow_deletions: bool,
+    wait: float,
+) -> comment.Summary:
     if summary.hosting == "withheld":
         click.echo(
             "Not hosted: this comes from a fork, and `forks` in [tool.docval.preview] is off."
         )
-    else:
-        counts = review.publish(preview)
-        click.echo(
-            f"Published {layout.area_of(preview.number)} to {review.host.name}: {_describe(counts)}."
-        )
-        if summary.preview_url:
-            click.echo(f"{summary.preview_url}index.html")
-        summary = review.wait_until_online(summary, wait)
-    if outcome := review.comment(summary):
+        return summary
+    counts = _describe(review.publish(preview, allow_deletions))
+    click.echo(f"Published {layout.area_of(preview.number)} to {review.host.name}: {counts}.")
+    if summary.preview_url:
+        click.echo(f"{summary.preview_url}index.html")
+    _make_room(review)
+    return review.wait_until_online(summary, wait)
+
+
+def _comment(review: Review, text: str, create: bool, dry_run: bool) -> None:
+    if dry_run:
+        if not create:
+            log.info("No page changed and nothing failed, so this would only replace a comment.")
+        with stopped_commands():
+            click.echo(text, nl=False)
+    elif outcome := review.comment(text, create=create):
         click.echo(f"Comment: {outcome}.")
+
+
+def _make_room(review: Review) -> None:
+    """After a publish, bring the target back under its size limit, and have it served."""
+    limit = hosting.size_limit(review.host, review.job, review.options)
+    removed = list(cleanup.make_room(review.host, limit, review.subject.number)) if limit else []
+    for number in removed:
+        click.echo(f"Removed the preview of #{number}, to stay within `max-total-size`.")
+    _announce(review.host, review.job, review.forge, review.options, removed)
+
+
+def _announce(
+    host: Host, job: ci.Job, forge: Forge | None, settings: Options, removed: list[int]
+) -> None:
+    """Tell the forge that the target has changed, and which previews are gone."""
+    hosting.deploy(host, job, forge)
+    if forge:
+        for number in removed:
+            cleanup.announce_removal(forge, number, settings.bot)
 
 
 def _options(url: str | None = None) -> Options:
@@ -233,17 +276,18 @@ def _options(url: str | None = None) -> Options:
 
 
 def _read_report(file: Path) -> Report:
-    """It may come from a fork."""
-    if file.is_symlink() or (file.exists() and not file.is_file()):
+    """Read a report, which may come from a fork."""
+    require_report(file)
+    if file.is_symlink() or not file.is_file():
         raise UsageError(f"{file}: a report must be a plain file, not a link or a folder")
-    if file.exists() and file.stat().st_size > _LARGEST_REPORT:
+    if file.stat().st_size > _LARGEST_REPORT:
         raise UsageError(f"{file}: a report may have {_LARGEST_REPORT} bytes at most")
     return json_file.read(file)
 
 
 def _refuse_overlap(folder: Path, host: Host, number: int | None) -> None:
     if isinstance(host, Folder):
-        written = host.root / (layout.area_of(number) if number else "")
+        written = host.root / layout.area_of(number)
         if host.root.is_relative_to(folder.resolve()) or folder.resolve().is_relative_to(written):
             raise UsageError(f"{folder} and {host.name} overlap. Publish to another folder")
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from docval.preview.errors import ServiceError
+from docval.preview.errors import ServiceError, log
 from docval.preview.forges.base import Comment, Forge, PullRequest
 from docval.preview.forges.http import Refused
 
@@ -69,8 +69,10 @@ class GitHub(Forge):
         return f"https://{host}/" if name.lower() == host else f"https://{host}/{name}/"
 
     def request_pages_build(self) -> None:
-        with suppress(ServiceError):  # The comment says so where the page stays away.
+        try:
             self.client.call("POST", f"{self._root}/pages/builds", "the permission `pages: write`")
+        except ServiceError as error:  # Pages can be switched on only after the first push.
+            log.warning("GitHub Pages may not show this yet: %s", error)
 
     def _pull(self, data: Any) -> PullRequest:
         with self.expected_shape():
@@ -101,9 +103,3 @@ class Gitea(GitHub):
 
     def merge_base(self, pull: PullRequest) -> str | None:
         return pull.merge_base
-
-    def pages_url(self, branch: str) -> str | None:
-        return None
-
-    def request_pages_build(self) -> None:
-        pass

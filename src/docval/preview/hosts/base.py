@@ -36,8 +36,8 @@ class View(ABC):
         """None where there is no such file."""
 
     @abstractmethod
-    def files(self, folder: str) -> list[str]:
-        """The paths of all files under a folder, which ends in a slash."""
+    def files(self, folder: str) -> dict[str, int]:
+        """The size of each file under a folder, which ends in a slash, by its path."""
 
     @abstractmethod
     def folders(self) -> list[str]:

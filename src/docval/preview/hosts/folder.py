@@ -30,12 +30,13 @@ class Folder(Host):
                 return file.read_bytes()
         return None
 
-    def files(self, folder: str) -> list[str]:
-        return sorted(
-            (Path(parent) / name).relative_to(self.root).as_posix()
-            for parent, _, names in os.walk(self.root / folder)
-            for name in names
-        )
+    def files(self, folder: str) -> dict[str, int]:
+        sizes = {}
+        for parent, _, names in os.walk(self.root / folder):
+            for file in (Path(parent, name) for name in sorted(names)):
+                with suppress(FileNotFoundError):  # Another publisher may be at work.
+                    sizes[file.relative_to(self.root).as_posix()] = file.lstat().st_size
+        return sizes
 
     def folders(self) -> list[str]:
         with self._as_service_errors():

@@ -11,6 +11,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from docval.core.model import UsageError
 from docval.preview import commits
@@ -33,13 +34,18 @@ _TRANSIENT = re.compile(
 )
 
 
+class _Blob(NamedTuple):
+    sha: str
+    size: int
+
+
 @dataclass(frozen=True, slots=True)
 class _Tip:
     sha: str | None = None
     #: What a commit that replaces this one builds on: itself, unless docval made it.
     parent: str | None = None
-    #: The hash of each file's content.
-    blobs: dict[str, str] = field(default_factory=dict)
+    #: By path.
+    blobs: dict[str, _Blob] = field(default_factory=dict)
 
 
 class Branch(Host):
@@ -56,10 +62,11 @@ class Branch(Host):
 
     def read(self, path: str) -> bytes | None:
         blob = self._current_tip().blobs.get(path)
-        return self._remote.run("cat-file", "blob", blob) if blob else None
+        return self._remote.run("cat-file", "blob", blob.sha) if blob else None
 
-    def files(self, folder: str) -> list[str]:
-        return [path for path in self._current_tip().blobs if path.startswith(folder)]
+    def files(self, folder: str) -> dict[str, int]:
+        blobs = self._current_tip().blobs
+        return {path: blob.size for path, blob in blobs.items() if path.startswith(folder)}
 
     def folders(self) -> list[str]:
         return sorted({path.partition("/")[0] for path in self._current_tip().blobs if "/" in path})
@@ -190,10 +197,10 @@ class Branch(Host):
             return update
         return Update({".nojekyll": constant(b""), **update.write}, delete)
 
-    def _blobs(self, commit: str) -> dict[str, str]:
-        listing = self._remote.run("ls-tree", "-r", "-z", commit).decode(errors="surrogateescape")
-        entries = (entry.partition("\t") for entry in listing.split("\0") if entry)
-        return {path: details.split()[2] for details, _, path in entries}
+    def _blobs(self, commit: str) -> dict[str, _Blob]:
+        listing = self._remote.run("ls-tree", "-rlz", commit).decode(errors="surrogateescape")
+        entries = re.findall(r"\d+ blob (\w+) +(\d+)\t([^\0]*)", listing)
+        return {path: _Blob(sha, int(size)) for sha, size, path in entries}
 
     def _text(self, *arguments: str) -> str:
         return self._remote.run(*arguments).decode(errors="replace").strip()

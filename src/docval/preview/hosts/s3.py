@@ -63,8 +63,8 @@ class Bucket(Host):
                 return None
             return reply["Body"].read()
 
-    def files(self, folder: str) -> list[str]:
-        return list(self._list(folder))
+    def files(self, folder: str) -> dict[str, int]:
+        return {path: entry["Size"] for path, entry in self._list(folder).items()}
 
     def folders(self) -> list[str]:
         with self._as_service_errors():

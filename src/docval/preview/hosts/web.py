@@ -29,7 +29,7 @@ class Website(Host):
             raise ServiceError(f"{self.name}{path}: HTTP {reply.status_code}")
         return reply.content
 
-    def files(self, folder: str) -> list[str]:
+    def files(self, folder: str) -> dict[str, int]:
         raise self._read_only()
 
     def folders(self) -> list[str]:
