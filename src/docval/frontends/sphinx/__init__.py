@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def register(app: Sphinx) -> ExtensionMetadata:
     # Late imports: workers import this package for the gallery's driver.
     from docval import __version__
-    from docval.frontends.sphinx import companions, decorate, directives, settings
+    from docval.frontends.sphinx import companions, decorate, directives, settings, unfinished
     from docval.frontends.sphinx.build import Build
     from docval.frontends.sphinx.builder import CheckBuilder
 
@@ -26,6 +26,7 @@ def register(app: Sphinx) -> ExtensionMetadata:
     settings.register(app)
     directives.register(app)
     decorate.register(app)
+    unfinished.register(app)
     app.add_builder(CheckBuilder)
     Build(app).connect()
     return {
