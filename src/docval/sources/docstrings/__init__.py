@@ -13,10 +13,12 @@ from types import ModuleType
 from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource
 from docval.sources.code.prompts import may_hold_example
+from docval.sources.discover import is_excluded_module
 from docval.sources.docstrings import imports
 from docval.sources.docstrings.catalogue import Catalogue
 from docval.sources.docstrings.imports import import_failure
 from docval.sources.docstrings.text import read_docstring
+from docval.sources.headings import has_only_sections, reads_all_docstrings
 
 __all__ = ["collect_modules", "example_of", "examples_of", "import_failure"]
 
@@ -32,9 +34,10 @@ def collect_modules(
     for (name, _), group in itertools.groupby(sorted(modules, key=package), package):
         sources = list({source.name: source for source in group}.values())
         loaded, failures = imports.load_all(sources, settings, load)
-        catalogue = Catalogue(name, sources, loaded, settings)
-        for entry in catalogue.entries():
-            examples += read_docstring(entry, settings)
+        for sections in (False, True) if reads_all_docstrings(settings) else (False,):
+            for entry in Catalogue(name, sources, loaded, settings, sections).entries():
+                if not is_excluded_module(entry.id, settings):
+                    examples += read_docstring(entry, settings)
         examples += failures
     examples.sort(key=lambda example: (example.path, example.line, example.id))
     return _with_unique_ids(examples)
@@ -57,10 +60,13 @@ def examples_of(obj: object, name: str, settings: Settings) -> list[Example]:
     """The examples of an object that autodoc shows as `name`. Most docstrings give one."""
     package = name.partition(".")[0]
     defined = inspect.isroutine(obj) or inspect.isclass(obj) or inspect.ismodule(obj)
-    if package not in sys.modules or (defined and not may_hold_example(inspect.getdoc(obj) or "")):
+    doc = (inspect.getdoc(obj) or "") if defined else ""
+    sections = reads_all_docstrings(settings) and has_only_sections(doc)
+    if package not in sys.modules or (defined and not sections and not may_hold_example(doc)):
         return []
-    entry = Catalogue(package, [], {}, settings).entry_of(obj, name)
-    return read_docstring(entry, settings) if entry else []
+    entry = Catalogue(package, [], {}, settings, sections).entry_of(obj, name)
+    wanted = entry and not is_excluded_module(entry.id, settings)
+    return read_docstring(entry, settings) if entry and wanted else []
 
 
 def example_of(obj: object, name: str, settings: Settings) -> Example | None:

@@ -32,6 +32,7 @@ from docval.sources.docstrings.objects import (
     file_of,
 )
 from docval.sources.docstrings.unattached import unattached_docstrings
+from docval.sources.headings import has_only_sections
 
 #: The objects that share one docstring. The one that it was written for comes first.
 Group = list[Documented]
@@ -51,6 +52,9 @@ class Entry:
     source: ModuleSource
     module: object
     qualname: str
+    #: The functions and classes that share it. The one that it was written for comes first.
+    objects: tuple[object, ...] = ()
+    public: bool = True
 
 
 @functools.cache
@@ -82,12 +86,17 @@ class Catalogue:
         sources: Sequence[ModuleSource],
         loaded: Mapping[str, object],
         settings: Settings,
+        sections: bool = False,
     ) -> None:
+        """It lists docstrings with examples; with `sections`, those that have only sections."""
+        self._sections = sections
+        self._wanted = has_only_sections if sections else may_hold_example
         self._package = package
         self._sources = {source.name: source for source in sources}
         self._loaded = loaded
         self._settings = settings
-        self._scanner = Scanner(package, settings.peer.ufuncs or settings.dialect == "docval")
+        ufuncs = settings.peer.ufuncs or settings.dialect == "docval"
+        self._scanner = Scanner(package, ufuncs, self._wanted)
         self._modules = _loaded_modules(package, loaded.get(package))
         # A module takes its place in `sys.modules` as its import ends, so these are the ones that
         # importing the package always loads.
@@ -99,14 +108,16 @@ class Catalogue:
         # A module that is also entered under an alias goes by its own name.
         ordered = sorted(self._files, key=lambda n: attribute(self._modules[n], "__name__") == n)
         self._by_file = {self._files[name]: name for name in ordered}
-        self._locator = Locator(lambda: [*self._by_file, *_neighbours(self._modules.get(package))])
+        self._locator = Locator(
+            lambda: [*self._by_file, *_neighbours(self._modules.get(package))], sections
+        )
         self._relative = functools.cache(settings.relative)
         self._places: dict[Documented, Place | None] = {}
 
     def entries(self) -> Iterator[Entry]:
         """The docstrings of the sources."""
         groups = None
-        if any(source.walked for source in self._sources.values()):
+        if self._sections or any(source.walked for source in self._sources.values()):
             self._scan(self._modules)
         else:
             groups = self._own_groups()
@@ -131,7 +142,7 @@ class Catalogue:
         """Docstrings of attributes, and those that a decorator dropped."""
         settings = self._settings
         static = settings.dialect == "xdoctest" and settings.peer.analysis != "dynamic"
-        if not static and settings.dialect not in ("docval", "sphinx"):
+        if self._sections or (not static and settings.dialect not in ("docval", "sphinx")):
             return
         places = filter(None, (self._place(found) for group in groups for found in group))
         claimed = {literal for place in places for literal in place.literals}
@@ -160,7 +171,7 @@ class Catalogue:
         holders = _lineage(name) if inspect.ismodule(obj) else _lineage(name)[:-1]
         module = next((it for it in reversed(holders) if it in self._modules), self._package)
         shown = Name(module, name[len(module) + 1 :])
-        if doc := docstring_of(obj) or _inherited_docstring(obj, shown):
+        if doc := docstring_of(obj, self._wanted) or _inherited_docstring(obj, shown):
             self._scan([module, str(attribute(obj, "__module__"))])
             words = doc.split()
 
@@ -280,7 +291,8 @@ class Catalogue:
 
     def _entry(self, group: Group) -> Entry:
         primary = group[0]
-        best = str(self._best_name(primary))
+        name = self._best_name(primary)
+        best = str(name)
         homes = {home for found in group for home in self._homes(found)}
         public = {
             str(name)
@@ -293,7 +305,19 @@ class Catalogue:
         source, module = self._source(owner), self._modules.get(owner)
         place = self._place(primary)
         path = self._relative(place.file) if place else f"docstring of {best}"
-        return Entry(best, tuple(names), primary.doc, place, path, source, module, primary.qualname)
+        objects = tuple(found.value for found in group if found.value is not None)
+        return Entry(
+            best,
+            tuple(names),
+            primary.doc,
+            place,
+            path,
+            source,
+            module,
+            primary.qualname,
+            objects,
+            name.public,
+        )
 
     def _source(self, name: str) -> ModuleSource:
         if name in self._sources:

@@ -17,6 +17,7 @@ from docval.core.model import Example, Finding, ModuleSource
 from docval.sources.discover import holds_prompt
 from docval.sources.docstrings.literals import literals_of
 from docval.sources.docstrings.objects import Name, is_within
+from docval.sources.headings import is_read_for_sections
 from docval.sources.source import Unreadable, read_source
 
 #: A module without prompts may still re-export an object, or apply a docstring's template. Under
@@ -45,7 +46,11 @@ def load_all(
     plain = []
     for source in sources:
         try:
-            if _has_examples(source) or (source.walked and _is_topmost(source.name, names)):
+            if (
+                _has_examples(source)
+                or (source.walked and _is_topmost(source.name, names))
+                or _has_wanted_sections(source, settings)
+            ):
                 attempt(source)
             elif source.walked and source.file.endswith(".py") and Name(source.name, "").public:
                 plain.append(source)
@@ -55,6 +60,13 @@ def load_all(
     for source in plain if len(plain) <= _MAX_PLAIN_MODULES else ():
         attempt(source)
     return loaded, failures
+
+
+def _has_wanted_sections(source: ModuleSource, settings: Settings) -> bool:
+    """Under `-m`, a private module counts only if a public one imports it."""
+    if source.walked and (_TESTS.search(source.name) or not Name(source.name, "").public):
+        return False
+    return is_read_for_sections(Path(source.file), settings)
 
 
 def _is_topmost(name: str, names: set[str]) -> bool:
@@ -84,8 +96,10 @@ def import_failure(
     module: ModuleSource, settings: Settings, message: str, line: int | None, detail: str
 ) -> list[Example]:
     """The entry of a module that cannot be imported; none for a submodule without examples."""
-    if _is_irrelevant(module):
+    if _is_irrelevant(module, settings):
         return []
+    if _has_wanted_sections(module, settings) and not _has_examples(module):
+        return _skipped(module, settings, f"its module {message}")
     peer = settings.peer
     if peer.ignore_import_errors or (peer.ignore_syntax_errors and "SyntaxError" in message):
         return _skipped(module, settings, message)
@@ -94,7 +108,9 @@ def import_failure(
     return [Example(module.name, "docstring", path, line, names=(module.name,), findings=findings)]
 
 
-def _is_irrelevant(module: ModuleSource) -> bool:
+def _is_irrelevant(module: ModuleSource, settings: Settings) -> bool:
+    if _has_wanted_sections(module, settings):
+        return False
     try:
         return module.walked and "." in module.name and not _has_examples(module)
     except Unreadable:
@@ -107,7 +123,7 @@ def _skipped(module: ModuleSource, settings: Settings, reason: str) -> list[Exam
 
 
 def _failure_of(module: ModuleSource, settings: Settings, error: BaseException) -> list[Example]:
-    if _is_irrelevant(module):
+    if _is_irrelevant(module, settings):
         return []
     frames = [
         frame

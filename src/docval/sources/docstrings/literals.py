@@ -1,4 +1,4 @@
-"""Finds the string literals of a module that hold prompts, with the true line of each line.
+"""Finds the string literals of a module that hold examples, with the true line of each line.
 
 A regular expression does this about ten times faster than `ast`, and copes with syntax errors.
 """
@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docval.sources.code.prompts import has_promptless_example, may_hold_example, starts_statement
+from docval.sources.headings import has_only_sections, has_sections
 from docval.sources.source import Line, Unreadable, read_bytes, read_source
 
 _TOKEN = re.compile(
@@ -92,23 +93,26 @@ def key_of(texts: Iterable[str]) -> tuple[str, ...]:
     )
 
 
-def literals_of(file: str) -> tuple[Literal, ...]:
+def literals_of(file: str, sections: bool = False) -> tuple[Literal, ...]:
+    """With `sections`, those that hold reference sections and no example."""
     try:
         status = os.stat(file)
     except OSError:
         return ()
-    return _read(file, status.st_mtime_ns, status.st_size) if file.endswith(".py") else ()
+    return _read(file, sections, status.st_mtime_ns, status.st_size) if file.endswith(".py") else ()
 
 
 @functools.cache
-def _read(file: str, *version: int) -> tuple[Literal, ...]:
+def _read(file: str, sections: bool, *version: int) -> tuple[Literal, ...]:
     try:
-        if not may_hold_example(read_bytes(Path(file)).decode("latin-1")):
+        if not (has_sections if sections else may_hold_example)(
+            read_bytes(Path(file)).decode("latin-1")
+        ):
             return ()
         text = read_source(Path(file)).text
     except Unreadable:
         return ()
-    last = len(text) if has_promptless_example(text) else text.rfind(">>>")
+    last = len(text) if sections or has_promptless_example(text) else text.rfind(">>>")
     runs: list[list[re.Match[str]]] = []
     for token in _TOKEN.finditer(text):
         if token[0][0] == "#":
@@ -122,7 +126,7 @@ def _read(file: str, *version: int) -> tuple[Literal, ...]:
     found = []
     position, number, definition = 0, 1, ""
     for run in runs:
-        if not any(may_hold_example(token[0]) for token in run):
+        if not any((has_only_sections if sections else may_hold_example)(it[0]) for it in run):
             continue
         start = run[0].start()
         definition = _last_definition(text, position, start) or definition
@@ -130,7 +134,9 @@ def _read(file: str, *version: int) -> tuple[Literal, ...]:
         position = start
         lines = _decode(run, number)
         texts = (line.text.replace("\t", " ") for line in lines)
-        if any(starts_statement(text) or has_promptless_example(text) for text in texts):
+        if sections or any(
+            starts_statement(text) or has_promptless_example(text) for text in texts
+        ):
             found.append(Literal(file, number, lines, definition, _lead(text, start)))
     return tuple(found)
 

@@ -44,8 +44,9 @@ class Clues:
 
 
 class Locator:
-    def __init__(self, package_files: Callable[[], Iterable[str]]) -> None:
+    def __init__(self, package_files: Callable[[], Iterable[str]], sections: bool) -> None:
         self._package_files = package_files
+        self._sections = sections
         self._indexes: dict[tuple[str, ...] | None, _Index] = {}
 
     def locate(self, doc: str, clues: Clues) -> Place | None:
@@ -67,7 +68,9 @@ class Locator:
 
     def _index(self, files: tuple[str, ...] | None) -> _Index:
         if files not in self._indexes:
-            self._indexes[files] = _Index(self._package_files() if files is None else files)
+            searched = self._package_files() if files is None else files
+            literals = [it for file in searched for it in literals_of(file, self._sections)]
+            self._indexes[files] = _Index(literals)
         return self._indexes[files]
 
     def _assembled(
@@ -89,8 +92,8 @@ class Locator:
 
 
 class _Index:
-    def __init__(self, files: Iterable[str]) -> None:
-        self.literals = [literal for file in files for literal in literals_of(file)]
+    def __init__(self, literals: list[Literal]) -> None:
+        self.literals = literals
         self.by_key: dict[tuple[str, ...], list[Literal]] = {}
         self.by_definition: dict[tuple[str, tuple[str, ...]], list[Literal]] = {}
         for literal in self.literals:

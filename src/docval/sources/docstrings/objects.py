@@ -1,4 +1,4 @@
-"""Finds the objects whose run-time docstrings hold prompts, and the names that they go by."""
+"""Finds the objects whose run-time docstrings are wanted, and the names that they go by."""
 
 from __future__ import annotations
 
@@ -54,10 +54,12 @@ class Documented:
     #: It is written in C, so its module says little about where its docstring is.
     compiled: bool = False
     names: list[Name] = field(default_factory=list)
+    #: The object; None for a text that is no object's.
+    value: object = None
 
 
-def docstring_of(value: object) -> str | None:
-    """An object's own docstring, if it may hold an example. Lazy objects are left asleep."""
+def docstring_of(value: object, wanted: Callable[[str], bool] = may_hold_example) -> str | None:
+    """An object's own docstring, if it is wanted. Lazy objects are left asleep."""
     kind = type(value)
     try:
         if issubclass(kind, type):
@@ -71,7 +73,7 @@ def docstring_of(value: object) -> str | None:
             doc = value.__doc__
     except Exception:
         return None
-    return doc if isinstance(doc, str) and may_hold_example(doc) else None
+    return doc if isinstance(doc, str) and wanted(doc) else None
 
 
 def attribute(value: object, name: str) -> Any:
@@ -96,18 +98,14 @@ def _is_class(value: object) -> bool:
     return issubclass(type(value), type)
 
 
-def _has_examples(value: object) -> bool:
-    return bool(docstring_of(value)) and not issubclass(type(value), ModuleType)
-
-
-def _layers(value: object) -> list[object]:
+def layers_of(value: object) -> list[object]:
     """An object, then what it wraps."""
     layers = [value]
     while len(layers) < 20 and not _is_class(layers[-1]):
         inner = next(filter(callable, (attribute(layers[-1], key) for key in _WRAPPED)), None)
         # A `partial` with a docstring of its own does not document the function inside it.
         is_partial = attribute(layers[-1], "keywords") is not None
-        if inner is None or (is_partial and docstring_of(inner) != docstring_of(value)):
+        if inner is None or (is_partial and docstring_of(inner, bool) != docstring_of(value, bool)):
             break
         layers.append(inner)
     return layers
@@ -115,7 +113,7 @@ def _layers(value: object) -> list[object]:
 
 def _describe(sighting: _Sighting, aliases: Mapping[str, str]) -> Documented:
     value, doc, name, owner = sighting
-    layers = _layers(value)
+    layers = layers_of(value)
     functions = [it for it in layers if isinstance(attribute(it, "__code__"), CodeType)]
     named = functions or [it for it in layers if _is_class(it) or type(it) is BuiltinFunctionType]
     claimants = (*named[:1], owner, attribute(value, "__objclass__"))
@@ -131,7 +129,7 @@ def _describe(sighting: _Sighting, aliases: Mapping[str, str]) -> Documented:
     line = code.co_firstlineno if code else attribute(value, "__firstlineno__")
     clues = Clues(qualname.rpartition(".")[2], tuple(dict.fromkeys(filter(None, files))), line)
     compiled = not functions and type(value).__module__ == "builtins" and not _is_class(value)
-    return Documented(doc, module, clues, qualname, compiled)
+    return Documented(doc, module, clues, qualname, compiled, value=value)
 
 
 def _file_of_methods(value: object, qualname: str) -> str | None:
@@ -160,7 +158,8 @@ class _Sighting(NamedTuple):
 class Scanner:
     """Reads the namespaces of modules of one package."""
 
-    def __init__(self, package: str, ufuncs: bool) -> None:
+    def __init__(self, package: str, ufuncs: bool, wanted: Callable[[str], bool]) -> None:
+        self._wanted = wanted
         self._package = package
         self._ufuncs = ufuncs
         self._scanned: set[str] = set()
@@ -180,12 +179,12 @@ class Scanner:
         if not is_within(alias := str(namespace.get("__name__")), self._package):
             spec = attribute(namespace.get("__spec__"), "name")
             self._aliases.update({alias: name} if spec == name else {})
-        if doc := docstring_of(module):
+        if doc := docstring_of(module, self._wanted):
             self.add_text(doc, Name(name, ""), module)
         listed = namespace.get("__all__")
         offered = set(map(str, listed)) if isinstance(listed, list | tuple) else None
         for key, value in namespace.items():
-            if id(type(value)) not in _PLAIN and (_is_class(value) or _has_examples(value)):
+            if id(type(value)) not in _PLAIN and (_is_class(value) or self._is_wanted(value)):
                 exported = key in offered if offered is not None else "__path__" in namespace
                 self.add(value, Name(name, key, exported or attribute(value, "__module__") == name))
         tests = namespace.get("__test__")
@@ -218,8 +217,12 @@ class Scanner:
             if not self._is_ours(value):
                 return
             self._classes.setdefault(id(value), (value, []))[1].append(name)
-        if (doc := docstring_of(value)) and (self._ufuncs or type(value).__name__ != "ufunc"):
+        doc = docstring_of(value, self._wanted)
+        if doc and (self._ufuncs or type(value).__name__ != "ufunc"):
             self._sightings.append(_Sighting(value, doc, name))
+
+    def _is_wanted(self, value: object) -> bool:
+        return bool(docstring_of(value, self._wanted)) and not issubclass(type(value), ModuleType)
 
     def _is_ours(self, cls: type) -> bool:
         module = attribute(cls, "__module__")
@@ -233,7 +236,7 @@ class Scanner:
         borrowed: list[_Sighting] = []
         for cls, names in self._classes.values():
             for key, member, owner in self._members(cls, ()):
-                if (doc := docstring_of(member)) and wanted(doc):
+                if (doc := docstring_of(member, self._wanted)) and wanted(doc):
                     inner = (name._replace(attribute=f"{name.attribute}.{key}") for name in names)
                     kind = borrowed if _is_borrowed(member, key, owner) else sightings
                     kind += (_Sighting(member, doc, name, owner) for name in inner)
@@ -272,7 +275,7 @@ class Scanner:
                 if (
                     attribute(member, "__qualname__") == f"{prefix}.{key}"
                     if _is_class(member)
-                    else _has_examples(member)
+                    else self._is_wanted(member)
                 )
             ]
         return self._own_members[id(cls)]

@@ -1,4 +1,4 @@
-"""Reads the examples in the text of one docstring."""
+"""Reads the examples and reference sections in the text of one docstring."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from docval.sources import rst
 from docval.sources.code.assemble import apply_gates, assemble
 from docval.sources.code.blocks import Block, Directive, Problem, message
 from docval.sources.docstrings.catalogue import Entry
+from docval.sources.docstrings.sections import reference_of
+from docval.sources.headings import has_sections, reads_all_docstrings
 from docval.sources.markup import Context
 from docval.sources.source import Line, dedent, expand_tabs
 
@@ -23,15 +25,40 @@ _SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at r
 
 
 def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
-    """One example; under xdoctest's Google style, one for each section."""
+    """One example; under xdoctest's Google style, one for each `Example` section."""
+    lines = _lines_of(entry)
+    examples = _examples(entry, lines, settings)
+    if settings.checks.get("section") == "off" or not has_sections(entry.doc):
+        return examples
+    if not any(example.statements for example in examples):
+        if not reads_all_docstrings(settings) or not entry.public:
+            return examples
+        start = next(line.number for line in lines if not line.blank)
+        examples = examples or [_labelled(Example(entry.id, "docstring", entry.path, start), entry)]
+    first, *others = examples
+    statements = [statement for example in examples for statement in example.statements]
+    first = replace(first, reference=reference_of(entry, lines, statements, first.line))
+    is_empty = not (first.reference or first.statements or first.findings or first.unrun)
+    return others if is_empty else [first, *others]
+
+
+def _lines_of(entry: Entry) -> list[Line]:
     texts = entry.doc.replace("\r\n", "\n").split("\n")
-    place, path = entry.place, entry.path
-    numbers = place.numbers if place else range(1, len(texts) + 1)
+    numbers = entry.place.numbers if entry.place else range(1, len(texts) + 1)
     first, *rest = expand_tabs([Line(*pair) for pair in zip(texts, numbers, strict=True)])
     # The first line follows the quotes, so its indentation says nothing.
     margin = min((line.indent for line in rest if not line.blank), default=0)
     lines = [Line(first.text.lstrip(), first.number)]
     lines += (Line(line.text[margin:], line.number) for line in rest)
+    return lines
+
+
+def _labelled(example: Example, entry: Entry) -> Example:
+    return replace(example, names=entry.names, module=entry.source, located=entry.place is not None)
+
+
+def _examples(entry: Entry, lines: list[Line], settings: Settings) -> list[Example]:
+    path = entry.path
     context = Context(settings, path)
     gates = list(_magic_variables(entry, path, lines[0].number))
     examples: list[Example] = []
@@ -41,10 +68,7 @@ def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
         if example := assemble(name, "docstring", path, blocks, settings):
             if _is_hidden_from_xdoctest(entry, settings):
                 example = replace(example, findings=(), skip=_SET_AT_RUN_TIME)
-            located = place is not None
-            examples.append(
-                replace(example, names=entry.names, module=entry.source, located=located)
-            )
+            examples.append(_labelled(example, entry))
     return examples
 
 

@@ -1,0 +1,71 @@
+"""Finds documented parameters that an object does not take, and defaults that it does not have."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+
+from docval.core.sections import Fault
+from docval.sources.code.lexer import parse
+from docval.sources.docstrings.sections.defaults import HAS_KEYS, default_fault
+from docval.sources.docstrings.sections.reading import Item
+from docval.sources.docstrings.sections.signatures import Signatures
+from docval.sources.source import Line
+
+#: Words that start a remark, where an item's name would stand.
+_REMARK = re.compile(
+    r"[A-Z][a-z]{2,}|NOTE|TODO|WARNING|None|defaults?|note|see|_.*|https?|kwargs|.*\..*"
+)
+_MOST_SIGNATURE_LINES = 12
+
+
+def signature_line(lines: Sequence[Line], name: str) -> list[Item]:
+    """The parameters of a first line such as `relu(input, inplace=False) -> Tensor`."""
+    first = next((i for i, line in enumerate(lines) if not line.blank), 0)
+    if not re.match(rf"(?:\w+\.)*{re.escape(name)}\(", lines[first].text):
+        return []
+    for end in range(first + 1, first + _MOST_SIGNATURE_LINES):
+        text = " ".join(line.text.strip().removesuffix("\\") for line in lines[first:end])
+        listed = text.partition("(")[2].partition("->")[0].replace("\\*", "*")
+        match parse(f"def f({listed}: pass"):
+            case ast.Module([ast.FunctionDef(args=arguments)]):
+                return list(_listed(arguments, lines[first].number))
+    return []
+
+
+def _listed(arguments: ast.arguments, line: int) -> Iterator[Item]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]
+    pairs = zip([*positional, *arguments.kwonlyargs], defaults + arguments.kw_defaults, strict=True)
+    for argument, default in pairs:
+        if argument not in arguments.posonlyargs:
+            said = f"Default: ``{ast.unparse(default)}``" if default else ""
+            yield Item(argument.arg, line, said)
+
+
+def parameter_faults(items: Sequence[Item], signatures: Signatures, owner: str) -> Iterator[Fault]:
+    """Each fault's `offset` is its line."""
+    documented = {item.name for item in items}
+    describes_keys = False
+    for item in items:
+        if signatures.named(item.name):
+            # The items below a dictionary may be its keys.
+            describes_keys = bool(HAS_KEYS.search(item.text))
+            if message := default_fault(item, signatures):
+                yield Fault(item.line, message)
+        elif not (
+            describes_keys
+            or _REMARK.fullmatch(item.name)
+            or signatures.may_take(item.name, documented)
+        ):
+            message = f"{owner} takes no parameter {item.name!r}"
+            yield Fault(item.line, message, _hint(item.name, signatures.names, documented))
+
+
+def _hint(name: str, taken: list[str], documented: set[str]) -> str | None:
+    left = [other for other in taken if other not in documented]
+    if close := difflib.get_close_matches(name, left, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"It takes these, which are not documented: {', '.join(left)}." if left else None

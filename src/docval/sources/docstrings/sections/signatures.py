@@ -1,0 +1,126 @@
+"""What a documented object takes, as far as its code tells."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import typing
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any
+
+from docval.sources.docstrings.objects import attribute, layers_of
+
+STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+#: A class's docstring often describes the call of an instance too.
+_CALLS = ("forward", "__call__")
+
+
+@dataclass(frozen=True)
+class Signatures:
+    """Of all the objects that share a docstring."""
+
+    #: Of the objects themselves, the one that the docstring was written for first.
+    own: tuple[inspect.Signature, ...]
+    #: Of their overloads, wrappers and bases' constructors, and of the calls of their instances.
+    related: tuple[inspect.Signature, ...]
+    #: The functions behind `own`, and their wrappers.
+    functions: tuple[Any, ...]
+
+    def named(self, name: str) -> list[inspect.Parameter]:
+        """The parameters of this name, the object's own first."""
+        return [it.parameters[name] for it in (*self.own, *self.related) if name in it.parameters]
+
+    def may_take(self, name: str, documented: set[str]) -> bool:
+        """Whether a name that no signature lists may still describe an argument."""
+        for parameter in (p for signature in self.own for p in signature.parameters.values()):
+            nameless = parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY)
+            if parameter.kind == parameter.VAR_KEYWORD or (
+                nameless and parameter.name not in documented | {"self", "cls"}
+            ):
+                return True
+        # A decorator that takes a keyword of its own has to spell its name.
+        wrappers = (it for it in self.functions if attribute(it, "__wrapped__"))
+        return any(name in _strings_of(wrapper) for wrapper in wrappers)
+
+    @property
+    def names(self) -> list[str]:
+        parameters = self.own[0].parameters.values()
+        return [p.name for p in parameters if p.kind not in STARRED and p.name != "self"]
+
+
+def signatures_of(objects: Sequence[object]) -> Signatures | None:
+    """None where any of them has no signature, as compiled functions and properties have not."""
+    own, functions = [], []
+    related: list[inspect.Signature] = []
+    for value in objects:
+        first, *others = _constructors(value) if inspect.isclass(value) else [_unbound(value)]
+        if (signature := signature_of(first)) is None:
+            return None
+        own.append(signature)
+        functions += layers_of(first)
+        if inspect.isclass(value):
+            others += (attribute(value, name) for name in _CALLS)
+        for function in filter(callable, (first, *others)):
+            related += filter(None, map(_literal_signature, _variants(function)))
+    return Signatures(tuple(own), tuple(related), tuple(functions))
+
+
+def called_function(value: object) -> tuple[str, Any]:
+    """What runs when a function is called; for a class, the method that its instances run."""
+    if not inspect.isclass(value):
+        return "", _unbound(value)
+    methods = ((name, inspect.getattr_static(value, name, None)) for name in _CALLS)
+    return next((method for method in methods if inspect.isfunction(method[1])), ("", None))
+
+
+def signature_of(function: Any) -> inspect.Signature | None:
+    """Only of Python code: a compiled function's signature often leaves out what it takes."""
+    layers = layers_of(function)
+    if not inspect.isfunction(layers[-1]):
+        return None
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError):
+        return None
+
+
+def _literal_signature(function: Any) -> inspect.Signature | None:
+    try:
+        return inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return None
+
+
+def _unbound(value: object) -> object:
+    return value.__func__ if isinstance(value, staticmethod | classmethod) else value
+
+
+def _constructors(cls: type) -> list[object]:
+    """The nearest `__init__` or `__new__`, then the other, then the metaclass's `__call__`."""
+    found: dict[str, object] = {}
+    for base in cls.__mro__:
+        for name in ("__init__", "__new__"):
+            if name in vars(base):
+                found.setdefault(name, _unbound(vars(base)[name]))
+    # A `__new__` often takes anything, and leaves it to `__init__`.
+    ordered = sorted(found.values(), key=lambda function: signature_of(function) is None)
+    return [*ordered, attribute(type(cls), "__call__")]
+
+
+def _variants(function: Any) -> Iterator[object]:
+    yield from layers_of(function)
+    with contextlib.suppress(AttributeError):
+        yield from typing.get_overloads(function)
+
+
+def _strings_of(function: object) -> set[str]:
+    """The strings in a function's code and closure."""
+    code = attribute(function, "__code__")
+    pending = list(code.co_consts) if isinstance(code, CodeType) else []
+    for cell in attribute(function, "__closure__") or ():
+        with contextlib.suppress(ValueError):  # It is empty.
+            pending.append(cell.cell_contents)
+    groups = (it for it in pending if type(it) in (tuple, list, set, frozenset, dict))
+    return {it for it in (*pending, *(i for group in groups for i in group)) if type(it) is str}

@@ -1,0 +1,169 @@
+"""`Shape` sections are judged by the calls that examples make, and deprecated calls are found."""
+
+import pytest
+from support import Project
+
+from docval.core.sections import Call
+from docval.judge.sections import shape_fault
+from docval.sources.docstrings.sections.shapes import shape_claims
+from docval.sources.source import split_lines
+
+
+def fault(text, result, **sizes):
+    claims = list(shape_claims(split_lines(text.replace("; ", "\n")), ["x", "y"]))
+    found = shape_fault(claims, Call((*sizes.items(), ("return", result))))
+    return found and (found.offset, found.message)
+
+
+def test_one_symbol_has_one_size():
+    assert fault("x: (N, C, L); Output: (N, C)", (2, 3), x=(2, 3, 5)) is None
+    assert fault("x: (N, C, L); Output: (N, L)", (2, 3), x=(2, 3, 5)) == (
+        2,
+        "Output is documented as (N, L) with N = 2, L = 5, but the example's is (2, 3)",
+    )
+    assert fault("x: (N, N)", (), x=(2, 3))
+
+
+def test_ranks_and_numbers_count():
+    assert fault("x: (N, C)", (), x=(2,)) == (
+        1,
+        "x is documented as (N, C), but the example's is (2)",
+    )
+    assert fault("x: (*, 3, H)", (), x=(3, 4, 5))
+    assert fault("x: (*, 3, H)", (), x=(3, 5)) is None
+    assert fault("Output: scalar", (4,))
+
+
+def test_any_alternative_and_any_reading_of_a_star_will_do():
+    assert fault("x: (C, L) or (N, C, L); Output: (C)", (3,), x=(2, 3, 5)) is None
+    assert fault("x: (*, D, *); Output: (D)", (3,), x=(2, 3, 5)) is None
+    assert fault("x: (*, D, *); Output: (D)", (4,), x=(2, 3, 5))
+
+
+def test_arguments_broadcast_and_the_result_does_not():
+    text = "x: (N); y: (N); Output: (N)"
+    assert fault(text, (4,), x=(1,), y=(4,)) is None
+    assert fault(text, (1,), x=(1,), y=(4,))
+    assert fault(text, (4,), x=(2,), y=(4,))[0] == 2
+
+
+def test_the_same_shape_as_the_input():
+    assert fault("x: (*); Output: (*), same shape as the input", (2, 3), x=(2, 3)) is None
+    assert fault("x: (*); Output: (*), same shape as the input", (3, 2), x=(2, 3))
+
+
+LAYERS = '''
+import functools, warnings
+import torch
+
+def batched(function):
+    @functools.wraps(function)
+    def wrapper(x, **options):
+        return function(x[None], **options)[0]
+    return wrapper
+
+@batched
+def other(x):
+    return x
+
+@batched
+def decorated(x):
+    """Shape:
+        - x: (C, L)
+        - Output: (C)
+
+    >>> y = decorated(torch.ones(2, 3)), other(torch.ones(1))
+    """
+    return x.sum(-1)
+
+def refusing(x):
+    """Shape:
+        - x: (N)
+
+    >>> refusing(torch.ones(2, 2))
+    Traceback (most recent call last):
+    AssertionError
+    """
+    assert x.ndim == 1
+
+class Wrong(torch.nn.Module):
+    """Shape:
+        - Input: (N, C)
+        - Output: (C)
+
+    >>> y = torch.nn.Sequential(Wrong())(torch.ones(2, 3))
+    """
+    def forward(self, x):
+        return x.sum(-1)
+
+def old():
+    """Its own docstring may call it.
+
+    >>> old()
+    """
+    warnings.warn("old is deprecated", FutureWarning, stacklevel=2)
+
+def sloppy():
+    warnings.warn("use another", DeprecationWarning)
+
+def user():
+    """>>> user()"""
+    old()
+    sloppy()
+
+def bare(x):
+    """Args:
+        x: right.
+
+    It has no example.
+    """
+'''
+PAGE = """
+>>> import layers
+>>> layers.old()
+>>> layers.sloppy()
+>>> layers.old()
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("sections") / "project")
+    project.write("layers.py", LAYERS)
+    project.write("page.rst", PAGE)
+    return project
+
+
+FOUND = [
+    ("section", "layers.py", 37),
+    ("deprecation", "page.rst", 2),
+    ("deprecation", "page.rst", 3),
+]
+
+
+def test_by_default_they_are_notes_which_follow_a_cached_docstring(project):
+    def notes():
+        run = project.check(".", "-j", "1")
+        assert run.status == 0, run.output
+        return run, [(f["code"], f["path"], f["line"]) for f in run.findings("note")]
+
+    assert notes()[1] == FOUND
+    project.write(
+        "layers.py",
+        LAYERS.replace('"""Its own', '"""\n    Its own').replace(
+            ">>> y = decorated", "\n    >>> y = decorated"
+        ),
+    )
+    run, moved = notes()
+    project.write("layers.py", LAYERS)
+    assert moved[0] == ("section", "layers.py", 38)
+    assert "layers.bare" not in run.examples
+
+
+def test_with_scope_all_they_are_errors_and_each_section_is_counted(project):
+    run = project.check(".", "--scope", "all", "-j", "1")
+    assert run.errors == FOUND
+    assert run.statuses["layers.bare"] == "passed"
+    assert run.examples["layers.decorated"]["sections"] == [{"kind": "Shape", "unchecked": None}]
+    assert "Sections: 1 Args, 2 Shape checked, 1 not checked" in run.output
+    assert "Shape: no example calls the object with a tensor" in run.output
