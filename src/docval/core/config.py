@@ -24,6 +24,8 @@ CHECKS = (
     "global-state",
     "undefined-name",
     "host-sync",
+    "section",
+    "deprecation",
 )
 
 
@@ -89,7 +91,7 @@ class Settings:
 
     checks: Mapping[str, Level] = field(default_factory=dict)
     library_functions: tuple[str, ...] = ()
-    deprecations: Literal["ignore", "error"] = "ignore"
+    deprecations: Literal["ignore", "error"] | None = None
     hints: tuple[tuple[str, str], ...] = ()
     known_failures: str = "docval-known-failures.txt"
     fail_under: float | None = None

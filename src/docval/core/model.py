@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from docval.core.sections import Call, Reference, Section
+
 Severity = Literal["error", "note"]
 Level = Literal["error", "note", "off"]
 Status = Literal["passed", "partial", "skipped", "failed", "flaky"]
@@ -180,11 +182,15 @@ class Example:
     located: bool = True
     #: The blocks of its page or docstring that are not among its statements.
     unrun: tuple[UnrunBlock, ...] = ()
+    #: What the reference sections of its docstring claim.
+    reference: Reference | None = None
 
     @property
     def is_only_counted(self) -> bool:
         """Whether it stands for nothing but blocks that do not run. It then gets no result."""
-        return bool(self.unrun) and not (self.statements or self.findings or self.skip)
+        return bool(self.unrun) and not (
+            self.statements or self.findings or self.skip or self.reference
+        )
 
     @property
     def policy(self) -> Policy:
@@ -248,6 +254,8 @@ class Warned:
     category: str
     message: str
     deprecation: bool = False
+    #: It is about a call that the example itself makes, not one inside a library.
+    direct: bool = False
 
 
 @dataclass(frozen=True)
@@ -269,6 +277,8 @@ class Observation:
     skipped: str | None = None
     #: It moved the state of torch's, NumPy's or `random`'s global generator.
     drew: bool = False
+    #: Its calls of the object that a `Shape` section documents.
+    calls: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -390,6 +400,8 @@ class Result:
     cached: bool = False
     #: It failed just as the known-failures file records, so it does not fail the run.
     known: bool = False
+    #: The reference sections of its docstring.
+    sections: tuple[Section, ...] = ()
 
     @property
     def errors(self) -> tuple[Finding, ...]:

@@ -23,6 +23,7 @@ from docval.core.model import (
 from docval.core.transient import without_transients
 from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.runs import Experiments, Run
+from docval.judge.deprecations import deprecated_calls
 from docval.judge.findings import (
     fingerprint,
     levelled,
@@ -31,6 +32,7 @@ from docval.judge.findings import (
     without_measures,
 )
 from docval.judge.hints import with_hint
+from docval.judge.sections import judge_sections
 from docval.judge.skips import explained_by_skips
 from docval.judge.statements import Verdict, spelled
 
@@ -53,7 +55,9 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         observations = final.trace.observations
         final = final.revised(explained_by_skips(example.statements, observations, final.verdicts))
 
-    findings = list(_findings(experiments, final))
+    false, sections = judge_sections(example, final.trace, settings)
+    findings = [*false, *_findings(experiments, final)]
+    findings += deprecated_calls(example, final.trace, settings)
     failed = any(finding.severity == "error" for finding in findings)
     if settings.audit_skips and any(reasons):
         findings += _needless_skips(Experiments(example, settings, run, unskip=True), final)
@@ -66,8 +70,9 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         status, reason = (
             ("flaky", conclusion.flaky) if conclusion.flaky and not certain else ("failed", None)
         )
-    elif not pairs:
-        status, reason = "skipped", reason or "it holds no code"
+    elif not pairs and all(section.unchecked for section in sections):
+        unchecked = next((section.unchecked for section in sections), "it holds no code")
+        status, reason = "skipped", reason or unchecked
     elif not skips:
         status = "passed"
     else:
@@ -87,6 +92,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         gradients=final.trace.gradients,
         graphs=final.trace.graphs,
         seconds=experiments.seconds,
+        sections=sections,
     )
 
 

@@ -54,6 +54,7 @@ def summary_lines(report: Report, settings: Settings) -> list[str]:
         *_blocks(report),
         *_unavailable(report),
         *_gradients(report),
+        *_sections(report),
         *_claims(report, settings),
         _tally(report),
     ]
@@ -96,6 +97,16 @@ def _gradients(report: Report) -> Iterable[str]:
         verdicts = Counter(check.verdict for check in checks)
         yield "Gradients: " + ", ".join(f"{n:,} {verdict}" for verdict, n in verdicts.most_common())
         yield from _reasons(Counter(c.reason or "" for c in checks if c.verdict == "unchecked"))
+
+
+def _sections(report: Report) -> Iterable[str]:
+    sections = [section for result in report.examples for section in result.sections]
+    if sections:
+        checked = Counter(section.kind for section in sections if not section.unchecked)
+        kinds = ", ".join(f"{number:,} {kind}" for kind, number in sorted(checked.items()))
+        unchecked = Counter(f"{it.kind}: {it.unchecked}" for it in sections if it.unchecked)
+        yield f"Sections: {kinds or 'none'} checked, {unchecked.total():,} not checked"
+        yield from _reasons(unchecked)
 
 
 def _claims(report: Report, settings: Settings) -> Iterable[str]:

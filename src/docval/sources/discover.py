@@ -17,6 +17,7 @@ from docval.sources.code import directives
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.formats import NEVER_IMPORTED, format_in_folder, format_of
 from docval.sources.globs import matches
+from docval.sources.headings import is_read_for_sections
 from docval.sources.ignored import ignored_paths
 from docval.sources.source import Unreadable, read_bytes, read_source
 
@@ -47,7 +48,7 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
             files.append(file)
         elif file.name not in NEVER_IMPORTED:
             try:
-                if holds_prompt(file):
+                if holds_prompt(file) or is_read_for_sections(file, settings):
                     modules.append(module_source(file, settings))
             except Unreadable as error:
                 refused.append(error.example(settings.relative(file), "docstring"))

@@ -8,6 +8,7 @@ import contextlib
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from types import FrameType
 from typing import Any
 
 from docval.core.model import Observation, Statement, Warned
@@ -19,8 +20,13 @@ _MOST_WARNINGS = 100
 
 class Console:
     def __init__(
-        self, capture: Capture, unobserved: Callable[[], contextlib.AbstractContextManager[object]]
+        self,
+        capture: Capture,
+        unobserved: Callable[[], contextlib.AbstractContextManager[object]],
+        filename: str,
     ) -> None:
+        """`filename` is that of the example's compiled code."""
+        self._filename = filename
         self._capture = capture
         self._unobserved = unobserved
         self._value: object = None
@@ -99,10 +105,23 @@ class Console:
             self._output.append(text + "\n")
             self._last_echo = text
 
-    def _warn(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    def _warn(
+        self, message: Warning | str, category: type[Warning], filename: str, *_: Any, **__: Any
+    ) -> None:
         if len(self._warnings) < _MOST_WARNINGS:
             deprecation = issubclass(category, _DEPRECATIONS)
-            self._warnings.append(Warned(category.__name__, str(message), deprecation))
+            direct = filename == self._filename or self._is_warning_of_callee(filename)
+            self._warnings.append(Warned(category.__name__, str(message), deprecation, direct))
+
+    def _is_warning_of_callee(self, filename: str) -> bool:
+        """Whether a function that the example called has warned, without a `stacklevel`."""
+        frame: FrameType | None = sys._getframe(2)
+        while frame and frame.f_globals.get("__name__") in ("warnings", "_py_warnings"):
+            frame = frame.f_back
+        if not frame or not frame.f_back or "warn" not in frame.f_code.co_names:
+            return False
+        files = frame.f_code.co_filename, frame.f_back.f_code.co_filename
+        return files == (filename, self._filename)
 
 
 def shown_expressions(node: ast.stmt) -> list[ast.expr]:

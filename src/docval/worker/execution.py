@@ -20,6 +20,7 @@ from docval.core.dialects import DIALECTS
 from docval.core.model import Example, Finding, Graph, Observation, Plan, Statement
 from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
 from docval.worker import randomness, requirements, skips, surroundings
+from docval.worker.calls import Calls
 from docval.worker.capture import Abridger, Capture, Limit
 from docval.worker.console import Console, assigned_value, printed_value
 from docval.worker.importing import load, when_imported
@@ -67,6 +68,7 @@ class Execution:
         )
         self._observations: list[Observation] = []
         self._observers: Observers | None = None
+        self._calls: Calls | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._ended: str | None = None
         self._pid = os.getpid()
@@ -82,7 +84,9 @@ class Execution:
             self._capture = Capture(self._folder, self._settings.max_output)
             stack.enter_context(self._capture.active(only_sys_stdout=not self._is_ours))
             stack.enter_context(surroundings.entered(self.example, self._settings, self._folder))
-            self._console = stack.enter_context(Console(self._capture, self._unobserved))
+            self._console = stack.enter_context(
+                Console(self._capture, self._unobserved, self._script.filename)
+            )
             if not self._prepare(stack, extra_globals or {}, seed):
                 return
             self._emit(Ready())
@@ -155,6 +159,9 @@ class Execution:
             return False
         if self._plan.checks:
             stack.enter_context(when_imported("torch", lambda: self._watch_autograd(stack)))
+        reference = self.example.reference
+        if self._plan.checks and reference and reference.shapes:
+            self._calls = Calls(reference)
         self._capture.take()
         self._drew = stack.enter_context(randomness.draws_noticed())
         return True
@@ -208,6 +215,8 @@ class Execution:
         failure = self._execute(index, statement, codes)
         with self._unobserved():
             observation = replace(self._console.end(), drew=self._drew())
+            if self._calls:
+                observation = replace(observation, calls=self._calls.take())
             if watch.went_online:
                 return self._unable(statement, observation, "needs the network")
             if failure:
@@ -247,8 +256,9 @@ class Execution:
         self, index: int, statement: Statement, codes: list[CodeType]
     ) -> BaseException | None:
         observed = self._observers.statement(index) if self._observers else contextlib.nullcontext()
+        recorded = self._calls.recorded() if self._calls else contextlib.nullcontext()
         try:
-            with self._console.warnings_of(statement), observed:
+            with self._console.warnings_of(statement), recorded, observed:
                 for code in codes:
                     if code.co_flags & inspect.CO_COROUTINE or "ASYNC" in statement.flags:
                         self._await(code)

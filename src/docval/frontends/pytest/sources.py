@@ -21,6 +21,7 @@ from docval.frontends.pytest.settings import ini
 from docval.session import Session
 from docval.sources import discover, formats
 from docval.sources.docstrings import collect_modules
+from docval.sources.headings import is_read_for_sections
 from docval.sources.source import Unreadable
 from docval.worker.importing import load
 
@@ -85,7 +86,11 @@ class Sources:
 
     def owns(self, file: Path) -> bool:
         if (source := self._modules.get(file)) and source.walked:
-            return file.suffix == ".py" and (file.stem == "__init__" or _holds_prompt(file))
+            return file.suffix == ".py" and (
+                file.stem == "__init__"
+                or _holds_prompt(file)
+                or is_read_for_sections(file, self._settings)
+            )
         return any(file in kind for kind in (self.files, self._modules, self._refused))
 
     def is_switched_off(self, file: Path) -> bool:
