@@ -98,13 +98,16 @@ def _summarise(evidence: Sequence[Evidence]) -> tuple[str, str]:
     parts = [f"Verified {ways}" if ways else "Ran, with no output to check"]
     gradients = [check for each in evidence for check in each.gradients]
     parts += dict.fromkeys(map(_gradient, gradients))
+    findings = (finding for each in evidence for finding in each.findings)
+    unavailable = dict.fromkeys(each.message for each in findings if each.code == "unavailable")
+    parts += unavailable
     parts += [f"partly skipped: {reasons}"] if reasons else []
     if not ways and parts[1:]:
         parts[0] = "Ran"
     verdicts = {check.verdict for check in gradients}
     tone = "skipped" if reasons else "verified" if ways or "right" in verdicts else "ran"
     # A wrong gradient that was made a note is no failure, but earns no tick.
-    return "doubt" if "wrong" in verdicts else tone, " · ".join(parts)
+    return "doubt" if "wrong" in verdicts or unavailable else tone, " · ".join(parts)
 
 
 def _reasons(evidence: Sequence[Evidence]) -> Iterator[str]:
@@ -117,7 +120,8 @@ def _reasons(evidence: Sequence[Evidence]) -> Iterator[str]:
 
 def _gradient(check: GradientCheck) -> str:
     words = _GRADIENTS[check.verdict]
-    return f"{words} ({check.reason})" if check.verdict == "unchecked" and check.reason else words
+    explained = check.verdict in ("right", "unchecked") and check.reason
+    return f"{words} ({check.reason})" if explained else words
 
 
 def short_path(path: str) -> str:

@@ -110,8 +110,11 @@ def _overview(report: Report) -> str:
     )
     claims = report.claims
     reasons = "".join(f"<li>{text(why)} ({count})</li>" for why, count in claims.unchecked.items())
+    unavailable = "".join(
+        f"<p>{verdict('doubt', f'Not checked: {message}')}</p>\n" for message in report.unavailable
+    )
     return (
-        f'<p class="docval-tallies">{tallies}</p>\n'
+        f'<p class="docval-tallies">{tallies}</p>\n{unavailable}'
         f"<p>The examples ran with {text(describe_environment(report.environment))}. "
         f"Of the outputs, errors and warnings that they show ({claims.documented} in all):</p>\n"
         f"<ul><li>{claims.by_value} checked by value</li>"
