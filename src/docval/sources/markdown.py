@@ -19,6 +19,9 @@ from docval.sources.source import Line, dedent, split_lines
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+SUFFIXES = (".md", ".markdown", ".myst")
+
+_QUARTO_CELL = re.compile(r"\s*\{(python)\b,?(.*)\}\s*")
 _INFO = re.compile(r"\s*(?:\{([\w:-]+)\}(.*)|\{?\.?([\w+#-]*).*)")
 _OPTION = re.compile(r":?([\w-]+):(?:\s+(.*))?")
 _OPENS_FENCE = re.compile(r"\s*(?:```|~~~)")
@@ -113,6 +116,9 @@ def _html(lines: list[Line], context: Context) -> Iterable[Block]:
 
 
 def read_fence(info: str, opening: Line, body: list[Line], context: Context) -> Iterable[Block]:
+    if context.read_cell and (cell := _QUARTO_CELL.fullmatch(info)):
+        element = Element("code-cell", " ".join(cell.groups()), {}, body, opening.number)
+        return context.read_cell(element, context)
     match = _INFO.match(info)
     assert match
     if not match[1]:

@@ -55,6 +55,8 @@ class Context:
     path: str
     #: The page, then the files that it includes on the way here. Empty in a docstring.
     files: tuple[Path, ...] = ()
+    #: In a notebook whose cells run, this reads them.
+    read_cell: Callable[[Element, Context], Iterable[Block]] | None = None
 
     @property
     def dialect(self) -> Dialect:
@@ -96,6 +98,8 @@ def read_element(element: Element, context: Context, reader: Reader) -> Iterable
         from docval.sources.includes import read_include
 
         return read_include(element, context, reader)
+    if name == "code-cell" and context.read_cell:
+        return context.read_cell(element, context)
     if name in _CODE_DIRECTIVES:
         language = element.argument or ("python" if name == "code-cell" else "")
         return code_block(language, element.body, context)

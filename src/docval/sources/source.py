@@ -62,7 +62,8 @@ def read_bytes(file: Path) -> bytes:
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Unreadable("it is not a regular file")
-        if status.st_size > MAX_BYTES:
+        # Pictures make notebooks large.
+        if status.st_size > MAX_BYTES and file.suffix.lower() != ".ipynb":
             raise Unreadable(f"it has {status.st_size:,} bytes, over the limit of 20 MB")
         return file.read_bytes()
     except OSError as error:
