@@ -1,0 +1,1 @@
+"""Reads notebooks: `.ipynb` files, MyST and Quarto pages with cells, and percent scripts."""

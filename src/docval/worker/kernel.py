@@ -1,0 +1,199 @@
+"""Plays Jupyter's kernel: gathers what each cell shows, for the claims that its file stores."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from docval.core.model import Cell, Claim, Example, Observation, Statement
+from docval.sources.code.lexer import lex
+from docval.sources.notebook.cells import CARRIER
+from docval.sources.notebook.outputs import bundle_text, stream_text
+from docval.worker import skips
+from docval.worker.capture import Capture
+from docval.worker.importing import when_imported
+
+if TYPE_CHECKING:
+    from docval.worker.shell import ZMQInteractiveShell
+
+_AFTER_FAILURE = "follows a statement that failed"
+_VERSION = re.compile(r"\d+(?:\.\d+){2,}[\w.+-]*")
+_INSTALLS = re.compile(r"\b(?:pip3?|conda|mamba|micromamba|uv|apt(?:-get)?)\b")
+#: Commands and magics that make no file and install nothing.
+_ONLY_SHOWS = re.compile(r"\s*(?:ls|pwd|nvidia-smi|nvcc|tree|which|pinfo2?|watermark)\b[^>;&|]*")
+
+#: By the form of the claim: each text that a cell has shown, with its display id.
+Shown = defaultdict[str, list[tuple[str | None, str]]]
+
+
+class Kernel:
+    def __init__(self, example: Example, capture: Capture) -> None:
+        self._statements, self._capture = example.statements, capture
+        self._shell: ZMQInteractiveShell | None = None
+        #: The index of each cell's last statement, whose value is the cell's result.
+        self._ends = {s.cell: i for i, s in enumerate(example.statements) if s.source != CARRIER}
+        self._shown: Shown = defaultdict(list)
+        #: What `clear_output(wait=True)` leaves in view until the next output.
+        self._fading: Shown | None = None
+        #: Why some of this cell did not run, and why some of this statement.
+        self._cell_gap: str | None = None
+        self._statement_gap: str | None = None
+        self._displayed = ""
+        self._failed = False
+        #: The reason and the text of each command that did not run.
+        self._commands: list[tuple[str, str]] = []
+
+    @contextlib.contextmanager
+    def started(self, folder: Path) -> Iterator[Kernel]:
+        """Cells of plain Python with no stored outputs run without IPython too."""
+        if not importlib.util.find_spec("IPython"):
+            yield self
+            return
+        from docval.worker import shell
+
+        with shell.started(folder) as self._shell, when_imported("pandas", _widen_tables):
+            self._shell.on_display = self._display
+            self._shell.on_clear = self._clear
+            self._shell.on_skip = self._skip
+            yield self
+
+    def revise(self, index: int, seen: Observation, value: object) -> Observation:
+        """Give a statement with a stored claim the output of its whole cell, of that form.
+
+        `value` is that of the statement's final expression.
+        """
+        statement = self._statements[index]
+        cell, claim = statement.cell, statement.claim
+        if self._statement_gap and not seen.raised:
+            seen = replace(seen, skipped=seen.skipped or self._statement_gap)
+        displayed, self._displayed, self._statement_gap = self._displayed, "", None
+        if cell is None:
+            self._begin_cell()
+            return seen
+        self._shown["stream"].append((None, seen.printed))
+        self._show_result(index, value)
+        if cell.may_raise and not (claim and claim.form == "error"):
+            seen = replace(seen, raised=None)
+        elif seen.raised and not cell.may_raise and (not claim or claim.is_stored):
+            self._cell_gap = self._cell_gap or _AFTER_FAILURE
+            self._failed = True
+        self._cell_gap = self._cell_gap or seen.skipped
+
+        if claim and not claim.is_stored:
+            seen = replace(seen, output=seen.output + displayed)
+        else:
+            # Unclaimed output is left out, or the claim of a later cell could stand for it.
+            text = self._take(claim.form) if claim and claim.form != "error" else ""
+            seen = replace(seen, output=text, printed=text, stderr="", echo=None, assigned=None)
+            if claim and not seen.raised and not seen.skipped:
+                seen = replace(seen, skipped=self._reason_not_to_compare(claim, cell, text))
+        if index + 1 == len(self._statements) or self._statements[index + 1].cell != cell:
+            self._begin_cell()
+        return seen
+
+    def shows_only(self, statement: Statement, value: object) -> bool:
+        """Whether a statement's claim shows nothing but its value, or what it alone prints."""
+        claim = statement.claim
+        if not claim or not claim.is_stored or claim.form == "result":
+            return not self._shown["result"]
+        silent = not any(text for _, text in self._shown["stream"])
+        return claim.form == "stream" and value is None and silent
+
+    def explaining(self, index: int, error: BaseException) -> str | None:
+        """The reason to skip, where an error follows from something that did not run."""
+        if type(error).__name__ == "NotRun":
+            return str(error)
+        missing = (error.name or "") if isinstance(error, ImportError | NameError) else ""
+        if missing.startswith("google") and "colab" in self._statements[index].source:
+            return "needs Google Colab"
+        if isinstance(error, FileNotFoundError) and self._failed:
+            return _AFTER_FAILURE
+        word = re.escape(missing.partition(".")[0]).replace("_", "[-_]")
+        for reason, command in self._commands:
+            if _ONLY_SHOWS.fullmatch(command):
+                continue
+            installs = bool(_INSTALLS.search(command))
+            if isinstance(error, ModuleNotFoundError):
+                # A clone, a download or a list of requirements may bring any module.
+                unnamed = not installs or re.search(r"\s-[re]\s|git\+", command)
+                if unnamed or re.search(word, command, re.IGNORECASE):
+                    return f"needs the module {missing}, and {reason}"
+            elif isinstance(error, FileNotFoundError) and not installs:
+                return f"needs a missing file, and {reason}"
+            elif isinstance(error, NameError) and re.search(rf"\b{word}\s*=(?!=)", command):
+                return reason
+        return None
+
+    def _begin_cell(self) -> None:
+        self._shown, self._fading, self._cell_gap = defaultdict(list), None, None
+        if pyplot := sys.modules.get("matplotlib.pyplot"):  # As the inline backend does.
+            pyplot.close("all")
+
+    def _reason_not_to_compare(self, claim: Claim, cell: Cell, text: str) -> str | None:
+        """A stored output also records the machine that it came from, which is no claim."""
+        if claim.text.split() == text.split():
+            return None
+        # A result stands on its own. A stream may lack what a skipped statement prints.
+        if self._cell_gap and not (claim.form == "result" and text):
+            return self._cell_gap
+        stored, new = (_VERSION.sub("", each).split() for each in (claim.text, text))
+        if stored == new and "version" in cell.code:
+            return "shows the versions that are installed"
+        return None if skips.shows_absent_device(text) else skips.shows_absent_device(claim.text)
+
+    def _show_result(self, index: int, value: object) -> None:
+        statement, shell = self._statements[index], self._shell
+        if value is None or not shell or lex(statement.source.split("\n")[-1]).code.endswith(";"):
+            return
+        if index != self._ends[statement.cell] and shell.ast_node_interactivity != "all":
+            return
+        shell.user_ns["_"] = value
+        bundle = shell.plain_form(value)  # A formatter of the notebook's own may print.
+        self._shown["stream"].append((None, self._capture.take()[0]))
+        if text := bundle_text(bundle):
+            self._shown["result"].append((None, text))
+
+    def _take(self, form: str) -> str:
+        shown = self._fading if self._fading and _is_empty(self._shown) else self._shown
+        if form == "stream":
+            text = stream_text("".join(text for _, text in shown[form]))
+            # Some shells print their results, as under `rich.pretty.install()`.
+            text = text or "\n".join(text for _, text in shown["result"])
+        else:
+            text = shown[form].pop(0)[1] if shown[form] else ""
+        return text + "\n" * bool(text)
+
+    def _display(self, bundle: dict[str, Any], name: str | None, update: bool) -> None:
+        text, displays = bundle_text(bundle), self._shown["display"]
+        if update:
+            displays[:] = [(own, text if own == name else old) for own, old in displays]
+        elif text:
+            self._capture.charge(len(text))
+            displays.append((name, text))
+            self._displayed += f"{text}\n"
+
+    def _clear(self, wait: bool) -> None:
+        self._shown["stream"].append((None, self._capture.take()[0]))
+        if not wait or not _is_empty(self._shown):
+            self._fading = self._shown if wait else None
+        self._shown = defaultdict(list)
+
+    def _skip(self, reason: str, command: str) -> None:
+        self._statement_gap = reason
+        self._commands.append((reason, command))
+
+
+def _is_empty(shown: Shown) -> bool:
+    return not any(text for entries in shown.values() for _, text in entries)
+
+
+def _widen_tables() -> None:
+    """pandas shows this many columns in a notebook, and as many as fit in a terminal."""
+    sys.modules["pandas"].set_option("display.max_columns", 20)
