@@ -47,7 +47,7 @@ class NotebookEditor:
             raise Unmendable(f"the cell no longer shows this output; {_RERUN}")
         if claim.form == "stream":
             changes = self._stream([output["text"] for output in outputs], mend.text)
-        elif claim.form == "error":
+        elif "evalue" in outputs[0]:
             changes = self._error(outputs[0], mend.text)
         elif others := other_forms(outputs[0]["data"]):
             raise Unmendable(f"its {others[0]} form would stay stale; {_RERUN}")

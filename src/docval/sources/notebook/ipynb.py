@@ -25,6 +25,8 @@ Output = Mapping[str, Any]
 _FORMS: dict[str, StoredForm] = {"execute_result": "result", "display_data": "display"}
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
 _PYTHON_FENCE = re.compile(r"^[ \t>]*(?:```+|~~~+) *(?:python3?|py|pycon)\s*$", re.I | re.M)
+#: Under `rich.traceback.install()`, an error is stored as a display.
+_RICH_TRACEBACK = re.compile(r"╭─+ Traceback .*╯\n(\w.*)", re.DOTALL)
 #: These magics print a fact of the machine, such as whether a file was there already.
 _MACHINE_MAGIC = re.compile(r"^\s*(?:%%(?:write)?file|%?cd|%pwd|%env|%set_env)(?:\s|$)", re.M)
 _NAMED = f"{cells.NEEDS_SCOPE}, or when named as a PATH"
@@ -72,6 +74,8 @@ def claimed(cell: Mapping[str, Any]) -> Iterator[tuple[StoredForm, str, list[Out
             error = f"{output['ename']}: {stream_text(joined(output['evalue']))}"
             yield "error", f"{cells.TRACEBACK}\n{error.removesuffix(': ')}", [output]
         elif (form := _FORMS.get(output["output_type"])) and (text := bundle_text(output["data"])):
+            if drawn := _RICH_TRACEBACK.fullmatch(text):
+                form, text = "error", f"{cells.TRACEBACK}\n{drawn[1]}"
             yield form, text, [output]
     if printed and not _MACHINE_MAGIC.search(joined(cell["source"])):
         yield "stream", printed, streams
