@@ -85,7 +85,7 @@ class Session:
         walked = [source for name in modules for source in discover.walk(name, self.settings)]
         examples = self.docstrings([*sources.modules, *walked])
         examples += sources.refused
-        examples += [e for file in sources.files for e in formats.read(file, self.settings)]
+        examples += [e for file in sources.files for e in formats.read(file, self.settings, paths)]
         return sorted(self.count_unrun(examples), key=lambda e: (e.path, e.line, e.id))
 
     def docstrings(self, sources: Sequence[ModuleSource]) -> list[Example]:

@@ -17,7 +17,9 @@ from docval.core.sections import Call, Reference, Section
 Severity = Literal["error", "note"]
 Level = Literal["error", "note", "off"]
 Status = Literal["passed", "partial", "skipped", "failed", "flaky"]
-Kind = Literal["docstring", "page", "gallery"]
+Kind = Literal["docstring", "page", "gallery", "notebook"]
+#: The outputs that a notebook stores for a cell.
+StoredForm = Literal["stream", "result", "display", "error"]
 InterruptionCode = Literal["timeout", "crash", "memory", "output-limit"]
 
 
@@ -50,6 +52,8 @@ class Finding:
     fingerprint: str = ""
     #: The block in the built site, as `page.html#anchor`.
     url: str | None = None
+    #: In a notebook, as `Cell.number`.
+    cell: int | None = None
 
 
 # Collect
@@ -86,7 +90,33 @@ class Claim:
     #: The first and last line of the text; of the marker, where the text is empty.
     line: int
     end_line: int
-    form: Literal["prompt", "testoutput", "comment", "trailing-comment"] = "prompt"
+    form: Literal["prompt", "testoutput", "comment", "trailing-comment", StoredForm] = "prompt"
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is an output that a notebook stores. That speaks for the whole cell."""
+        return self.form in get_args(StoredForm)
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    """A code cell of a notebook.
+
+    One line of JSON may hold many statements. Their lines then only order them, and a finding
+    is moved into the lines of its cell.
+    """
+
+    #: From 1, among all the cells of the file.
+    number: int
+    #: The lines in the file of its first statement, and of the end of its code.
+    line: int
+    end_line: int
+    #: As it is written, with its magics.
+    code: str
+    #: An error in it is no fault.
+    may_raise: bool = False
+    #: For a claim in it that fails.
+    hint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +147,7 @@ class Statement:
     block: int = 0
     #: Expressions whose backward graph is drawn after this statement.
     graphs: tuple[str, ...] = ()
+    cell: Cell | None = None
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -145,6 +176,8 @@ class Policy:
     stops_at_error: bool = False
     #: It may take minutes: it gets `gallery-timeout`, a share of the cores, and few reruns.
     long_running: bool = False
+    #: It sees IPython's shell, and each cell gets `timeout` in place of a limit for the whole.
+    in_kernel: bool = False
 
 
 POLICIES: dict[Kind, Policy] = {
@@ -157,6 +190,7 @@ POLICIES: dict[Kind, Policy] = {
         stops_at_error=True,
         long_running=True,
     ),
+    "notebook": Policy(fresh_worker=True, in_own_folder=True, long_running=True, in_kernel=True),
 }
 
 

@@ -23,6 +23,7 @@ from docval.core.model import (
 from docval.core.transient import without_transients
 from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.runs import Experiments, Run
+from docval.judge.cells import in_its_cell
 from docval.judge.deprecations import deprecated_calls
 from docval.judge.findings import (
     fingerprint,
@@ -87,7 +88,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         names=example.names,
         reason=reason,
         claims=_claims(pairs),
-        findings=tuple(findings),
+        findings=tuple(in_its_cell(finding, example) for finding in findings),
         outcomes=tuple(_outcome(experiments, i, v, status) for i, v in enumerate(final.verdicts)),
         gradients=final.trace.gradients,
         graphs=final.trace.graphs,

@@ -42,11 +42,11 @@ class Tracer:
         self._distributed = settings.dialect == "docval" and ranks.is_distributed(example)
         self._start = self._last_event = time.monotonic()
         # Time under a `TIMEOUT(...)` is not charged to the statements outside it.
-        self._spent: Counter[tuple[str, float]] = Counter()
+        self._spent: Counter[object] = Counter()
 
     def receive(self, event: object) -> None:
         now = time.monotonic()
-        self._spent[self._phase, self.limit] += now - self._last_event  # type: ignore[assignment]
+        self._spent[self._account] += now - self._last_event  # type: ignore[assignment]
         self._last_event = now
         match event:
             case Observation():
@@ -72,13 +72,19 @@ class Tracer:
     def limit(self) -> float:
         if self._phase != "running" or self.index is None:
             return import_limit(self._settings)
-        is_long = self._example.policy.long_running
+        is_long = self._example.policy.long_running and not self._example.policy.in_kernel
         default = self._settings.gallery_timeout if is_long else self._settings.timeout
         return self._example.statements[self.index].timeout or default
 
     @property
     def deadline(self) -> float:
-        return self._last_event + self.limit - self._spent[self._phase, self.limit]
+        return self._last_event + self.limit - self._spent[self._account]
+
+    @property
+    def _account(self) -> object:
+        """What the time now passing is charged to."""
+        cell = None if self.index is None else self._example.statements[self.index].cell
+        return self._phase, self.limit, cell
 
     @property
     def may_wait_for_peers(self) -> bool:

@@ -74,8 +74,6 @@ def _files(path: Path, settings: Settings, refused: list[Example]) -> Iterator[P
     top = Path(os.path.abspath(path))
     if not os.path.lexists(top):
         raise UsageError(f"{path}: no such file or folder")
-    if top.suffix == ".ipynb":
-        raise UsageError(f"{path}: docval does not read notebooks; convert it to MyST or a script")
     if not top.is_dir():
         if not is_excluded(top, settings):
             yield top

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +14,8 @@ from docval.core.model import Example
 from docval.sources import markdown, rst
 from docval.sources.globs import matches
 from docval.sources.markup import Reader
+from docval.sources.notebook import ipynb, text
+from docval.sources.notebook.editor import NotebookEditor
 from docval.sources.pages import read_page
 from docval.sources.rewrite.mend import Mend
 from docval.sources.rewrite.splices import Document, Splice
@@ -37,14 +40,20 @@ class Format:
     reads: Callable[[Path, Settings], list[Example]]
     #: Opens a file's text, given with its encoding.
     rewrites: Callable[[str, str], Editor]
+    #: For a format that runs only with `scope = "all"` or when named: accounts for its blocks.
+    counts: Callable[[Path, Settings], list[Example]] | None = None
+
+
+def _by_suffix(*suffixes: str) -> Callable[[Path, Settings], bool]:
+    return lambda file, _: file.suffix.lower() in suffixes
+
+
+_PAGE = functools.partial(Document, python=False)
+_PYTHON = functools.partial(Document, python=True)
 
 
 def _page(read: Reader, *suffixes: str) -> Format:
-    return Format(
-        lambda file, _: file.suffix.lower() in suffixes,
-        functools.partial(read_page, read=read),
-        functools.partial(Document, python=False),
-    )
+    return Format(_by_suffix(*suffixes), functools.partial(read_page, read=read), _PAGE)
 
 
 def is_gallery_script(file: Path, settings: Settings) -> bool:
@@ -56,16 +65,16 @@ def is_gallery_script(file: Path, settings: Settings) -> bool:
     return file.name.startswith("plot_") and not (file.parent / "__init__.py").exists()
 
 
-SCRIPT = Format(
-    is_gallery_script,
-    lambda file, settings: [read_script(file, settings)],
-    functools.partial(Document, python=True),
-)
-MARKDOWN = _page(markdown.read, ".md", ".markdown", ".myst")
+SCRIPT = Format(is_gallery_script, lambda file, settings: [read_script(file, settings)], _PYTHON)
+PERCENT = Format(text.is_percent, text.read_percent, _PYTHON)
+IPYNB = Format(_by_suffix(".ipynb"), ipynb.read, NotebookEditor, ipynb.count)
+QUARTO = Format(_by_suffix(".qmd"), text.read_quarto, _PAGE, text.count_quarto)
+MYST_NOTEBOOK = Format(text.is_myst, text.read_myst, _PAGE)
+MARKDOWN = _page(markdown.read, *markdown.SUFFIXES)
 RST = _page(rst.read, ".rst", ".rest")
 
 #: The first row that accepts a file reads it.
-FORMATS = (SCRIPT, MARKDOWN, RST)
+FORMATS = (SCRIPT, PERCENT, IPYNB, QUARTO, MYST_NOTEBOOK, MARKDOWN, RST)
 
 
 def format_in_folder(file: Path, settings: Settings) -> Format | None:
@@ -77,9 +86,16 @@ def format_of(file: Path, settings: Settings) -> Format | None:
     """The format of a file that is to be read whatever its suffix; None for a module."""
     if (row := format_in_folder(file, settings)) or file.suffix.lower() == ".py":
         return row
-    return MARKDOWN if file.suffix.lower() in (".mdx", ".qmd") else RST
+    return MARKDOWN if file.suffix.lower() == ".mdx" else RST
 
 
-def read(file: Path, settings: Settings) -> list[Example]:
+def read(file: Path, settings: Settings, named: Sequence[Path] = ()) -> list[Example]:
+    """`named` has the paths that the user gave."""
     row = format_of(file, settings)
+    if row and row.counts and settings.scope != "all" and file not in map(_absolute, named):
+        return row.counts(file, settings)
     return row.reads(file, settings) if row else []
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))

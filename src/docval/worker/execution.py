@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     import asyncio
 
     from docval.pytorch.observers import Observers
+    from docval.worker.kernel import Kernel
 
 _AFTER_FAILURE = "follows a statement that failed"
 #: Exceptions by which an example leaves early, by name, so that none has to be imported.
@@ -69,6 +70,7 @@ class Execution:
         self._observations: list[Observation] = []
         self._observers: Observers | None = None
         self._calls: Calls | None = None
+        self._kernel: Kernel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._ended: str | None = None
         self._pid = os.getpid()
@@ -111,6 +113,9 @@ class Execution:
         observation = self._observe(index, statement)
         if os.getpid() != self._pid:  # The example forked, and its child came back here.
             os._exit(0)
+        if self._kernel:
+            with self._unobserved():
+                observation = self._kernel.revise(index, observation, self.last_value)
         if self._plan.checks:
             for expression in statement.graphs:
                 self._emit(Drawn(self._draw(index, expression, observation)))
@@ -146,6 +151,11 @@ class Execution:
                 stack.enter_context(lent_to(module, self.namespace))
         if self._policy.as_script:  # As under sphinx-gallery, where `print(__doc__)` is a habit.
             self.namespace["__doc__"] = ""
+        if self._policy.in_kernel:
+            from docval.worker.kernel import Kernel
+
+            kernel = Kernel(self.example, self._capture)
+            self._kernel = stack.enter_context(kernel.started(self._folder))
         self.namespace.update(extra_globals)
         self._gaps = skips.Gaps(self.namespace)
         if not self._on_error:  # A debugger still needs the names.
@@ -295,6 +305,8 @@ class Execution:
             with contextlib.suppress(Exception):  # No assignment, or a repr that raises.
                 shown = assigned_value(tree.body[-1], self.namespace)
                 observation = replace(observation, assigned=repr(shown))
+        if self._kernel and not self._kernel.shows_only(statement, self.last_value):
+            return observation
         for binding in self._plan.bindings:
             if binding.index == index:
                 if shown is None:
@@ -322,10 +334,12 @@ class Execution:
         excusable = self._is_ours and not (documented and raised.message[:20] in claim)
         if excusable and (reason := skips.absent_device(error) or self._gaps.explaining(error)):
             return self._unable(statement, observation, reason)
+        if self._kernel and not documented and (reason := self._kernel.explaining(index, error)):
+            return self._unable(statement, observation, reason)
         self.last_error = error
         if self._on_error:
             self._on_error(index, error)
-        if not documented:
+        if not documented and not (statement.cell and statement.cell.may_raise):
             self._gaps.leave(statement.source, _AFTER_FAILURE, spoil=True, mutates=not claim)
             if (
                 statement.role == "setup"

@@ -70,6 +70,12 @@ def asks_for_absent_device(source: str) -> str | None:
     return _lacking(match) if match else None
 
 
+def shows_absent_device(text: str) -> str | None:
+    """The reason to skip, where an output comes from a device that is missing."""
+    match = re.search(rf"\b{_DEVICE}\b", text, re.IGNORECASE)
+    return _lacking(match) if match else None
+
+
 def _lacking(match: re.Match[str]) -> str | None:
     if "torch" not in sys.modules:
         return None

@@ -36,6 +36,7 @@ class Sources:
         self.engine = engine
         self._settings = engine.settings
         paths, modules = self._wanted()
+        self._paths = paths
         found = discover.discover(paths, self._settings)
         walked = [source for name in modules for source in discover.walk(name, self._settings)]
         self.files = set(found.files)
@@ -55,7 +56,7 @@ class Sources:
             name = argument.partition("::")[0]
             if config.getoption("pyargs") and self._is_module(name):
                 modules.append(name)
-            elif (path := config.invocation_params.dir / name).exists() and path.suffix != ".ipynb":
+            elif (path := config.invocation_params.dir / name).exists():
                 paths.append(path)
         return paths, modules
 
@@ -115,7 +116,7 @@ class Sources:
         if file in self._refused:
             return [self._refused[file]]
         if file in self.files:
-            return formats.read(file, self._settings)
+            return formats.read(file, self._settings, self._paths)
         if file not in self._docstrings:
             self._collect_batch(node)
         examples = self._docstrings[file]
