@@ -1,0 +1,110 @@
+"""The parts of a typed claim, and what the worker sees of the code that a comment speaks of."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_HEADER = re.compile(
+    r"^[ \t]*Traceback \((?:most recent call last|innermost last)\):?[ \t]*$", re.M
+)
+_SHORT_HEADER = re.compile(r"\A[ \t]*Traceback\b[^\n]*\.\.\.[^\n]*$", re.M)
+_UNINDENTED = re.compile(r"^\w", re.M)
+_TYPE_LINE = re.compile(r"^[ \t]*+(?=\.*+\w[\w.<>]*+(?::|[ \t]*$))", re.M)
+_BARE_ERROR = re.compile(
+    r"^(?=[\w.]++(?:(?<=Error)|(?<=Exception)|(?<=StopIteration)|(?<=SystemExit))(?::|$))", re.M
+)
+#: Errors that mean broken code, which a comment such as "this fails" does not document.
+_SLIPS = frozenset({"NameError", "SyntaxError", "ImportError"})
+
+
+def class_name(dotted: str) -> str:
+    """A class is often private in one module and public in another."""
+    return dotted.rpartition(".")[2].lstrip("_")
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentedError:
+    #: Output shown above the traceback.
+    before: str
+    #: The `Traceback` line and the stack; empty for a bare `ValueError: text`.
+    header: str
+    #: `Type: message`; empty where the docs name no type.
+    text: str
+
+    @property
+    def type(self) -> str:
+        return self.text.partition("\n")[0].partition(":")[0].strip()
+
+    @property
+    def message(self) -> str:
+        return self.text.strip()[len(self.type) :].lstrip().removeprefix(":").strip()
+
+    def is_of(self, types: Sequence[str]) -> bool:
+        """Whether it names one of `types`: an error's class and its bases."""
+        if not self.type:
+            return bool(types) and _SLIPS.isdisjoint(types)
+        return class_name(self.type) in map(class_name, types)
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    #: Its span in the claim's text.
+    start: int
+    end: int
+    #: None for a name, such as `batch`.
+    size: int | None = None
+    #: It stands for any number of axes: `...` or `*batch`.
+    repeats: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    #: The span of its axes in the claim's text, without brackets.
+    start: int
+    end: int
+    axes: tuple[Axis, ...]
+    #: What stands between the axes of a shape without brackets, as in `2x3x4`.
+    separator: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """What the code that a comment speaks of did, on one of the times that it ran."""
+
+    #: What it printed, or the repr of its value.
+    output: str = ""
+    #: One for each value; None for a value that has no shape.
+    shapes: tuple[tuple[int, ...] | None, ...] = ()
+    #: The class of the error that it raised, then its bases.
+    error_types: tuple[str, ...] = ()
+    error_message: str = ""
+    #: Why nothing was seen: it was skipped, or failed.
+    missed: str | None = None
+
+
+def traceback_of(text: str, anywhere: bool = False) -> DocumentedError | None:
+    """The error that a claim documents as doctest reads it, or as xdoctest does (`anywhere`)."""
+    header = _HEADER.search(text) if anywhere else _HEADER.match(text)
+    line = header and _UNINDENTED.search(text, header.end())
+    if not header or not line:
+        return None
+    start, end = header.start(), line.start()
+    return DocumentedError(text[:start], text[start:end], text[end:])
+
+
+def error_in(text: str, raised_type: str = "") -> DocumentedError | None:
+    """The error that a claim documents, in any form that a reader takes for one."""
+    if headers := list(_HEADER.finditer(text)) or list(_SHORT_HEADER.finditer(text)):
+        start, stack = headers[0].start(), headers[-1].end()
+        # A line of the stack can look like a type: `    raise`, `    else:`.
+        lines = list(_TYPE_LINE.finditer(text, stack))
+        line = next((line for line in lines if not line[0]), lines[-1] if lines else None)
+        end = line.end() if line else len(text)
+        return DocumentedError(text[:start], text[start:end], text[end:])
+    bare = _BARE_ERROR.search(text) if raised_type else _BARE_ERROR.match(text)
+    if bare:
+        return DocumentedError(text[: bare.start()], "", text[bare.start() :])
+    error = DocumentedError("", "", text)
+    return error if raised_type and class_name(error.type) == class_name(raised_type) else None
