@@ -24,6 +24,7 @@ CHECKS = (
     "global-state",
     "undefined-name",
     "host-sync",
+    "comment",
     "section",
     "deprecation",
 )

@@ -31,7 +31,7 @@ FLAGS_BY_TOOL = {
         "REMOTE_DATA",
     ),
     "xdoctest": ("NORMALIZE_REPR", "IGNORE_WHITESPACE", "IGNORE_WANT", "ASYNC"),
-    "docval": ("RUN", "SURROGATE_GRAD", "NO_SYNC"),
+    "docval": ("RUN", "RAISES", "SURROGATE_GRAD", "NO_SYNC"),
 }
 FLAGS = frozenset(flag for flags in FLAGS_BY_TOOL.values() for flag in flags)
 

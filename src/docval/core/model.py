@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from docval.core.claims import DocumentedError, Shape, Sighting
 from docval.core.sections import Call, Reference, Section
 
 Severity = Literal["error", "note"]
@@ -20,6 +21,9 @@ Status = Literal["passed", "partial", "skipped", "failed", "flaky"]
 Kind = Literal["docstring", "page", "gallery", "notebook"]
 #: The outputs that a notebook stores for a cell.
 StoredForm = Literal["stream", "result", "display", "error"]
+#: `comment` holds no code: it carries a claim that watches on other statements observe. `aside`
+#: is a prompt in the text of a script, whose names the script does not see.
+Role = Literal["code", "setup", "cleanup", "comment", "aside"]
 InterruptionCode = Literal["timeout", "crash", "memory", "output-limit"]
 
 
@@ -90,7 +94,26 @@ class Claim:
     #: The first and last line of the text; of the marker, where the text is empty.
     line: int
     end_line: int
-    form: Literal["prompt", "testoutput", "comment", "trailing-comment", StoredForm] = "prompt"
+    form: Literal[
+        "prompt", "testoutput", "comment", "trailing-comment", "block", "directive", StoredForm
+    ] = "prompt"
+    #: `output` is text as a console shows it, and `value` a repr or a loose copy of one. `caught`
+    #: is the error that a `try` is there to print.
+    kind: Literal["output", "value", "shape", "error", "caught"] = "output"
+    #: It was read from an ordinary comment or an output block.
+    inferred: bool = False
+    #: It is a claim only if what the code shows has its form: its rank, or its words.
+    doubtful: bool = False
+    #: Something like `Output:` introduces it.
+    labelled: bool = False
+    #: Of the finding, if it is wrong.
+    severity: Severity = field(default="error", compare=False)
+    #: Its span in a comment: what stands before its first line, after its last, and before others.
+    lead: str = ""
+    tail: str = ""
+    margin: str = "# "
+    shapes: tuple[Shape, ...] = ()
+    error: DocumentedError | None = None
 
     @property
     def is_stored(self) -> bool:
@@ -119,6 +142,18 @@ class Cell:
     hint: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Watch:
+    """A place in a statement at which a claim is observed."""
+
+    claim: Claim
+    #: Which of the statements in its syntax tree, in the order of `ast.walk`. None for the whole.
+    node: int | None = None
+    #: The variable to look at, before or after that node. Empty for the node's own result.
+    subject: str = ""
+    before: bool = False
+
+
 @dataclass(frozen=True)
 class Statement:
     #: Code without prompts. It need not compile: a syntax error is observed like any other error.
@@ -142,12 +177,22 @@ class Statement:
     #: final expression; `exec` echoes nothing.
     mode: Literal["single", "last", "exec"] = "single"
     #: A failed `setup` abandons the example.
-    role: Literal["code", "setup", "cleanup"] = "code"
+    role: Role = "code"
     #: Statements that the reader sees in one block share this number.
     block: int = 0
     #: Expressions whose backward graph is drawn after this statement.
     graphs: tuple[str, ...] = ()
     cell: Cell | None = None
+    #: It is skipped, and no failure, if it has free names or placeholders.
+    may_be_fragment: bool = False
+    watches: tuple[Watch, ...] = ()
+    #: For the role `comment`: the code that the comment speaks of.
+    about: str = ""
+
+    @property
+    def is_documented(self) -> bool:
+        """Whether its output is shown in a form that cannot be an ordinary comment."""
+        return self.claim is not None and not self.claim.inferred
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -313,6 +358,8 @@ class Observation:
     drew: bool = False
     #: Its calls of the object that a `Shape` section documents.
     calls: tuple[Call, ...] = ()
+    #: What the watches for its claim saw.
+    sightings: tuple[Sighting, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,7 @@ from docval.core.transient import without_transients
 from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.runs import Experiments, Run
 from docval.judge.cells import in_its_cell
+from docval.judge.comments import as_notes, is_counted
 from docval.judge.deprecations import deprecated_calls
 from docval.judge.findings import (
     fingerprint,
@@ -55,6 +56,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     if experiments.dialect.comparison == "meaning":
         observations = final.trace.observations
         final = final.revised(explained_by_skips(example.statements, observations, final.verdicts))
+    final = final.revised(as_notes(example.statements, final.verdicts, experiments.rules))
 
     false, sections = judge_sections(example, final.trace, settings)
     findings = [*false, *_findings(experiments, final)]
@@ -100,7 +102,8 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
 def _replacement(experiments: Experiments, index: int, verdict: Verdict) -> str | None:
     if index in experiments.momentary.partly:
         return None
-    if not verdict.mismatched or verdict.varies or verdict.kept is None:
+    # An empty `# Out:` takes a random output too.
+    if not verdict.mismatched or (verdict.varies and verdict.want) or verdict.kept is None:
         return None
     return verdict.kept + verdict.got.removesuffix("\n")
 
@@ -114,7 +117,7 @@ def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Sta
 
 
 def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
-    verdicts = [verdict for statement, verdict in pairs if statement.claim]
+    verdicts = [verdict for statement, verdict in pairs if is_counted(statement.claim, verdict)]
     unchecked = Counter(v.reason for v in verdicts if v.reason)
     by_structure = sum(
         v.state == "structure" or (v.state == "failed" and v.varies) for v in verdicts
@@ -147,8 +150,8 @@ def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
         line,
         message,
         detail,
-        statement.source,
-        fingerprint=fingerprint(verdict.code, statement.source, *facts),
+        statement.source or statement.about,
+        fingerprint=fingerprint(verdict.code, statement.source or statement.about, *facts),
     )
     finding = with_hint(finding, happened, experiments.example, experiments.settings)
     if finding.hint or not statement.claim:
@@ -188,16 +191,10 @@ def _findings(experiments: Experiments, run: Run) -> Iterator[Finding]:
 
 
 def _note(code: str, statement: Statement, message: str) -> Finding:
-    mark = fingerprint(code, statement.source)
+    source = statement.source or statement.about
+    mark = fingerprint(code, source)
     return Finding(
-        code,
-        "note",
-        statement.path,
-        statement.line,
-        message,
-        "",
-        statement.source,
-        fingerprint=mark,
+        code, "note", statement.path, statement.line, message, "", source, fingerprint=mark
     )
 
 

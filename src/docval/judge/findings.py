@@ -24,6 +24,7 @@ _MEASURES = re.compile(r"\d[\d.]*+(?:e[+-]?\d+)?")
 def statement_at(example: Example, finding: Finding) -> Statement | None:
     """The last statement that starts at or above a finding."""
     above = [s for s in example.statements if s.path == finding.path and s.line <= finding.line]
+    above = [statement for statement in above if statement.role != "comment"]
     return max(above, key=lambda statement: statement.line, default=None)
 
 

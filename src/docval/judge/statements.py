@@ -18,7 +18,7 @@ from docval.judge.rules import Rules
 
 ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
 _UNQUOTED = ("spelling", "the docs leave out the quotes of a string")
-_IGNORING = frozenset({"IGNORE_OUTPUT", "IGNORE_OUTPUT_3", "IGNORE_WANT"})
+IGNORING = frozenset({"IGNORE_OUTPUT", "IGNORE_OUTPUT_3", "IGNORE_WANT"})
 #: How much unclaimed output of earlier statements a claim may include: how many, and how long.
 _EARLIER, _EARLIER_CHARACTERS = 32, 20_000
 #: How many lines a documented warning may be wrapped over.
@@ -105,7 +105,7 @@ def _outputs(rules: Rules, seen: Observation, earlier: Sequence[Observation]) ->
     return shown
 
 
-def _compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output") -> Verdict:
+def compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output") -> Verdict:
     verdict = Verdict("failed", code, want=want, shown=shown, kept="")
     for name, got in shown.items():
         if (comparison := rules.compare(want, got)).holds:
@@ -145,19 +145,19 @@ def _error(rules: Rules, error: claims.DocumentedError, raised: Raised) -> Verdi
         same_type = same_type or rules.compare(error.text, got).holds
         if same_type and not error.message:
             return Verdict("value", want=error.text)
-    if rules.flags & _IGNORING - {"IGNORE_WANT"}:
+    if rules.flags & IGNORING - {"IGNORE_WANT"}:
         return Verdict("ran", reason="output ignored by a directive")
     if same_type and "IGNORE_EXCEPTION_DETAIL" in rules.flags:
         return Verdict("value", want=error.type)
     if not rules.by_meaning:
-        verdict = _compared(rules, error.text, {"error": got}, "error")
+        verdict = compared(rules, error.text, {"error": got}, "error")
     elif same_type and not error.message:
         return Verdict("value", want=error.type)
     else:
         shown = {"error": f"{error.type}: {raised.message}"}
         if advice := _ADVICE.search(raised.message):
             shown["without advice"] = f"{error.type}: {raised.message[: advice.start()]}"
-        verdict = _compared(rules, error.text, shown, "error")
+        verdict = compared(rules, error.text, shown, "error")
     if same_type or (verdict.state != "failed" and not rules.by_meaning):
         return replace(verdict, kept=error.before + error.header)
     message = f"documented {excerpt(error.type)}, got {excerpt(got, width=160)}"
@@ -216,7 +216,7 @@ def _raised(rules: Rules, want: str | None, seen: Observation, raised: Raised) -
         before, missing = _without_warnings(rules, error.before, seen)
         if missing:
             return _missing_warning(rules, missing, seen)
-        if (printed := _compared(rules, before, {"output": seen.output})).state == "failed":
+        if (printed := compared(rules, before, {"output": seen.output})).state == "failed":
             return replace(printed, kept=None)
     return verdict
 
@@ -230,14 +230,14 @@ def judge(
     want = statement.claim.text if statement.claim else None
     if seen.raised:
         return _raised(rules, want, seen, seen.raised)
-    ignored = bool(rules.flags & _IGNORING)
+    ignored = bool(rules.flags & IGNORING)
     if want is None:
         if not rules.dialect.silence_is_claim or ignored:
             return Verdict("ran")
-        verdict = _compared(rules, "", _outputs(rules, seen, ()))
+        verdict = compared(rules, "", _outputs(rules, seen, ()))
         return verdict if verdict.state == "failed" else Verdict("ran")
 
-    verdict = _compared(rules, want, _outputs(rules, seen, earlier))
+    verdict = compared(rules, want, _outputs(rules, seen, earlier))
     error = claims.error_of(want) if rules.by_meaning else claims.traceback_of(want, True)
     # A statement that prints the error which it caught documents an output.
     if verdict.state == "failed" and error and (error.type or "Traceback") not in seen.printed:
@@ -246,7 +246,7 @@ def judge(
     if ignored:
         return Verdict("ran", reason="output ignored by a directive")
     if rules.by_meaning and claims.is_remark(want) and not seen.output.lstrip().startswith("#"):
-        uncommented = _compared(rules, claims.uncommented(want), verdict.shown)
+        uncommented = compared(rules, claims.uncommented(want), verdict.shown)
         return (
             uncommented
             if uncommented.state == "value"
@@ -267,4 +267,4 @@ def judge(
         return verdict
     if not rest.strip():
         return Verdict("value", want=want)
-    return replace(_compared(rules, rest, _outputs(rules, seen, earlier)), kept=None)
+    return replace(compared(rules, rest, _outputs(rules, seen, earlier)), kept=None)

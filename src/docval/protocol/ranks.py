@@ -16,4 +16,4 @@ def is_distributed(example: Example) -> bool:
 
 def may_wait_for_peers(statement: Statement) -> bool:
     """In a distributed example: whether nothing says that this statement blocks on purpose."""
-    return not (statement.claim or statement.timeout or "sleep" in statement.source)
+    return not (statement.is_documented or statement.timeout or "sleep" in statement.source)

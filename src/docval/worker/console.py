@@ -65,6 +65,15 @@ class Console:
             warnings=tuple(self._warnings),
         )
 
+    def position(self) -> int:
+        """A mark for `printed_since`."""
+        self._listen()
+        return len(self._printed)
+
+    def printed_since(self, position: int) -> str:
+        self._listen()
+        return "".join(self._printed[position:])
+
     def take_value(self) -> object:
         """The value last echoed. Keeping it would change when it is freed."""
         value, self._value = self._value, None

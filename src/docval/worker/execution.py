@@ -23,10 +23,12 @@ from docval.worker import randomness, requirements, skips, surroundings
 from docval.worker.calls import Calls
 from docval.worker.capture import Abridger, Capture, Limit
 from docval.worker.console import Console, assigned_value, printed_value
+from docval.worker.fragments import Fragments
 from docval.worker.importing import load, when_imported
 from docval.worker.inputs import watch
 from docval.worker.names import undefined_names
 from docval.worker.script import Script, lent_to
+from docval.worker.watches import Watcher
 
 if TYPE_CHECKING:
     import asyncio
@@ -73,6 +75,7 @@ class Execution:
         self._kernel: Kernel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._ended: str | None = None
+        self._leave_aside: Callable[[], None] | None = None
         self._pid = os.getpid()
 
     def perform(
@@ -89,6 +92,7 @@ class Execution:
             self._console = stack.enter_context(
                 Console(self._capture, self._unobserved, self._script.filename)
             )
+            self._watcher = stack.enter_context(Watcher(self._console, self._unobserved).active())
             if not self._prepare(stack, extra_globals or {}, seed):
                 return
             self._emit(Ready())
@@ -110,7 +114,14 @@ class Execution:
         self._skip_to(index)
         self.last_value = self.last_error = None
         statement = self.example.statements[index]
-        observation = self._observe(index, statement)
+        if statement.role == "aside":
+            self._leave_aside = self._leave_aside or self._gaps.snapshot()
+        elif self._leave_aside:
+            self._leave_aside()
+            self._leave_aside = None
+        is_code = statement.role != "comment"
+        observation = self._observe(index, statement) if is_code else Observation()
+        observation = self._watcher.completed(statement, observation)
         if os.getpid() != self._pid:  # The example forked, and its child came back here.
             os._exit(0)
         if self._kernel:
@@ -158,6 +169,7 @@ class Execution:
             self._kernel = stack.enter_context(kernel.started(self._folder))
         self.namespace.update(extra_globals)
         self._gaps = skips.Gaps(self.namespace)
+        self._fragments = Fragments(self.example, self.namespace, self._gaps, self._settings.root)
         if not self._on_error:  # A debugger still needs the names.
             stack.callback(self._release_names, vars(module).keys() if module else set())
         stack.callback(lambda: self._loop and self._loop.close())
@@ -214,7 +226,7 @@ class Execution:
         self._console.begin(statement, self._dialect.silence_is_claim)
         watch.went_online = False
         try:
-            if reason := self._reason_to_skip(statement):
+            if reason := self._reason_to_skip(index, statement):
                 return Observation(skipped=reason)
             tree = self._script.parse(index)
             codes = self._compile(statement, tree)
@@ -233,7 +245,7 @@ class Execution:
                 return self._failed(index, failure, observation)
             return self._succeeded(index, tree, observation)
 
-    def _reason_to_skip(self, statement: Statement) -> str | None:
+    def _reason_to_skip(self, index: int, statement: Statement) -> str | None:
         if self._ended:
             return self._ended
         reason = None if self._plan.unskip else statement.skip
@@ -244,8 +256,13 @@ class Execution:
         if reason:
             # Authors write what follows their own skips to run without them.
             self._gaps.leave(statement.source, reason, spoil=False)
-        elif self._is_ours and (reason := self._gaps.blocking(statement.source)):
-            self._gaps.leave(statement.source, reason, spoil=True, mutates=not statement.claim)
+        elif self._is_ours and (
+            reason := self._gaps.blocking(statement.source) or self._fragments.reason_to_skip(index)
+        ):
+            self._fragments.inspect(statement)
+            self._gaps.leave(
+                statement.source, reason, spoil=True, mutates=not statement.is_documented
+            )
         return reason
 
     def _compile(self, statement: Statement, tree: ast.Module) -> list[CodeType]:
@@ -255,7 +272,9 @@ class Execution:
         body = tree.body
         ends_in_expression = bool(body) and isinstance(body[-1], ast.Expr)
         echoed = len(body) if statement.mode == "single" else int(ends_in_expression)
-        quiet, loud = body[: len(body) - echoed], body[len(body) - echoed :]
+        parts = self._watcher.instrumented(statement, tree, self.namespace)
+        quiet = [node for part in parts[: len(body) - echoed] for node in part]
+        loud = [node for part in parts[len(body) - echoed :] for node in part]
         name = self._script.filename
         codes = [compile(ast.Module(quiet, []), name, "exec", flags, True)] if quiet else []
         return codes + (
@@ -329,10 +348,19 @@ class Execution:
             return replace(observation, skipped=self._ended)
         with watch.paused():
             raised = self._script.describe(error, syntax)
-        claim = statement.claim.text if statement.claim else ""
+        if self._watcher.expects(statement, error):
+            return replace(
+                observation, stderr=f"{observation.stderr}{raised.type}: {raised.message}\n"
+            )
+        shown = statement.claim
+        claim = shown.text if shown and (shown.error or not shown.inferred) else ""
         documented = raised.type.rpartition(".")[2] in claim
         excusable = self._is_ours and not (documented and raised.message[:20] in claim)
-        if excusable and (reason := skips.absent_device(error) or self._gaps.explaining(error)):
+        if excusable and (
+            reason := skips.absent_device(error)
+            or self._gaps.explaining(error)
+            or self._fragments.explaining(index, error)
+        ):
             return self._unable(statement, observation, reason)
         if self._kernel and not documented and (reason := self._kernel.explaining(index, error)):
             return self._unable(statement, observation, reason)
@@ -344,13 +372,13 @@ class Execution:
             if (
                 statement.role == "setup"
                 or self._dialect.stops_at_error
-                or self._policy.stops_at_error
+                or (self._policy.stops_at_error and statement.role != "aside")
             ):
                 self._ended = _AFTER_FAILURE
         return replace(observation, raised=raised)
 
     def _unable(self, statement: Statement, observation: Observation, reason: str) -> Observation:
-        self._gaps.leave(statement.source, reason, spoil=True, mutates=not statement.claim)
+        self._gaps.leave(statement.source, reason, spoil=True, mutates=not statement.is_documented)
         if not self._is_ours:  # The peers have no notion of a statement that needs another.
             self._ended = reason
         return replace(observation, skipped=reason)
@@ -375,7 +403,8 @@ class Execution:
         self._emit(Facts())
         if not self._plan.checks:
             return
-        if findings := undefined_names(self.example, self.namespace, observations):
+        undefined = undefined_names(self.example, self.namespace, observations)
+        if findings := undefined + self._fragments.findings:
             self._emit(Facts(findings))
         if self._observers:
             for facts in self._observers.finish():

@@ -61,6 +61,8 @@ class Script:
         """The place in the docs of a line of compiled code; None for code from elsewhere."""
         if filename != self.filename or not self._starts:
             return None
+        if self._is_file:
+            return self._example.path, line
         index = max(bisect.bisect_right(self._starts, line) - 1, 0)
         statement = self._example.statements[index]
         return statement.path, statement.line + line - self._starts[index]

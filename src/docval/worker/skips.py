@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from types import ModuleType
+from typing import Any
 
 from docval.core.flow import ANY_NAME, GRADIENTS, names_of
 from docval.worker.requirements import needs_device
@@ -88,7 +89,7 @@ def _lacking(match: re.Match[str]) -> str | None:
 class Gaps:
     """The names that lack their documented value, because a statement did not run to its end."""
 
-    def __init__(self, namespace: Mapping[str, object]) -> None:
+    def __init__(self, namespace: dict[str, Any]) -> None:
         self._namespace = namespace
         #: Statements that use one of these are not run.
         self._spoiled: dict[str, str] = {}
@@ -118,10 +119,27 @@ class Gaps:
         return next((reason for name, reason in self._spoiled.items() if name in used), None)
 
     def explaining(self, error: BaseException) -> str | None:
-        if not isinstance(error, NameError) or not error.name:
-            return None
+        return self.reason_for(error.name) if isinstance(error, NameError) and error.name else None
+
+    def reason_for(self, name: str) -> str | None:
+        """Why a name lacks its value, if it does."""
         gaps = self._missing | self._spoiled
-        return gaps.get(error.name) or gaps.get(ANY_NAME)
+        return gaps.get(name) or (None if name in self._namespace else gaps.get(ANY_NAME))
+
+    def spoil(self, names: Iterable[str], reason: str) -> None:
+        self._spoiled.update(dict.fromkeys(names, reason))
+
+    def snapshot(self) -> Callable[[], None]:
+        """A function that puts the namespace and its gaps back as they are now."""
+        tables: list[dict[str, Any]] = [self._namespace, self._spoiled, self._missing]
+        copies = [dict(table) for table in tables]
+
+        def restore() -> None:
+            for table, copy in zip(tables, copies, strict=True):
+                table.clear()
+                table.update(copy)
+
+        return restore
 
     def _is_code(self, name: str) -> bool:
         return name not in self._namespace or isinstance(self._namespace[name], ModuleType | type)
