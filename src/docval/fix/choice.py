@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from docval.core.model import Example, Finding, Outcome, Result, Statement
+from docval.core.model import Claim, Example, Finding, Outcome, Result, Statement
 from docval.fix.ellipses import keep_ellipses
 from docval.sources.rewrite.literals import parse
 from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
@@ -16,16 +16,18 @@ _HEADER = re.compile(r"\s*Traceback \((most recent call|innermost) last\):")
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
 #: After one of these, the numbers that an example prints are themselves in doubt.
 _WRONG_AUTOGRAD = ("gradient", "saved-tensor", "use-after-free")
+#: One line may hold two claims, such as an output and a shape.
+_Place = tuple[str, int, Claim | None]
 
 
 def choose(checked: Iterable[tuple[Example, Result]]) -> tuple[list[Mend], list[Refusal]]:
     """The mends, and the stale claims that are held back. Other failures are in neither."""
-    wishes: dict[tuple[str, int], set[str | None]] = defaultdict(set)
-    mends: dict[tuple[str, int], Mend] = {}
+    wishes: dict[_Place, set[str | None]] = defaultdict(set)
+    mends: dict[_Place, Mend] = {}
     refusals = set()
     for example, result in checked:
         for statement, outcome, obstacle in _statements(example, result):
-            place = statement.path, statement.line
+            place = statement.path, statement.line, statement.claim
             if outcome.state != "skipped" and outcome.replacement is None:
                 wishes[place].add(None)
             if outcome.replacement is None:
@@ -37,10 +39,12 @@ def choose(checked: Iterable[tuple[Example, Result]]) -> tuple[list[Mend], list[
                 wishes[place].add(mends[place].text)
             except Unmendable as reason:
                 wishes[place].add(None)
-                refusals.add(Refusal(*place, str(reason)))
+                refusals.add(Refusal(*place[:2], str(reason)))
     for place in [place for place in mends if len(wishes[place]) > 1]:
         del mends[place]
-        refusals.add(Refusal(*place, "several examples share this text, and they disagree on it"))
+        refusals.add(
+            Refusal(*place[:2], "several examples share this text, and they disagree on it")
+        )
     return list(mends.values()), sorted(refusals)
 
 

@@ -30,9 +30,9 @@ def prove(
             raise Unmendable("writing the output here would change the file's code")
     except (SyntaxError, ValueError):
         raise Unmendable("writing the output here would break the file's syntax") from None
-    wanted = {mend.statement.line: mend.text for mend in mends}
+    wanted = {(mend.statement.line, _claim(mend.statement)): mend.text for mend in mends}
     before, after = (_read(name, data, row, settings) for data in (old, new))
-    expected = [(_source(s), _gist(wanted.get(s.line, _claim(s)))) for s in before]
+    expected = [(_source(s), _gist(wanted.get((s.line, _claim(s)), _claim(s)))) for s in before]
     if expected != [(_source(statement), _gist(_claim(statement))) for statement in after]:
         raise Unmendable("written here, the output would not be read back as it is")
 
