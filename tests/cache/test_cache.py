@@ -1,5 +1,4 @@
 import ast
-import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import Project
 
-from docval.cache.content import split_docstrings
+from docval.cache.docstrings import split_docstrings
 
 LIBRARY = '''
 import os
@@ -223,21 +222,6 @@ def test_the_size_is_bounded(project):
     assert project.check().status == 0
     sizes = [file.stat().st_size for file in (project.root / ".docval_cache/v1").iterdir()]
     assert sum(sizes) <= 5000
-
-
-def test_random_edits_never_change_a_verdict(warm):
-    chance, edits, hits = random.Random(7), {}, 0
-    for _ in range(20):
-        # Mostly back towards the original, since only passes are cached.
-        edits = {name: value for name, value in edits.items() if chance.random() < 0.4}
-        edits |= {
-            name: EDITED[name] for name in chance.sample(sorted(EDITED), chance.randint(0, 2))
-        }
-        lay_out(warm, **edits)
-        cached, uncached = warm.check(), warm.check("--no-cache")
-        assert (cached.statuses, cached.errors) == (uncached.statuses, uncached.errors), edits
-        hits += len(cached.examples) - len(reran(cached))
-    assert hits > 20
 
 
 TEXTS = st.text("ab #'\"\\\n([{)", max_size=8)

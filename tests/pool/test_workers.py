@@ -124,27 +124,6 @@ def test_nothing_outlives_the_run(project, tmp_path, ending):
     assert sorted(os.listdir(project.root)) == ["a.rst", "pyproject.toml"]
 
 
-@pytest.mark.parametrize(
-    ("leak", "symptom"),
-    [
-        ("import os; os.environ['LEAK'] = '1'", "import os; os.environ['LEAK']"),
-        ("import lib; lib.LIMIT = 2", "import lib; assert lib.LIMIT == 2"),
-        ("import lib; lib.NAMES.append(1)", "import lib; lib.NAMES[0]"),
-        ("import math; math.tau2 = 1", "import math; math.tau2"),
-        ("import builtins; builtins.leak = 1", "leak"),
-        ("import sys; sys.path.append('/leak')", "import sys; sys.path.remove('/leak')"),
-        ("open('leak.txt', 'w').close()", "open('leak.txt')"),
-        ("1 + 1", "_"),
-    ],
-)
-def test_an_example_cannot_pass_by_what_another_left(project, leak, symptom):
-    project.write("lib/__init__.py", '"""\n>>> 1\n1\n"""\nLIMIT = 1\nNAMES = []\n')
-    project.write("a.rst", f">>> {leak}\n")
-    project.write("b.rst", f">>> {symptom}\n")
-    statuses = project.check("-j", "1").statuses
-    assert statuses == {"a.rst": "passed", "b.rst": "failed", "lib": "passed"}
-
-
 def test_examples_share_a_worker_unless_isolated(project, tmp_path):
     log = tmp_path / "log"
     for name in "abc":

@@ -2,53 +2,52 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import json
 import re
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from docval.cache.content import Contents, reads_docstrings
+from docval.cache.content import Contents
+from docval.cache.dependencies import DAMAGED, Dependencies, Needs
+from docval.cache.docstrings import reads_docstrings
 from docval.cache.keys import environment_key, example_key
 from docval.cache.store import Store
 from docval.core.config import Settings
 from docval.core.digests import digest
 from docval.core.model import Example, Finding, GradientCheck, ModuleSource, Outcome, Result
 from docval.core.paths import is_installed
-from docval.core.plain import from_plain, to_compact
 from docval.protocol.messages import Inputs
 
 T = TypeVar("T")
 Placed = TypeVar("Placed", Finding, Outcome, GradientCheck)
+#: Imports modules, and gives the examples in their docstrings.
+Reader = Callable[[Sequence[ModuleSource]], tuple[list[Example], Inputs]]
+
+#: The environment's key and some needs.
+Snapshot = tuple[str, Needs]
 
 _HISTORY = "history"
 #: Ids of removed examples are forgotten once there are this many.
 _MOST_REMEMBERED = 50_000
 _PROSE = re.compile(r"[A-Za-z]{2,}\s+[A-Za-z]+")
-_KINDS = {
-    "code": "the code in {} changed",
-    "text": "{} changed, and its docstrings may be read",
-    "file": "{} changed",
-    "folder": "the files in {} changed",
-    "variable": "the environment variable {} changed",
-    "module": "the module {} appeared or went",
-}
 
 
 @dataclass(frozen=True)
 class _Entry:
-    #: The digest of each dependency.
-    needs: dict[str, str]
+    #: The name of its `Needs` in the store.
+    needs: str
+    #: The project's functions that it ran; None where any may have.
+    calls: tuple[str, ...] | None
     result: Result
 
 
 @dataclass(frozen=True)
 class _Collection:
-    needs: dict[str, str]
+    needs: Needs
+    calls: tuple[str, ...] | None
     examples: tuple[Example, ...]
 
 
@@ -79,10 +78,15 @@ class Cache:
         self._started = time.time_ns()
         self._lock = threading.RLock()
         self._results: list[tuple[Example, Result, Inputs]] = []
-        self._collections: list[tuple[str, list[Example], Inputs]] = []
+        #: Each with the needs of the stored one that it renews, or else with its own inputs.
+        self._collections: list[tuple[str, list[Example], Inputs | _Collection]] = []
         self._example_keys: dict[str, tuple[Example, str]] = {}
         #: Why each example that was looked up had to run.
         self.misses: dict[str, str] = {}
+        #: The files and folders that examples read, now or when they were cached.
+        self.paths_read: set[str] = set()
+        #: The files that the examples wrote.
+        self.paths_written: set[str] = set()
 
     @functools.cached_property
     def history(self) -> _History:
@@ -97,40 +101,27 @@ class Cache:
         entry = self._entry(example)
         return _moved(entry.result, example) if entry else None
 
-    def collection(self, modules: Sequence[ModuleSource]) -> list[Example] | None:
-        """The examples in these modules' docstrings, if nothing has changed at all."""
+    def collection(self, modules: Sequence[ModuleSource], read: Reader) -> list[Example]:
+        """The examples in these modules' docstrings. `read` is asked for what may have changed."""
         if not self._settings.cache:
-            return None
-        entry = self._load(self._collection_name(modules), _Collection)
-        if entry is None or self._stale(entry.needs):
-            return None
-        current = {
-            (module.name, self._settings.relative(module.file)): module for module in modules
-        }
-        examples = []
-        for example in entry.examples:
-            if module := example.module:
-                root = module.import_root and str(
-                    (self._settings.root / module.import_root).resolve()
-                )
-                moved = replace(
-                    module, file=str(self._settings.root / module.file), import_root=root
-                )
-                example = replace(example, module=current.get((module.name, module.file), moved))
-            examples.append(example)
-        return examples
+            examples, inputs = read(modules)
+            self._note(inputs)
+            return examples
+        name = self._collection_name(modules)
+        entry = self._store.load(name, _Collection)
+        if entry and (kept := self._restore(name, entry, modules, read)) is not None:
+            return kept
+        examples, inputs = read(modules)
+        self._note(inputs)
+        if not inputs.untraceable:
+            code = {module.top_level for module in modules if not is_installed(module.file)}
+            self._collections.append((name, examples, inputs | Inputs(code=frozenset(code))))
+        return list(examples)
 
     def add_result(self, example: Example, result: Result, inputs: Inputs) -> None:
+        self._note(inputs)
         if self._settings.cache:
             self._results.append((example, result, inputs))
-
-    def add_collection(
-        self, modules: Sequence[ModuleSource], examples: list[Example], inputs: Inputs
-    ) -> None:
-        if self._settings.cache and not inputs.untraceable:
-            code = {module.top_level for module in modules if not is_installed(module.file)}
-            inputs |= Inputs(code=frozenset(code))
-            self._collections.append((self._collection_name(modules), examples, inputs))
 
     def attach(self, example: Example, data: bytes) -> None:
         """Keep bytes with an example's cached result, for as long as that result holds."""
@@ -141,6 +132,15 @@ class Cache:
         name = self._attachment_name(example)
         return self._store.read(name) if name else None
 
+    def snapshot(self, inputs: Inputs, since: int) -> Snapshot | None:
+        """Inputs as they are now; None if any was edited after `since`, in nanoseconds."""
+        needs = self._dependencies.needs(inputs, with_docstrings=True)
+        return None if self._dependencies.edited_since(needs, since) else (self._key, needs)
+
+    def is_unchanged(self, snapshot: Snapshot) -> bool:
+        key, needs = snapshot
+        return key == self._key and self._dependencies.renewed(needs) == needs
+
     def save(self, slow_imports: Sequence[str] = (), device: str | None = None) -> None:
         """Write what was added. Digests are taken anew, to notice edits made during the run."""
         with self._lock:
@@ -149,10 +149,11 @@ class Cache:
             if not results and not collections:
                 return
             environment, self._contents = self._environment, Contents(self._settings)
-            for name, examples, inputs in collections:
-                needs = self._needs(inputs, whole=True)
-                if not self._edited(needs):
-                    self._dump(name, _Collection(needs, tuple(map(self._portable, examples))))
+            self._dependencies = Dependencies(
+                self._contents, self._store, self._key, self.paths_read
+            )
+            for collection in collections:
+                self._keep_collection(*collection)
             earlier = self._load(_HISTORY, _History) or _History()  # Another run may have added.
             runs = dict(earlier.runs)
             for example, result, inputs in results:
@@ -166,7 +167,7 @@ class Cache:
             imports = tuple(slow_imports) or earlier.slow_imports
             environments = {key: parts for key, parts in known.items() if key in used}
             self.history = _History(runs, environments, imports, device or "cpu")
-            self._dump(_HISTORY, self.history)
+            self._store.dump(_HISTORY, self.history)
 
     def close(self) -> None:
         self._store.trim()
@@ -178,6 +179,14 @@ class Cache:
     @functools.cached_property
     def _key(self) -> str:
         return digest(*self._environment.values())
+
+    @functools.cached_property
+    def _dependencies(self) -> Dependencies:
+        return Dependencies(self._contents, self._store, self._key, self.paths_read)
+
+    def _note(self, inputs: Inputs) -> None:
+        self.paths_read.update(inputs.code, inputs.files, inputs.folders)
+        self.paths_written.update(inputs.written)
 
     def _example_key(self, example: Example) -> str:
         known = self._example_keys.get(example.id)
@@ -191,18 +200,14 @@ class Cache:
             return None
         with self._lock:
             key = self._example_key(example)
-            entry = self._load(digest(key, self._key), _Entry)
-            if miss := self._stale(entry.needs) if entry else self._explain(example, key):
+            if entry := self._store.load(digest(key, self._key), _Entry):
+                miss = self._dependencies.changes_of(entry.needs).reaching(entry.calls)
+            else:
+                miss = self._explain(example, key)
+            if miss:
                 self.misses[example.id] = miss
                 return None
             return entry
-
-    def _stale(self, needs: dict[str, str]) -> str | None:
-        for dependency, value in needs.items():
-            if self._contents.value(dependency) != value:
-                kind, _, name = dependency.partition(":")
-                return _KINDS[kind].format(name)
-        return None
 
     def _explain(self, example: Example, key: str) -> str:
         last = self.history.runs.get(example.id)
@@ -212,35 +217,30 @@ class Cache:
             return "the example changed"
         earlier = self.history.environments.get(last.environment, {})
         changed = [part for part, value in self._environment.items() if earlier.get(part) != value]
-        return (
-            f"{changed[0]} changed" if changed else last.refusal or "its entry is gone or damaged"
-        )
+        return f"{changed[0]} changed" if changed else last.refusal or DAMAGED
 
     def _keep(self, example: Example, key: str, result: Result, inputs: Inputs) -> str:
         """Store a result, or say why not."""
-        name = digest(key, self._key)
+        name, dependencies = digest(key, self._key), self._dependencies
         if result.status in ("failed", "flaky"):
             self._store.remove(name)
             return "it failed last time"
         if inputs.untraceable:
             return inputs.untraceable
-        needs = self._needs(inputs, whole=self._reads_docstrings(example, inputs))
-        if edited := self._edited(needs):
+        needs = dependencies.needs(inputs, self._reads_docstrings(example, inputs))
+        if edited := dependencies.edited_since(needs, self._started):
             return f"{edited} changed while it ran"
-        self._dump(name, _Entry(needs, result))
+        calls = dependencies.calls(inputs.calls, inputs)
+        self._store.dump(name, _Entry(dependencies.store(needs), calls, result))
         return ""
 
     def _reads_docstrings(self, example: Example, inputs: Inputs) -> bool:
         if not inputs.code:
             return False
         sources = [self._settings.setup, *(statement.source for statement in example.statements)]
-        units = [self._contents.code(self._relative(path)) for path in inputs.code]
-        source = "\n".join(sources)
-        if (
-            "getsource" in source
-            or reads_docstrings(source)
-            or any(u.reads_docstrings for u in units)
-        ):
+        units = [self._contents.code(self._contents.relative(path)) for path in inputs.code]
+        source = "\n".join(sources).encode(errors="replace")
+        if reads_docstrings(source) or any(unit.reads_docstrings for unit in units):
             return True
         # Another library, such as click, may be the one that reads them.
         claims = (statement.claim.text for statement in example.statements if statement.claim)
@@ -248,55 +248,75 @@ class Cache:
         summaries = (summary for unit in units for summary in unit.summaries if " " in summary)
         return bool(_PROSE.search(shown)) and any(summary in shown for summary in summaries)
 
-    def _needs(self, inputs: Inputs, whole: bool) -> dict[str, str]:
-        paths = {
-            "text" if whole else "code": inputs.code,
-            "file": inputs.files,
-            "folder": inputs.folders,
-        }
-        names = [f"{kind}:{self._relative(path)}" for kind in paths for path in paths[kind]]
-        names += [f"variable:{name}" for name in inputs.variables]
-        names += [f"module:{name}" for name in inputs.absent]
-        return {name: self._contents.value(name) for name in sorted(names)}
+    def _restore(
+        self, name: str, entry: _Collection, modules: Sequence[ModuleSource], read: Reader
+    ) -> list[Example] | None:
+        """A stored collection, if at most the bodies of functions have changed since."""
+        changes = self._dependencies.changes(entry.needs)
+        if changes.reaching(entry.calls):
+            return None
+        relative = self._contents.relative
+        current = {(module.name, relative(module.file)): module for module in modules}
+        examples = [self._localised(example, current) for example in entry.examples]
+        if not changes.files:
+            return examples
+        # The examples of the edited files have moved, so only those files are read again.
+        edited = [module for (_, file), module in current.items() if file in changes.files]
+        moved = [e for e in (read(edited)[0] if edited else ()) if e.path in changes.files]
+        stale = [example for example in examples if example.path in changes.files]
+        if sorted(map(self._example_key, stale)) != sorted(map(self._example_key, moved)):
+            return None
+        examples = [example for example in examples if example.path not in changes.files] + moved
+        examples.sort(key=lambda example: (example.path, example.line, example.id))
+        self._collections.append((name, examples, entry))
+        return list(examples)
 
-    @functools.cached_property
-    def _relative(self) -> functools._lru_cache_wrapper[str]:
-        return functools.cache(self._settings.relative)
-
-    def _edited(self, needs: dict[str, str]) -> str | None:
-        edited = (name for name in needs if self._contents.changed_at(name) > self._started)
-        return next((name.partition(":")[2] for name in edited), None)
+    def _keep_collection(
+        self, name: str, examples: list[Example], basis: Inputs | _Collection
+    ) -> None:
+        dependencies = self._dependencies
+        if isinstance(basis, Inputs):
+            needs = dependencies.needs(basis, with_docstrings=True)
+            calls = dependencies.calls(basis.calls, basis)
+        else:
+            needs, calls = dependencies.renewed(basis.needs), basis.calls
+        if not dependencies.edited_since(needs, self._started):
+            dependencies.store(needs)
+            self._store.dump(name, _Collection(needs, calls, tuple(map(self._portable, examples))))
 
     def _portable(self, example: Example) -> Example:
         if not (module := example.module):
             return example
-        root = module.import_root and self._relative(module.import_root)
+        relative = self._contents.relative
+        root = module.import_root and relative(module.import_root)
         return replace(
-            example, module=replace(module, file=self._relative(module.file), import_root=root)
+            example, module=replace(module, file=relative(module.file), import_root=root)
         )
 
+    def _localised(self, example: Example, current: dict[tuple[str, str], ModuleSource]) -> Example:
+        """Undo `_portable`. `current` has the modules by name and portable file."""
+        if not (module := example.module):
+            return example
+        if (module.name, module.file) not in current:
+            root = self._settings.root
+            folder = module.import_root and str((root / module.import_root).resolve())
+            return replace(
+                example, module=replace(module, file=str(root / module.file), import_root=folder)
+            )
+        return replace(example, module=current[module.name, module.file])
+
     def _collection_name(self, modules: Sequence[ModuleSource]) -> str:
-        names = [f"{m.name} {m.walked} {self._relative(m.file)}" for m in modules]
+        names = [f"{m.name} {m.walked} {self._contents.relative(m.file)}" for m in modules]
         installed = sorted({module.top_level for module in modules if is_installed(module.file)})
         packages = [self._contents.value(f"installed:{folder}") for folder in installed]
         return digest(self._key, *names, *packages, *self._settings.exclude)
 
     def _attachment_name(self, example: Example) -> str | None:
-        if entry := self._entry(example):
-            key = self._example_key(example)
-            return digest(key, self._key, json.dumps(entry.needs))
-        return None
+        entry = self._entry(example)
+        return entry and digest(self._example_key(example), self._key, entry.needs)
 
     def _load(self, name: str, kind: type[T]) -> T | None:
-        if self._settings.cache and (data := self._store.read(name)):
-            with contextlib.suppress(ValueError):
-                return from_plain(kind, json.loads(data))
-        return None
-
-    def _dump(self, name: str, value: object) -> None:
-        self._store.write(
-            name, json.dumps(value, default=to_compact, separators=(",", ":")).encode()
-        )
+        return self._store.load(name, kind) if self._settings.cache else None
 
 
 def _moved(result: Result, example: Example) -> Result:
@@ -309,7 +329,7 @@ def _moved(result: Result, example: Example) -> Result:
 
     def move(item: Placed) -> Placed:
         above = [(line, by) for path, line, by in shifts if path == item.path and line <= item.line]
-        return replace(item, line=item.line + max(above, default=(0, 0))[1])
+        return replace(item, line=item.line + max(above, default=shifts[0])[-1])
 
     outcomes = zip(result.outcomes, example.statements, strict=False)
     return replace(

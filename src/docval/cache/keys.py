@@ -16,18 +16,18 @@ from pathlib import Path
 from typing import Any
 
 import docval
-from docval.cache.content import Contents, module_in
+from docval.cache.content import Contents
 from docval.core import machine
 from docval.core.conditions import memory_of, variable_of
 from docval.core.config import Settings
 from docval.core.digests import digest
 from docval.core.model import Example, ModuleSource
 from docval.core.paths import is_installed
-from docval.core.plain import to_plain
 
 #: These choose, schedule or report examples, and change no verdict.
 _NO_VERDICT = {
     *("root", "paths", "modules", "exclude", "gallery", "jobs", "start_method", "shard"),
+    "total_memory",
     *("scheduler", "durations", "cache", "cache_size", "known_failures", "fail_under", "strict"),
     *("json", "junit", "warn_only", "marks", "report_page", "preview", "hints"),
 }
@@ -66,32 +66,30 @@ def _record(file: Path) -> str:
 
 def environment_key(settings: Settings, contents: Contents) -> dict[str, str]:
     """By what a miss is blamed on."""
-    options = {k: v for k, v in to_plain(settings).items() if k not in _NO_VERDICT}
+    options = {k: v for k, v in vars(settings).items() if k not in _NO_VERDICT}
     folder = settings.peer.folder and settings.relative(settings.peer.folder)
     options["peer"] = dataclasses.replace(settings.peer, argv=(), folder=folder)
     variables = sorted({*filter(_VARIABLES.fullmatch, os.environ), *settings.cache_env})
     packages = installed_packages()
-    # A new file of the project may hide a module that examples import.
-    names = {*sys.stdlib_module_names, *(name.partition("-")[0].lower() for name in packages)}
-    hiding = [
-        name
-        for folder in contents.folders
-        for name in sorted(names & _names_in(folder))
-        if module_in(Path(folder), name)
-    ]
     return {
         "a setting": digest(json.dumps(options, default=_portable, sort_keys=True)),
-        "an installed package": digest(json.dumps(packages, sort_keys=True), *hiding),
+        "an installed package": digest(json.dumps(packages, sort_keys=True), *_checkouts(settings)),
         "the device": digest(machine.devices()),
         "the environment": digest(*(n + contents.value(f"variable:{n}") for n in variables)),
         "a declared input": digest(*(contents.value(f"glob:{g}") for g in settings.cache_inputs)),
     }
 
 
-def _names_in(folder: str) -> set[str]:
-    with contextlib.suppress(OSError):
-        return {name.removesuffix(".py") for name in os.listdir(folder)}
-    return set()
+def _checkouts(settings: Settings) -> list[str]:
+    """Where editable installs and `PYTHONPATH` point, with this project's root left unnamed."""
+    folders = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    places = [os.path.abspath(folder) for folder in folders]
+    for folder in (Path(folder) for folder in sys.path if is_installed(folder + os.sep)):
+        for file in sorted([*folder.glob("*.pth"), *folder.glob("_*editable*.py")]):
+            with contextlib.suppress(OSError):
+                places.append(file.read_text(errors="replace"))
+    root = re.compile(rf"{re.escape(str(settings.root))}(?![\w.-])")
+    return [root.sub("", place) for place in places]
 
 
 def example_key(example: Example, settings: Settings, contents: Contents) -> str:

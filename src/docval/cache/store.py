@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import shutil
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from docval.core.digests import digest
+
+T = TypeVar("T")
 
 FOLDER = ".docval_cache"
 #: The format's version. Entries of another version are never read, and are evicted in time.
@@ -45,6 +51,21 @@ class Store:
             with open(f"{self._entries}/{name}", "wb") as file:
                 file.write(digest(name, data).encode() + b"\n" + data)
 
+    def load(self, name: str, kind: type[T]) -> T | None:
+        if data := self.read(name):
+            with contextlib.suppress(ValueError):
+                return msgspec.convert(json.loads(data), kind)
+        return None
+
+    def dump(self, name: str, value: object) -> None:
+        self.write(name, _encode(value))
+
+    def add(self, value: object) -> str:
+        """Keep a value under the digest of its content, and give that name."""
+        data = _encode(value)
+        self.write(name := digest(data), data)
+        return name
+
     def remove(self, name: str) -> None:
         with contextlib.suppress(OSError):
             (self._entries / name).unlink()
@@ -68,6 +89,11 @@ class Store:
             shutil.rmtree(path, ignore_errors=True)
             with contextlib.suppress(OSError):
                 path.unlink()
+
+
+def _encode(value: object) -> bytes:
+    # msgspec's own JSON refuses the lone surrogates that stand for undecodable bytes.
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()
 
 
 def _weigh(file: Path) -> tuple[float, int]:

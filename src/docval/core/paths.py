@@ -25,6 +25,11 @@ def is_installed(path: str) -> bool:
     return path.startswith(_INSTALLED)
 
 
+def lies_in(path: str, place: str) -> bool:
+    """Whether a path is that of a file or folder, or is below it."""
+    return path == place or path.startswith(place + os.sep)
+
+
 def search_path(settings: Settings) -> tuple[list[str], list[str]]:
     """The folders that examples find before the installed packages, and those after them."""
     first = [os.path.normpath(settings.root / folder) for folder in settings.python_path]

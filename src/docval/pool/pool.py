@@ -19,6 +19,7 @@ from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageE
 from docval.pool import disk
 from docval.pool.memory import Budget, Evicted
 from docval.pool.processes import Server, Stopped, Worker
+from docval.pool.scheduling import may_use_unimported
 from docval.protocol.messages import CollectJob, Done, Importing, Inputs, Preload, RunJob
 from docval.protocol.tracing import Tracer, import_limit
 
@@ -99,6 +100,9 @@ class Pool:
 
         alone = self._settings.isolate or job.example.policy.fresh_worker
         worker = self._take(fresh=job.plan.fresh or alone)
+        if may_use_unimported(job.example, self._settings, worker.submodules):
+            self._retire(worker, with_descendants=False)
+            worker = self._take(fresh=True)
         tracer = Tracer(job.example, self._settings, fresh=worker.jobs == 0)
         worker.jobs += 1
         last = alone or (job.plan.fresh and bool(self._idle))
@@ -130,7 +134,8 @@ class Pool:
         self.slow_imports.update(dict.fromkeys(sorted(event.slow_imports)))
         self.want(map(Preload, sorted(event.slow_imports)))
         grown = trace.seconds > 0.05 and worker.resident() - self._sizes[worker.pid] > _MOST_GROWTH
-        if not (last or event.leftover or grown):
+        if not (last or event.leak or grown):
+            worker.submodules.update(event.submodules)
             self._idle.append(worker)
         else:
             self._retire(worker, with_descendants=bool(event.inputs.untraceable) and alone)

@@ -187,6 +187,8 @@ class Worker:
         self._process = process
         self.pid = process.pid
         self.jobs = 0
+        #: Those that its jobs imported. They stay, as attributes of their packages.
+        self.submodules: set[str] = set()
         self.folder = folder
         self._connection = connection
         self._poll = select.poll()

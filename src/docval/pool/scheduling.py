@@ -8,7 +8,7 @@ import importlib.util
 import re
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 
 from docval.core import machine
@@ -23,6 +23,8 @@ from docval.protocol.messages import Preload
 _WORTH_SORTING_SECONDS = 0.2
 _NAMES_DEVICE = re.compile(r"\b(?:cuda|mps|xpu|accelerator)\b")
 _PORT_TAKEN = re.compile(r"[Aa]ddress already in use|EADDRINUSE")
+_IMPORTED = re.compile(r"^[ \t]*(?:from|import) +([\w.]+)", re.MULTILINE)
+_ATTRIBUTE = re.compile(r"[.'\"](\w+)")
 _NAMES_TORCH = re.compile(rb"\btorch\b")
 
 
@@ -109,6 +111,24 @@ class Gate:
         return not taken or not demand.memory or taken + demand.memory <= self._memory
 
 
+def may_use_unimported(example: Example, settings: Settings, submodules: Set[str]) -> bool:
+    """Whether an example may reach one of these through its package, without importing it.
+
+    That would work only after another example has imported it, so it needs a fresh worker.
+    """
+    if not submodules:
+        return False
+    source = "\n".join([settings.setup, *(statement.source for statement in example.statements)])
+    imported = " ".join([*_IMPORTED.findall(source), example.module.name if example.module else ""])
+    attributes = set(_ATTRIBUTE.findall(source))
+    return any(
+        not re.search(rf"(?<![\w.]){re.escape(name)}\b", imported)
+        and (example.module or name.partition(".")[0] in source)
+        for name in submodules
+        if name.rpartition(".")[2] in attributes
+    )
+
+
 def preloads_for_modules(modules: Sequence[ModuleSource]) -> list[Preload]:
     """torch, where a module names it, and the modules' packages."""
     packages = {m.name.partition(".")[0]: m for m in modules if m.top_level != m.file}
@@ -147,7 +167,6 @@ def _torch() -> list[Preload]:
     return [Preload("torch")] if importlib.util.find_spec("torch") else []
 
 
-@functools.cache
 def _names_torch(file: str) -> bool:
     return bool(_NAMES_TORCH.search(_read(file)))
 

@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import ipaddress
+import linecache
 import os
 import re
 import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import FrameType, ModuleType
+from importlib.machinery import SourceFileLoader
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import docval
-from docval.core.paths import is_installed
-from docval.protocol.messages import Inputs
+from docval.core.paths import is_installed, lies_in
+from docval.protocol.messages import ALL_VARIABLES, Function, Inputs
+from docval.worker.coverage import FunctionCoverage
 
 _OURS = os.path.dirname(docval.__file__) + os.sep
-_READS_SOURCE = ("importlib", "linecache", "tokenize", "zipimport")
-_WRAPS_ENVIRON = ("os", "collections.abc", "_collections_abc")
+_WRAPS_ENVIRON = ("os", "posixpath", "collections.abc", "_collections_abc")
 
 
 class Offline(BaseException):
     """An attempt to reach another machine. No retry loop's `except Exception` stops this."""
 
 
+def attributes_of(module: object) -> dict[str, Any]:
+    """A module's globals, without waking a lazy one."""
+    return object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
+
+
 def own_code(module: ModuleType | None) -> list[str]:
     """The folders or file of a top-level module that is not installed."""
-    attributes = (
-        object.__getattribute__(module, "__dict__") if isinstance(module, ModuleType) else {}
-    )
+    attributes = attributes_of(module)
     places = list(attributes.get("__path__") or [attributes.get("__file__")])
     places = [os.path.abspath(place) for place in places if isinstance(place, str)]
     return [p for p in places if not is_installed(p) and p + os.sep != _OURS and os.path.exists(p)]
@@ -44,20 +50,30 @@ class _Watch:
         self._hooked = False
         self._recording = False
         self._ignored: tuple[str, ...] = ()
+        #: Files with this ending are not noted for now.
+        self._paused: str | None = None
+        #: The source and bytecode files that a loader is reading.
+        self._loading: set[str] = set()
+        self._calls = FunctionCoverage(enabled=False)
         # These outlive an example, as whatever a library keeps of them does.
         self._files: set[str] = set()
         self._folders: set[str] = set()
         self._variables: set[str] = set()
-        self._absent: set[str] = set()
+        self._imports: set[str] = set()
+        self._search_path: set[str] = set()
+        self._import_calls: set[Function] = set()
         self._code: set[str] = set()
         self._modules: dict[str, ModuleType] = {}
-        #: A module may have taken the place of another in `sys.modules`.
-        self._loaded = False
+        #: The project's source files that were loaded, and the ones not yet in `_code`.
+        self._sources: set[str] = set()
+        self._new_sources: list[str] = []
         self._written: set[str] = set()
         self._untraceable: str | None = None
         self._handlers: dict[str, Callable[..., None]] = {
             "import": self._imported,
             "open": self._opened,
+            "object.__getattr__": self._inspected,
+            "code.__new__": self._made_code,
             "os.listdir": self._listed,
             "os.scandir": self._listed,
             "os.remove": self._removed,
@@ -86,58 +102,125 @@ class _Watch:
 
         sys.addaudithook(audit)
 
-    def record(self, ignored: Sequence[str]) -> None:
+    def record(self, ignored: Sequence[str], with_calls: bool) -> None:
         """Start to note inputs, but for files in the `ignored` folders."""
         self.hook()
         self._recording = True
+        self._calls = FunctionCoverage(with_calls)
         system = ("/proc", "/sys", "/dev", _OURS.rstrip(os.sep))
         self._ignored = tuple(folder + os.sep for folder in (*ignored, *system))
-        sys.meta_path.append(self)
-        read = type(os.environ).__getitem__
+        sys.meta_path.insert(0, self)
+        self._record_variables()
+        self._record_sources()
 
-        def read_and_note(environ: Any, name: Any) -> Any:
-            caller = _caller(sys._getframe(1), _WRAPS_ENVIRON)
-            file = caller.f_code.co_filename if caller else "<frozen"
-            if not is_installed(file) and not file.startswith((_OURS, "<frozen")):
-                self._variables.add(os.fsdecode(name))
-            return read(environ, name)
+    def _record_variables(self) -> None:
+        kind: Any = type(os.environ)
 
-        type(os.environ).__getitem__ = read_and_note  # type: ignore[method-assign]
+        def noting(method: Callable[..., object]) -> Callable[..., object]:
+            def call(environ: object, *name: str | bytes) -> object:
+                caller = _caller(sys._getframe(1), _WRAPS_ENVIRON)
+                file = caller.f_code.co_filename if caller else "<frozen"
+                if not is_installed(file) and not file.startswith((_OURS, "<frozen")):
+                    self._variables.add(os.fsdecode(name[0]) if name else ALL_VARIABLES)
+                return method(environ, *name)
+
+            return call
+
+        for name in ("__getitem__", "__iter__", "__len__", "__repr__"):
+            setattr(kind, name, noting(getattr(kind, name)))
+
+    def _record_sources(self) -> None:
+        get_code = SourceFileLoader.get_code
+
+        def get_noted_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+            if not (file := self._outside(loader.path)):
+                return get_code(loader, fullname)
+            self._sources.add(file)
+            self._new_sources.append(file)
+            reading = {file, importlib.util.cache_from_source(file)}
+            self._loading |= reading
+            try:
+                if code := get_code(loader, fullname):
+                    self._calls.add_module(code, file)
+                return code
+            finally:
+                self._loading -= reading
+
+        SourceFileLoader.get_code = get_noted_code  # type: ignore[method-assign, assignment]
 
     def begin(self) -> None:
         self._written.clear()
         self._untraceable = None
 
-    def inputs(self) -> Inputs:
-        if not self._recording:
-            return Inputs(untraceable="the cache is off")
+    def settle_imports(self) -> None:
+        """Note the modules that have arrived, and count what ran meanwhile as run at import."""
         # Comparing the modules themselves would make a fork copy every page that holds one.
-        if self._loaded or len(self._modules) != len(sys.modules):
-            self._loaded = False
-            earlier, self._modules = self._modules, sys.modules.copy()
-            for name, module in self._modules.items():
-                if "." not in name and name[:2] != "__" and earlier.get(name) is not module:
-                    self._code.update(own_code(module))
+        if not self._new_sources and len(self._modules) == len(sys.modules):
+            return
+        earlier, self._modules = self._modules, sys.modules.copy()
+        arrived = {n: m for n, m in self._modules.items() if earlier.get(n) is not m}
+        for name, module in arrived.items():
+            if "." not in name and name[:2] != "__":
+                self._code.update(own_code(module))
+            # Another loader than Python's own may have read it unseen.
+            file = self._outside(attributes_of(module).get("__file__"))
+            if file and file not in self._sources and os.path.isfile(file):
+                self._files.add(file)
+        if self._new_sources:
+            self._import_calls |= self._calls.take() or set()
+        # These were loaded by their path, or have left `sys.modules` again.
+        for file in self._new_sources:
+            if not any(lies_in(file, place) for place in self._code):
+                self._code.add(file.removesuffix(f"{os.sep}__init__.py"))
+        self._new_sources.clear()
+
+    def inputs(self) -> Inputs:
+        """All that was taken since the server started, and the calls since this was last asked."""
+        self.settle_imports()
         if "multiprocessing.popen_spawn_posix" in sys.modules:  # It raises no audit event.
             self._untraceable = "it starts a process"
-        sets = (self._code, self._files, self._folders, self._variables, self._absent)
-        code, files, folders, variables, absent = map(frozenset, sets)
-        return Inputs(code, files, folders, variables, absent, self._untraceable)
+        return Inputs(
+            frozenset(self._code),
+            frozenset(self._files),
+            frozenset(self._folders),
+            frozenset(self._variables),
+            frozenset(self._imports),
+            frozenset(self._search_path),
+            frozenset(self._import_calls),
+            self._calls.take(),
+            frozenset(self._written),
+            self._untraceable,
+        )
+
+    def count(self) -> int:
+        """How many packages and files have been used."""
+        return len(self._code) + len(self._files)
+
+    @property
+    def follows_calls(self) -> bool:
+        return self._calls.is_complete
 
     @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
-        recording, self._recording = self._recording, False
+    def paused(self, ending: str | None = "") -> Iterator[None]:
+        """Leave out what docval itself reads: the files whose names end so. None lifts a pause."""
+        before, self._paused = self._paused, ending
+        known = set(linecache.cache)
         try:
             yield
         finally:
-            self._recording = recording
+            self._paused = before
+            for name in linecache.cache.keys() - known:  # Or an example would read it unseen.
+                if name[:1] != "<" and not is_installed(name):
+                    del linecache.cache[name]
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        """As the last finder, this hears only of modules that the others did not find."""
+        """As the first finder, this hears of every module that is looked for."""
         if path is None:
-            self._absent.add(name)
+            self._imports.add(name)
+            self._search_path.update(filter(None, map(self._outside, sys.path)))
 
     def _outside(self, path: object) -> str | None:
+        """The absolute path, unless it belongs to an installation, the system or docval."""
         if not self._recording or not isinstance(path, str | bytes | os.PathLike):
             return None
         try:
@@ -147,23 +230,36 @@ class _Watch:
         inside = absolute + os.sep
         return None if is_installed(inside) or inside.startswith(self._ignored) else absolute
 
-    def _imported(self, *_: object) -> None:
-        self._loaded = True
+    def _imported(self, name: str, extension_file: str | None, *_: object) -> None:
+        if file := self._outside(extension_file):
+            self._files.add(file)
+
+    def _inspected(self, owner: Any, attribute: str) -> None:
+        """torch.fx, torch.compile and the like run a copy of a function, or interpret its code."""
+        if attribute == "__code__" and self._paused is None:
+            self._calls.add_inspection(owner)
+
+    def _made_code(self, *_: object) -> None:
+        """torch.compile also replaces frames without a look at their functions."""
+        if self._recording and not _inside_installed_import():
+            self._calls.give_up()
 
     def _opened(self, path: object, mode: object, flags: int) -> None:
-        if not (file := self._outside(path)) or os.path.isdir(file):
+        file = self._outside(path)
+        if not file or file in self._loading or os.path.isdir(file):
             return
-        if _called_by(_READS_SOURCE):
-            self._loaded = True
-        elif flags & (os.O_TRUNC | os.O_EXCL) or flags & os.O_ACCMODE == os.O_WRONLY:
-            if not flags & os.O_APPEND:
+        if flags & (os.O_TRUNC | os.O_EXCL) or flags & os.O_ACCMODE == os.O_WRONLY:
+            if not flags & os.O_APPEND and "__pycache__" not in file:
                 self._written.add(file)
-        elif file not in self._written:
+        elif file not in self._written and (
+            self._paused is None or not file.endswith(self._paused)
+        ):
             self._files.add(file)
 
     def _listed(self, path: object) -> None:
         folder = self._outside("." if path is None else path)
-        if folder and not _called_by((*_READS_SOURCE, "pkgutil")):
+        # What the import system finds in a folder follows from `_imports`.
+        if folder and self._paused != "" and not _called_by_importlib():
             self._folders.add(folder)
 
     def _removed(self, path: object, *_: object) -> None:
@@ -208,10 +304,10 @@ def _caller(frame: FrameType | None, skipped: tuple[str, ...]) -> FrameType | No
     return frame
 
 
-def _called_by(packages: tuple[str, ...]) -> bool:
+def _called_by_importlib() -> bool:
     frame = _caller(sys._getframe(1), (__name__,))
     name = _package(frame).removeprefix("_frozen_") if frame else ""
-    return name.startswith(packages)
+    return name.startswith("importlib")
 
 
 def _inside_installed_import() -> bool:

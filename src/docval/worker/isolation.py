@@ -1,29 +1,43 @@
-"""Tells whether an example left something behind that the next one could notice."""
+"""Tells whether an example changed something that the next one in its worker could notice."""
 
 from __future__ import annotations
 
 import contextlib
+import decimal
 import gc
+import locale
+import logging
 import os
 import re
+import resource
 import signal
+import socket
 import sys
+import tempfile
 import threading
+from collections.abc import Iterable
 from types import ModuleType
-from typing import Any
 
 from docval.core.model import Example
-from docval.worker.inputs import own_code
+from docval.worker.inputs import attributes_of, own_code
+from docval.worker.module_state import ModuleState
 
 _IMPORTED = re.compile(r"\b(?:import|from)\s+([\w.]+)")
-#: The one that we set around an example, and the one where torch notes its compiler's folder.
-_PASSING_VARIABLES = {b"no_proxy", b"TORCHINDUCTOR_CACHE_DIR"}
+#: We set this one around an example.
+_OUR_VARIABLE = b"no_proxy"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGCHLD, signal.SIGUSR1)
+_LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_CPU, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE)
 
 
 def library_settings() -> dict[str, object]:
-    """The global settings of libraries. torch and NumPy have none until they are loaded."""
-    found: dict[str, object] = {"decimal": (28, "ROUND_HALF_EVEN"), "logging": (30, 0, 0)}
+    """The global settings of libraries. Those that are not loaded have none."""
+    context = decimal.getcontext().copy()
+    context.clear_flags()
+    root = logging.getLogger()
+    found: dict[str, object] = {
+        "decimal": repr(context),
+        "logging": (root.level, len(root.handlers), root.manager.disable),
+    }
     if "torch" in sys.modules:
         from docval.pytorch import runtime, state
 
@@ -31,26 +45,52 @@ def library_settings() -> dict[str, object]:
         found["torch's devices and process groups"] = runtime.holds_resources()
     if numpy := sys.modules.get("numpy"):
         found["NumPy"] = numpy.get_printoptions(), numpy.geterr()
-    if decimal := sys.modules.get("decimal"):
-        context = decimal.getcontext()
-        found["decimal"] = context.prec, context.rounding
-    if logging := sys.modules.get("logging"):
-        root = logging.getLogger()
-        found["logging"] = root.level, len(root.handlers), root.manager.disable
+    if matplotlib := sys.modules.get("matplotlib"):
+        found["matplotlib"] = {**dict(dict.items(matplotlib.rcParams)), "backend": None}
     return found
 
 
 def _process_settings() -> dict[str, object]:
+    umask = os.umask(0o022)
+    os.umask(umask)
+    multiprocessing = sys.modules.get("multiprocessing")
     return {
         "threads": threading.active_count(),
-        "environment": {
-            k: v for k, v in vars(os.environ)["_data"].items() if k not in _PASSING_VARIABLES
-        },
-        "interpreter": (sys.getrecursionlimit(), gc.isenabled(), sys.gettrace(), sys.getprofile()),
+        "environment": {k: v for k, v in vars(os.environ)["_data"].items() if k != _OUR_VARIABLE},
+        "interpreter": (sys.getrecursionlimit(), sys.get_int_max_str_digits(), gc.isenabled()),
+        "hooks": (sys.gettrace(), sys.getprofile(), sys.excepthook, sys.breakpointhook),
         "signals": [signal.getsignal(number) for number in _SIGNALS],
         "alarm": signal.getitimer(signal.ITIMER_REAL)[0] > 0,
         "children": has_children(),
+        "umask": umask,
+        "resource limits": [resource.getrlimit(limit) for limit in _LIMITS],
+        "locale": locale.setlocale(locale.LC_ALL),
+        "socket timeout": socket.getdefaulttimeout(),
+        "start method": multiprocessing and multiprocessing.get_start_method(allow_none=True),
+        "decimal's flags": dict(decimal.getcontext().flags),
+        "loggers": _configured_loggers(),
+        "temporary folder": (tempfile.tempdir, os.listdir(tempfile.tempdir)),
     }
+
+
+def _configured_loggers() -> list[object]:
+    return [
+        (name, logger.level, logger.propagate, logger.disabled, logger.filters[:], handlers)
+        for name, logger in logging.Logger.manager.loggerDict.items()
+        if isinstance(logger, logging.Logger)
+        if (handlers := logger.handlers and _real_handlers(logger))
+        or logger.level
+        or logger.disabled
+        or logger.filters
+        or not logger.propagate
+    ]
+
+
+def _real_handlers(logger: logging.Logger) -> list[object]:
+    """Libraries add a `NullHandler` as they are imported."""
+    return [
+        (h, h.level, h.formatter) for h in logger.handlers if type(h) is not logging.NullHandler
+    ]
 
 
 def has_children() -> bool:
@@ -65,96 +105,102 @@ def has_children() -> bool:
     return True
 
 
-class Leftovers:
+class LeakDetector:
+    """The server makes one, and each worker inherits what it knows of the modules loaded there."""
+
     def __init__(self) -> None:
-        self._seen: set[str] = set()
-        self._packages: set[str] = set()
+        self._state = ModuleState()
+        self._modules: dict[str, ModuleType] = {}
+        #: Top-level packages: those that are not installed, and those whose docstrings are checked.
         self._own: set[str] = set()
-        self._globals: dict[str, _Globals] = {}
-        self._containers: list[Any] = []
-        self._sizes: list[int] = []
+        self._documented: set[str] = set()
+        #: The modules that the present example imports by name.
+        self._named: set[str] = set()
+
+    def adopt_imports(self, documented: Iterable[str] = ()) -> None:
+        """Watch the modules that have arrived, and accept what importing them changed."""
+        packages = set(documented) - self._documented
+        if not packages and len(self._modules) == len(sys.modules):
+            return
+        self._documented |= packages
+        earlier, self._modules = self._modules, sys.modules.copy()
+        names = [n for n, module in self._modules.items() if earlier.get(n) is not module]
+        self._own.update(filter(_is_own_package, names))
+        # An installed package's private modules are many, and mostly hold caches.
+        watched = [
+            name
+            for name in (self._modules if packages else names)
+            if (top := name.partition(".")[0]) in self._own
+            or (top in self._documented and "._" not in name)
+        ]
+        if watched:
+            with contextlib.suppress(Exception):
+                self._state.accept()
+            self._watch(watched)
 
     def before_import(self) -> None:
         self._libraries = library_settings()
 
     def before(self, example: Example) -> None:
         """Call once the example's module is imported."""
-        if example.module and (top := example.module.name.partition(".")[0]) not in self._packages:
-            self._packages.add(top)
-            self._seen.clear()
-        if len(self._seen) != len(sys.modules):
-            self._watch_project()
+        module = [example.module.name] if example.module else []
+        self.adopt_imports(name.partition(".")[0] for name in module)
         named = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
-        named |= {example.module.name} if example.module else set()
-        for name in {"builtins", "torch", *named} - {"sys", "__main__"}:
-            self._watch(name)
+        self._named = {"builtins", "torch", *module, *named} - {"sys", "__main__"}
+        self.watch_named()
         self._libraries = library_settings() | self._libraries
         self._process = _process_settings()
 
-    def found(self, repeated: bool) -> str | None:
-        """What has changed. Globals take longest, and are spared where an example is `repeated`."""
+    def watch_named(self) -> None:
+        """Start to watch the libraries that the example has imported so far."""
+        loaded = [name for name in self._named if name in sys.modules]
+        self._named.difference_update(loaded)
+        self._watch(loaded)
+
+    def leak(self, repeated: bool) -> str | None:
+        """What has changed. Modules take longest, and are spared where an example is `repeated`."""
         with contextlib.suppress(Exception):  # Whatever cannot be compared has changed.
+            self._state.clear_caches()
             earlier = self._libraries | self._process
             now = library_settings() | _process_settings()
             if name := next((name for name in now if now[name] != earlier.get(name)), None):
                 return name
             if repeated:
                 return None
-            if self._sizes != list(map(len, self._containers)):
-                return "a container of the project"
-            # The example imported the project itself, so there is nothing to compare with.
-            grown = len(self._seen) != len(sys.modules)
-            arrived = (
-                (name for name in sys.modules.keys() - self._seen if "." not in name)
-                if grown
-                else ()
-            )
-            if any(own_code(sys.modules[name]) for name in arrived if name[:2] != "__"):
-                return "the project's modules"
-            return next((name for name, kept in self._globals.items() if kept.rebound()), None)
+            if self._modules != sys.modules and (module := self._unwatchable_module()):
+                return f"the module {module}"
+            return "a module's objects" if self._state.has_changed() else None
         return "unknown"
 
-    def _watch_project(self) -> None:
-        names = sys.modules.keys() - self._seen
-        self._seen = set(sys.modules)
-        self._own |= {
-            n for n in names if "." not in n and n[:2] != "__" and own_code(sys.modules[n])
-        }
-        for name in names:
+    def _unwatchable_module(self) -> str | None:
+        """One that was replaced, removed or planted, or is the project's and has no baseline."""
+        for name, module in self._modules.items():
+            if name != "__main__" and sys.modules.get(name, self) is not module:
+                return name
+        arrived = {name for name in sys.modules.keys() - self._modules.keys() if name[0] != "_"}
+        imported = {name for name in arrived if _was_imported(name)}
+        # Libraries enter aliases of their own modules while they are imported.
+        packages = {name.partition(".")[0] for name in imported}
+        for name in arrived:
             top = name.partition(".")[0]
-            # An installed package's private modules are many, and mostly hold caches.
-            if top in self._own or (top in self._packages and "._" not in name):
-                self._watch(name, with_containers=top in self._own)
+            if top not in packages or top in self._own or _is_own_package(name):
+                return name
+        return None
 
-    def _watch(self, name: str, with_containers: bool = False) -> None:
-        module = sys.modules.get(name)
-        if not isinstance(module, ModuleType):
-            return
-        attributes = object.__getattribute__(module, "__dict__")
-        if name in self._globals and self._globals[name].live is attributes:
-            return
-        self._globals[name] = _Globals(attributes)
-        for key, value in attributes.items() if with_containers else ():
-            if type(value) in (list, dict, set) and key[:2] != "__":
-                self._containers.append(value)
-                self._sizes.append(len(value))
+    def _watch(self, names: Iterable[str]) -> None:
+        for name in names:
+            own = self._own if name.partition(".")[0] in self._own else None
+            if isinstance(module := sys.modules.get(name), ModuleType):
+                with contextlib.suppress(Exception):  # It will then seem to have changed.
+                    self._state.watch(module, own)
 
 
-class _Globals:
-    """A module's globals, beside what they were."""
+def _is_own_package(name: str) -> bool:
+    return "." not in name and name[:2] != "__" and bool(own_code(sys.modules[name]))
 
-    def __init__(self, live: dict[str, Any]) -> None:
-        self.live = live
-        self._copy = live.copy()
-        self._values = list(live.values())
 
-    def rebound(self) -> bool:
-        values = list(self.live.values())
-        if values == self._values:  # Twice as quick as comparing the dicts.
-            return False
-        self._values = values
-        # Imports add submodules, and Python adds names such as `__warningregistry__`.
-        for key in self.live.keys() - self._copy.keys():
-            if key[:2] == "__" or isinstance(self.live[key], ModuleType):
-                self._copy[key] = self.live[key]
-        return self.live != self._copy
+def _was_imported(name: str) -> bool:
+    return getattr(attributes_of(sys.modules[name]).get("__spec__"), "name", None) == name
+
+
+leaks = LeakDetector()

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 
 from docval.core.config import Settings
-from docval.core.model import Interruption, ModuleSource
+from docval.core.model import Example, Interruption, ModuleSource
 from docval.core.paths import search_path
 from docval.protocol.journal import NO_SPACE, TEMPORARY, Journal
 from docval.protocol.messages import (
@@ -35,7 +35,7 @@ from docval.worker.capture import Abridger, Limit
 from docval.worker.execution import Execution
 from docval.worker.importing import distrust_stale_bytecode, load, when_imported
 from docval.worker.inputs import watch
-from docval.worker.isolation import Leftovers
+from docval.worker.isolation import leaks
 
 FAULT_FILE = "fault"
 #: A job that imports modules and takes longer than this has the server import them.
@@ -53,9 +53,8 @@ def prepare_process(settings: Settings) -> None:
     sys.path[:] = dict.fromkeys([*first, *sys.path, *last])
     sys.argv = [""]
     distrust_stale_bytecode()
-    if settings.cache:
-        scratch = os.path.dirname(os.environ["TMPDIR"])
-        watch.record([scratch, str(settings.root / ".docval_cache")])
+    scratch = os.path.dirname(os.environ["TMPDIR"])
+    watch.record([scratch, str(settings.root / ".docval_cache")], with_calls=settings.cache)
 
 
 def preload(module: Preload, settings: Settings) -> None:
@@ -68,6 +67,8 @@ def preload(module: Preload, settings: Settings) -> None:
         with surroundings.offline() if settings.offline else contextlib.nullcontext():
             importlib.import_module(module.name)
     finally:
+        watch.settle_imports()
+        leaks.adopt_imports([module.name] if module.is_project else [])
         gc.freeze()
         if collecting:
             gc.enable()
@@ -84,10 +85,10 @@ class _Worker:
         self._settings = welcome.settings
         self._folder = Path(welcome.folder)
         self._journal = Journal(self._folder)
-        self._temporary = os.environ["TMPDIR"] = tempfile.tempdir = str(self._folder / TEMPORARY)
-        self._leftovers = Leftovers()
+        os.environ["TMPDIR"] = tempfile.tempdir = str(self._folder / TEMPORARY)
         self._harmless: set[str] = set()
-        self._inherited = watch.inputs()
+        self._inherited = watch.count()
+        self._followed_calls = watch.follows_calls
 
     def collect(self, job: CollectJob) -> Done:
         from docval.sources.docstrings import collect_modules
@@ -97,13 +98,15 @@ class _Worker:
                 return load(module)
             self._journal.append(Importing(module))
             try:
-                return load(module)
+                with watch.paused(None):
+                    return load(module)
             finally:
                 self._journal.append(Importing(None))
 
         watch.begin()
         gc.set_threshold(100_000)
-        with surroundings.offline() if self._settings.offline else contextlib.nullcontext():
+        offline = surroundings.offline() if self._settings.offline else contextlib.nullcontext()
+        with offline, watch.paused(".py"):  # The cache knows the modules' sources as code.
             examples = collect_modules(job.modules, self._settings, load_and_tell)
         abridge = Abridger(self._settings.max_output)
         return Done(watch.inputs(), examples=tuple(map(abridge, examples)))
@@ -113,13 +116,17 @@ class _Worker:
         watch.begin()
         with when_imported("torch", lambda: use_threads(job.threads)), warnings.catch_warnings():
             surroundings.hear_all_warnings()
-            self._leftovers.before_import()
+            leaks.before_import()
 
             def emit(event: object) -> None:
-                if not isinstance(event, Loaded):
-                    self._journal.append(event)
-                elif not job.last:
-                    self._leftovers.before(job.example)
+                if isinstance(event, Loaded):
+                    watch.settle_imports()
+                    if not job.last:
+                        leaks.before(job.example)
+                    return
+                self._journal.append(event)
+                if not job.last:
+                    leaks.watch_named()
 
             execution = Execution(job.example, job.plan, self._settings, self._folder, emit)
             try:
@@ -127,21 +134,25 @@ class _Worker:
             except Limit as limit:
                 return Interruption(limit.code, None, "")
         inputs = watch.inputs()
-        extra = len(inputs.code | inputs.files) - len(self._inherited.code | self._inherited.files)
-        leftover = "too many inputs" if extra > _MOST_INPUTS else None
-        if not os.path.isdir(self._temporary) or os.listdir(self._temporary):
-            leftover = "the temporary folder"
-        if not leftover and not job.last:
-            leftover = self._leftovers.found(repeated=job.example.id in self._harmless)
-            self._harmless.add(job.example.id)
+        arrived = list(sys.modules)[loaded:] if len(sys.modules) > loaded else []
         slow = time.monotonic() - start > _SLOW_SECONDS
         runtime = sys.modules.get("docval.pytorch.runtime")
         return Done(
             inputs,
-            leftover=leftover,
-            slow_imports=tuple(filter(_can_preload, list(sys.modules)[loaded:])) if slow else (),
+            leak=None if job.last else self._leak(job.example),
+            submodules=tuple(name for name in arrived if "." in name),
+            slow_imports=tuple(filter(_can_preload, arrived)) if slow else (),
             device=runtime.device_in_use() if runtime else None,
         )
+
+    def _leak(self, example: Example) -> str | None:
+        if watch.count() > self._inherited + _MOST_INPUTS:
+            return "too many inputs"
+        if watch.follows_calls != self._followed_calls:
+            return "code that cannot be traced"
+        repeated = example.id in self._harmless
+        self._harmless.add(example.id)
+        return leaks.leak(repeated)
 
 
 def _can_preload(name: str) -> bool:

@@ -15,7 +15,6 @@ from docval.core.config import Settings
 from docval.protocol.messages import Preload
 from docval.worker import jobs
 from docval.worker.importing import when_imported
-from docval.worker.inputs import watch
 from docval.worker.isolation import library_settings
 
 
@@ -69,7 +68,6 @@ def _start(control: Connection, settings: Settings) -> int:
         descriptor = socket.recv_fds(channel, 1, 1)[1][0]
     for stream in (sys.stdout, sys.stderr):  # Or the first example would seem to print it.
         stream.flush()
-    watch.inputs()  # Once here, and not in each worker.
     gc.freeze()  # A collection in the worker would copy every page.
     if pid := os.fork():
         os.close(descriptor)
