@@ -96,12 +96,11 @@ class Session:
         if self.cache.is_empty:  # The server can import while the cache computes its keys.
             self._pool.want(scheduling.preloads_for_modules(modules))
             self._pool.warm()
-        if (kept := self.cache.collection(modules)) is not None:
-            return kept
+        return self.cache.collection(modules, self._read_docstrings)
+
+    def _read_docstrings(self, modules: Sequence[ModuleSource]) -> tuple[list[Example], Inputs]:
         self._pool.want(scheduling.preloads_for_modules(modules))
-        examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules))
-        self.cache.add_collection(modules, examples, inputs)
-        return list(examples)
+        return self._pool.collect(modules, lambda: self._anticipate(modules))
 
     def count_unrun(self, examples: Iterable[Example]) -> list[Example]:
         """Keep the blocks that will not run for the report, and give the examples to check."""

@@ -10,6 +10,10 @@ from docval.core.model import Example, Finding, GradientCheck, Graph, ModuleSour
 
 #: The files in a worker's folder that hold what its example prints.
 STREAMS = ("stdout", "stderr")
+#: A function of the project: its file, and its name there with those of its classes.
+Function = tuple[str, str]
+#: Among the variables that were read, this stands for all of them.
+ALL_VARIABLES = "*"
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class RunJob:
     plan: Plan
     driver: Driver | None = None
     threads: int = 1
-    #: The worker will be ended after this job, so it need not look for leftovers.
+    #: The worker will be ended after this job, so it need not look for leaks.
     last: bool = False
 
 
@@ -67,8 +71,15 @@ class Inputs:
     files: frozenset[str] = frozenset()
     folders: frozenset[str] = frozenset()
     variables: frozenset[str] = frozenset()
-    #: Top-level modules that were looked for and not found.
-    absent: frozenset[str] = frozenset()
+    #: The top-level modules that were looked for, and the project's folders where they were.
+    imports: frozenset[str] = frozenset()
+    search_path: frozenset[str] = frozenset()
+    #: The functions that ran while the project was imported.
+    import_calls: frozenset[Function] = frozenset()
+    #: Those that this job ran; None where any may have.
+    calls: frozenset[Function] | None = frozenset()
+    #: The files that this job wrote.
+    written: frozenset[str] = frozenset()
     #: Why the run may depend on more than this.
     untraceable: str | None = None
 
@@ -78,7 +89,11 @@ class Inputs:
             self.files | other.files,
             self.folders | other.folders,
             self.variables | other.variables,
-            self.absent | other.absent,
+            self.imports | other.imports,
+            self.search_path | other.search_path,
+            self.import_calls | other.import_calls,
+            None if self.calls is None or other.calls is None else self.calls | other.calls,
+            self.written | other.written,
             self.untraceable or other.untraceable,
         )
 
@@ -119,7 +134,9 @@ class Drawn:
 class Done:
     inputs: Inputs
     #: What the job left changed, so that the worker must go.
-    leftover: str | None = None
+    leak: str | None = None
+    #: The submodules that the job added to packages.
+    submodules: tuple[str, ...] = ()
     #: The job was slowed by importing these.
     slow_imports: tuple[str, ...] = ()
     #: The device, where the job initialised an accelerator.
