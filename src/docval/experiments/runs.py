@@ -14,11 +14,12 @@ from docval.core.dialects import DIALECTS
 from docval.core.model import Binding, Example, Finding, Observation, Plan, Runner, Trace
 from docval.experiments.clock import momentary
 from docval.experiments.poison import may_show, with_poison_marked
+from docval.judge.comments import judge
 from docval.judge.factors import showing_factors
 from docval.judge.findings import levelled
 from docval.judge.residuals import measuring_distances
 from docval.judge.rules import Rules
-from docval.judge.statements import Verdict, judge
+from docval.judge.statements import Verdict
 
 #: Unusual, so that docs which rely on a seed that they do not set cannot match by accident.
 SEED = 1_906_377_541
@@ -165,7 +166,7 @@ class Experiments:
                 if verdict.state not in ("failed", "skipped"):
                     verdict = self._deprecation(index, seen) or verdict
                 yield verdict
-                if statement.claim or statement.role != "code":
+                if statement.is_documented or statement.role != "code":
                     earlier = []
                 elif seen.output:
                     earlier.append(seen)
