@@ -163,12 +163,10 @@ def test_dots_are_text_without_ellipsis():
     assert not Rules(DIALECTS["docval"]).compare("[1, ...]", "[1, 2]").holds
 
 
-def test_only_whole_vectors_of_a_factorisation_may_change_sign():
-    got = "tensor([[0.6000, 0.8000], [-0.8000, 0.6000]])"
-    column, element = "tensor([[-0.6, 0.8], [0.8, 0.6]])", "tensor([[-0.6, 0.8], [-0.8, 0.6]])"
-    assert holds(column, got, factors=True)
-    assert not holds(column, got)
-    assert not holds(element, got, factors=True)
+def test_a_letter_and_its_accent_may_be_one_character_or_two():
+    assert holds("'cafe\u0301'", "'caf\xe9'")
+    peer = Rules(DIALECTS["doctest"])
+    assert peer.describe("cafe\u0301", "caf\xe9").endswith(r"cafe\u0301, got caf\xe9")
 
 
 FRAGMENTS = [
@@ -187,7 +185,7 @@ texts = st.lists(st.sampled_from(FRAGMENTS), max_size=30).map("".join) | st.text
 @given(texts, texts)
 def test_any_two_texts_get_a_verdict_and_a_message(want, got):
     assert holds(want, want)
-    if not holds(want, got, factors=True):
+    if not holds(want, got):
         assert "\n" not in rules().describe(want, got)
 
 

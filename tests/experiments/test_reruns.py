@@ -5,18 +5,20 @@ from dataclasses import replace
 import pytest
 from judging import SETTINGS, Script, echoed, example, found, raised, statement
 
-from docval.core.model import Interruption, Observation, Trace
+from docval.core.model import Effects, Interruption, Observation, Trace
 from docval.experiments.verify import verify
 
+DREW = Effects(drew=True)
 MODES = pytest.mark.parametrize("isolate", [False, True])
 
 
-def outcome(want, show, *, drew=False, kind="page", source="f()", trace=None, **options):
+def outcome(want, show, *, drew=False, calls=(), kind="page", source="f()", trace=None, **options):
     """`show` gives the statement's output, or its observation, for a plan."""
 
     def observe(plan):
         seen = show(plan)
-        return [replace(seen if isinstance(seen, Observation) else echoed(seen), drew=drew)]
+        effects = Effects(drew, calls=frozenset(calls if plan.perturbation == "probe" else ()))
+        return [replace(seen if isinstance(seen, Observation) else echoed(seen), effects=effects)]
 
     runner = Script(observe, **(trace or {}))
     subject = example(statement(source, want), kind=kind)
@@ -114,7 +116,7 @@ def test_a_clock_is_judged_by_structure(isolate):
 
 def test_poison_frees_only_what_it_reaches():
     def show(plan):
-        return "tensor([1., nan])" if plan.poison else "tensor([1., 0.])"
+        return "tensor([1., nan])" if plan.perturbation == "probe" else "tensor([1., 0.])"
 
     assert outcome("tensor([1., 7.])", show)[0].claims.by_structure == 1
     assert outcome("tensor([2., 7.])", show)[0].status == "failed"
@@ -146,17 +148,17 @@ def words(chance):
         (lambda c: f"({numbers(c, 1)}, 3)", "(0.5, 3)", "(0.5, 4)"),
         (
             lambda c: f"tensor([{numbers(c, 2)}, 0.])",
-            "tensor([9., 9., 0.])",
-            "tensor([9., 9., 1.])",
+            "tensor([0.9, 0.9, 0.])",
+            "tensor([0.9, 0.9, 1.])",
         ),
         (lambda c: f"tensor([{bits(c)}])", "tensor([1, 1, 0, 0])", "tensor([1., 1., 0., 0.])"),
         (lambda c: str(int(c.random() < 0.2)), "1", "1.0"),
         (lambda c: f"tensor({c.random() / 1e6:.4e})", "tensor(2.0e-05)", "tensor(0.5000)"),
         (lambda c: str(1 + c.random() / 1e7), "1.0", "0.0"),
         (selection, f"tensor([{'0.5, ' * 9}0.5])", "tensor([[0.5]])"),
-        (lambda c: str([0] * c.randint(2, 9)), str([0] * 12), "[0, 1, 0]"),
-        (words, "picked x y z z z z of 5", "picked a of 6"),
-        (lambda c: repr(c.choice(["cat", "dog"])), "'emu'", "7"),
+        (lambda c: str([0] * c.randint(2, 9)), str([0] * 9), "[0, 1, 0]"),
+        (words, "picked e d c of 5", "picked a of 6"),
+        (lambda c: repr(c.choice(["cat", "dog"])), "'dog'", "7"),
     ],
 )
 def test_only_what_varies_is_loosened(show, right, wrong, isolate):
@@ -197,23 +199,28 @@ def test_the_last_digits_of_a_clock_are_no_rounding_noise():
     assert (result.status, result.claims.by_structure) == ("passed", 1)
 
 
-def test_todays_date_is_not_written_into_the_docs():
-    result, _ = outcome("2020", lambda plan: "2026", source="date.today().year")
-    assert (result.status, result.outcomes[0].replacement) == ("failed", None)
-
-
-def test_without_fresh_workers_a_named_source_of_chance_is_believed():
+@pytest.mark.parametrize(("calls", "status"), [({"entropy"}, "passed"), ((), "failed")])
+def test_without_fresh_workers_only_an_observed_source_of_chance_is_believed(calls, status):
     counter = itertools.count(1)
-    subject = example(statement("default_rng().random()", "0.5"))
-    result = verify(subject, SETTINGS, lambda plan: Trace((echoed(f"0.{next(counter)}1"),)))
-    assert result.claims.by_structure == 1
+
+    def run(plan):
+        effects = Effects(calls=frozenset(calls if plan.perturbation else ()))
+        return Trace((echoed(f"0.{next(counter)}1", effects=effects),))
+
+    assert verify(example(statement("f()", "0.5")), SETTINGS, run).status == status
 
 
-def test_garbage_that_repeats_in_a_replay_is_not_blamed():
+def test_uninitialised_memory_that_repeats_in_a_replay_is_not_blamed():
     def observe(plan):
         drawn = f"tensor([{numbers(random.Random(plan.seed), 1)}])"
-        garbage = "nan" if plan.poison else "7." if plan.bindings else f"{plan.seed % 1000}."
-        return [echoed(drawn, drew=True), echoed(f"tensor([{garbage}])")]
+        garbage = (
+            "nan"
+            if plan.perturbation == "probe"
+            else "7."
+            if plan.bindings
+            else f"{plan.seed % 1000}."
+        )
+        return [echoed(drawn, effects=DREW), echoed(f"tensor([{garbage}])")]
 
     subject = example(statement("x", "tensor([0.5000])"), statement("empty(1)", "tensor([1.])"))
     result = verify(subject, SETTINGS, Script(observe))
@@ -222,7 +229,7 @@ def test_garbage_that_repeats_in_a_replay_is_not_blamed():
 
 def test_a_draw_before_a_crash_is_not_blamed():
     runner = Script(
-        lambda plan: [echoed("0.7", drew=True)], interruption=Interruption("crash", 1, "x")
+        lambda plan: [echoed("0.7", effects=DREW)], interruption=Interruption("crash", 1, "x")
     )
     result = verify(example(statement(want="0.5"), statement()), SETTINGS, runner)
     assert (found(result), result.claims.checked) == (["crash"], 0)
@@ -230,7 +237,7 @@ def test_a_draw_before_a_crash_is_not_blamed():
 
 def test_an_unclaimed_draw_does_not_loosen_the_claims_after_it():
     def observe(plan):
-        return [echoed(str(random.Random(plan.seed).random()), drew=True), echoed("2")]
+        return [echoed(str(random.Random(plan.seed).random()), effects=DREW), echoed("2")]
 
     result = verify(example(statement(), statement(want="1")), SETTINGS, Script(observe))
     assert (result.claims.by_value, result.outcomes[1].replacement) == (1, "2")
@@ -258,64 +265,44 @@ def test_a_loaded_machine_tries_as_many_seeds_before_it_blames(seconds):
         )
     ],
 )
-def test_no_garbage_is_blamed(want, garbage, poison, drew, isolate):
+def test_uninitialised_memory_is_not_blamed(want, garbage, poison, drew, isolate):
+    filled = {"probe": poison, "poison": poison.replace("nan", "77.").replace("255", "77")}
     result, _ = outcome(
         f"tensor({want})",
-        lambda plan: f"tensor({poison if plan.poison else garbage})",
-        source="torch.empty(2)",
+        lambda plan: f"tensor({filled.get(plan.perturbation, garbage)})",
         drew=drew,
         isolate=isolate,
     )
     assert (result.status, result.claims.by_structure) == ("passed", 1)
 
 
-@pytest.mark.parametrize("source", ["torch.empty((1,)).fill_(-1).log()", "Tensor([-1]).log()"])
-def test_a_computed_nan_is_no_garbage(source):
-    assert (
-        outcome("tensor([1.])", lambda plan: "tensor([nan])", source=source)[0].status == "failed"
-    )
-
-
-def timed(source, want, got):
-    """The last statement follows a timer, and shows the same in every run."""
-    before = ["start = time.perf_counter()", "spent = time.perf_counter() - start", "loss = f()"]
-    subject = example(*map(statement, before), statement(source, want))
-    return verify(subject, SETTINGS, Script(lambda plan: [Observation()] * 3 + [echoed(got)]))
+def test_a_computed_nan_is_a_claim():
+    assert outcome("tensor([1.])", lambda plan: "tensor([nan])")[0].status == "failed"
 
 
 @pytest.mark.parametrize(
-    ("source", "want", "got"),
+    ("show", "right", "wrong", "message"),
     [
-        ('print(f"took {spent * 1e3:.2f} ms")', "took 0.03 ms", "took 0.00 ms"),
-        ('print("took %.2f s" % (time.time() - start))', "took 0.03 s", "took 0.00 s"),
-        ("round(spent, 1)", "0.3", "0.0"),
-        ("date.today()", "datetime.date(2020, 1, 2)", "datetime.date(2026, 3, 4)"),
-        ("x.data_ptr()", "94371234567", "94428118515136"),
+        (lambda c: str(c.randrange(3)), "2", "3", "values from 0 to 2 (256 seeds)"),
+        (lambda c: str(c.choice([0.0, 2.0])), "2.0", "1.0", "gave only 0, 2"),
+        (lambda c: f"{c.gauss() ** 2:.4f}", "16.5", "-0.3", "documented -0.3"),
+        (lambda c: f"[{numbers(c, 3)}]", "[0.0, 1.0, 0.5]", "[0.5, 1.2, 0.5]", "documented 1.2"),
+        (lambda c: f"[{numbers(c, 2)}]", "[0.5, ...]", "[nan, ...]", "finite values"),
+        (lambda c: str(c.sample(range(4), 4)), "[3, 1, 0, 2]", "[3, 1, 1, 2]", "a sum of 7"),
+        (lambda c: repr(c.choice(["cat", "dog"])), "'dog'", "'emu'", "no run printed"),
+        (words, "picked d c b a of 5", "picked a x of 5", "documented x"),
     ],
 )
-def test_a_time_or_an_address_that_repeats_is_judged_by_structure(source, want, got):
-    result = timed(source, want, got)
+def test_a_value_that_no_seed_gives_fails(show, right, wrong, message):
+    assert drawn(right, show)[0].status == "passed"
+    result, _ = drawn(wrong, show)
+    assert message in result.errors[0].message
+    assert result.outcomes[0].replacement is None
+
+
+def test_too_few_seeds_call_no_value_impossible():
+    result, _ = drawn("9", lambda chance: str(chance.randrange(3)), trace={"seconds": 1})
     assert (result.status, result.claims.by_structure) == ("passed", 1)
-
-
-@pytest.mark.parametrize(
-    ("source", "want", "got"),
-    [
-        ('print(f"took {spent:.2f} ms")', "took 0.03 s", "took 0.00 ms"),
-        ("print(loss, spent)", "0.5 0.3", "0.7 0.0"),
-        ('print("step 2:", spent)', "step 1: 0.0", "step 2: 0.0"),
-        ("spent > 100", "True", "False"),
-        ("x[1].data_ptr() - x.data_ptr()", "8", "4"),
-        ("x.data_ptr()", "0", "94428118515136"),
-    ],
-)
-def test_what_stands_beside_a_time_is_a_claim_but_is_not_rewritten(source, want, got):
-    result = timed(source, want, got)
-    assert (result.status, result.outcomes[-1].replacement) == ("failed", None)
-
-
-def test_a_timer_does_not_keep_other_outputs_from_being_mended():
-    assert timed("loss", "0.5", "0.7").outcomes[-1].replacement == "0.7"
 
 
 @MODES
@@ -344,6 +331,20 @@ def test_a_tensor_that_is_empty_on_some_seeds_frees_no_other_number(want, status
 
 @pytest.mark.parametrize(("error", "repeated"), [("NameError", False), ("ValueError", True)])
 def test_a_clock_is_not_suspected_of_an_error_that_chance_cannot_cause(error, repeated):
-    runner = Script(lambda plan: [raised(error)])
+    runner = Script(lambda plan: [raised(error, effects=Effects(calls=frozenset({"clock"})))])
     assert found(verify(example(statement("f(time.time())")), SETTINGS, runner)) == ["error"]
     assert (len(runner.plans) > 2) == repeated
+
+
+@pytest.mark.parametrize(
+    ("got", "replacement"),
+    [
+        ("<module 'a.b' from '/opt/a/b.py'>", "<module 'a.b' from '...'>"),
+        ("['/env/lib/python3.11/site-packages/a/b.py']", "['.../a/b.py']"),
+        ("'/project/src/a/b.py'", "'.../src/a/b.py'"),
+        ("'/etc/project/a.ini'", "'/etc/project/a.ini'"),
+    ],
+)
+def test_a_fix_holds_no_modules_path_on_this_machine(got, replacement):
+    assert outcome("1", lambda plan: got)[0].outcomes[0].replacement == replacement
+    assert outcome(replacement, lambda plan: got)[0].status == "passed"

@@ -3,14 +3,20 @@
 import pytest
 from judging import echoed, judge, raised, statement
 
-from docval.core.model import Observation
+from docval.core.model import Effects, Observation
 
 
 def after(*sources, want="2", seen=None):
     """The last source carries the claim. One that starts with `!` is skipped."""
     *before, last = sources
     statements = [statement(source.removeprefix("!"), line=n) for n, source in enumerate(before)]
-    observations = [Observation(skipped="off" if s.startswith("!") else None) for s in before]
+    observations = [
+        Observation(
+            skipped="off" if source.startswith("!") else None,
+            effects=Effects(device="no device" if "is_available" in source else None),
+        )
+        for source in before
+    ]
     return judge([*statements, statement(last, want, line=9)], [*observations, seen or echoed("1")])
 
 
@@ -70,9 +76,3 @@ def test_a_documented_device(choice, status):
     want, seen = "tensor([1.], device='cuda:0')", echoed("tensor([1.])")
     assert after("x = f()", choice, "x", want=want, seen=seen).status == status
     assert after("x = f()", choice, "x.is_cuda", want="True", seen=echoed("False")).status == status
-
-
-def test_a_branch_for_a_missing_device():
-    branch = "if torch.cuda.is_available():\n    print(f())"
-    assert after("g()", branch, seen=Observation()).status == "partial"
-    assert after("g()", branch).status == "failed"

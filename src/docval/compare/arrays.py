@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from docval.compare.tokens import CUT, NUMERIC, Token, scan, without_accidents
+from docval.core.transient import portable
 
 #: The relative error of float32 arithmetic that two right results may differ by.
 RELATIVE = 1.3e-6
@@ -102,6 +104,8 @@ def _fold(scanned: Iterable[Token]) -> list[Token]:
             if traits:
                 token = token._replace(traits=tuple(pair for t in traits for pair in t.traits))
         tokens.append(token)
+    if _is(tokens, -1, ",") and len(tokens) > 1 and tokens[-2].text in _OPENERS:
+        tokens.pop()
     return tokens + [trait for bracket in stack for trait in bracket.traits if trait.text]
 
 
@@ -224,7 +228,7 @@ def _as_array(data: Sequence[Token], call: str) -> list[Token]:
 
 
 def _read(text: str, cuts: bool, unordered: bool) -> Reading:
-    text = without_accidents(text)
+    text = portable(without_accidents(unicodedata.normalize("NFC", text)))
     folded = _fold(scan(text, cuts))
     if "OrderedDict" in text:
         folded = _ordered_dicts(folded)

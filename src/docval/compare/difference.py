@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import itertools
+import unicodedata
 
 from docval.compare.arrays import Array, Reading
 from docval.compare.meaning import Comparison, implied_dtype, implied_dtypes, trait_difference
@@ -127,7 +128,11 @@ def spelling(want: str, got: str) -> str:
     """For texts that mean the same. It quotes them as they stand, which readings do not."""
     pairs = enumerate(itertools.zip_longest(want, got))
     at = next((index for index, (ours, theirs) in pairs if ours != theirs), 0)
-    return _pair("spelled differently", excerpt(want, at), excerpt(got, at))
+    excerpts = excerpt(want, at), excerpt(got, at)
+    # A letter and its accent may be one character or two, which look the same.
+    if len({unicodedata.normalize("NFC", text) for text in (want.strip(), got.strip())}) == 1:
+        excerpts = ascii(excerpts[0])[1:-1], ascii(excerpts[1])[1:-1]
+    return _pair("spelled differently", *excerpts)
 
 
 def diff(want: str, got: str, flags: frozenset[str] = frozenset()) -> str:

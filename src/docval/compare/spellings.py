@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
 
 from docval.compare.tokens import CUT
 
@@ -23,7 +22,6 @@ _DECIMAL = re.compile(r"\d++\.\d++")
 _RESULT_NAME = re.compile(r"torch\.return_types\.\w+(?=\()|^\w+=", re.MULTILINE)
 _LITERAL = re.compile(r"[-+.\d\[{'\"]|\([-+.\d'\")]|\w+\([-\[\d]|(?:True|False|None|nan|inf)$")
 _SUMMARY_SHAPE = re.compile(r"(?<=[^\[]\]),\s+shape=\([\d, ]++\)(?=[,)])")
-_SETS_DEFAULT = re.compile(r"set_default_(?:dtype|tensor_type)\(\W?(?:torch\.(\w+))?")
 _BRACKET = re.compile(r"[()\[\]{}]")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
@@ -45,17 +43,6 @@ def as_plain_tuples(got: str) -> str:
 def without_summary_shapes(got: str) -> str:
     """Since 2.2, NumPy adds the shape to an array that it cuts."""
     return _SUMMARY_SHAPE.sub("", got) if CUT in got and "array(" in got else got
-
-
-def default_dtypes(sources: Iterable[str]) -> Iterator[str]:
-    """For each statement, the float dtype that torch leaves unprinted by its end."""
-    dtype = "float32"
-    for source in sources:
-        for name in _SETS_DEFAULT.findall(source):
-            name = name.removesuffix("Tensor").lower()
-            # A variable most often holds the default that the example saved.
-            dtype = _ALIASES.get(name, name) or "float32"
-        yield dtype
 
 
 def is_unquoted(want: str, got: str) -> bool:

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from docval.core.transient import OBJECT_ADDRESS, PATH_OR_DATE
+
 CUT = "..."
 NUMERIC = frozenset({"bool", "int", "float", "complex"})
 
@@ -57,21 +59,16 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_ADDRESS = re.compile(r"(?<=\bat )0x[0-9a-fA-F]+\b|(?<!['\"\w])0x0*[5-7][0-9a-f]{11}\b")
 _SYMBOLIC_SIZE = re.compile(r"(?<=[(\[ ])([ju])\d+(?=[,)\]])")
 _JAGGED_SHAPE = re.compile(r"[(\[]\d+, (?:\d+, ){0,8}j\d+[,)\]]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _NUMBER = re.compile(r" {0,32}[-+]?(?:\d++(?:\.\d*+)?(?:e[-+]?\d++)?|\b(?:nan|inf)\b) *")
-#: The words of a path or a date hold still for a while, and are no claim all the same.
-_PLACE_OR_DATE = re.compile(
-    r"(?:^b?'|\s)(?:~|\w:)?[/\\]|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|[AP]M\b"
-    r"|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-)
 
 
 def wording(token: Token) -> str:
     """A string with its numbers blanked; empty where its words cannot be relied on."""
-    if token.kind != "string" or _PLACE_OR_DATE.search(token.text):
+    # The words of a path or a date hold still for a while, and are no claim all the same.
+    if token.kind != "string" or PATH_OR_DATE.search(token.text):
         return ""
     return _NUMBER.sub("0", token.text)
 
@@ -82,7 +79,7 @@ def without_colour(text: str) -> str:
 
 def without_accidents(text: str) -> str:
     """Remove colours, and blank the addresses and symbolic sizes that differ between runs."""
-    text = _ADDRESS.sub("0x0", without_colour(text))
+    text = OBJECT_ADDRESS.sub("0x0", without_colour(text))
     named = any(name in text for name in ("NestedTensor(", "FakeTensor(", "torch.Size("))
     if named or _JAGGED_SHAPE.match(text):
         text = _SYMBOLIC_SIZE.sub(r"\g<1>0", text)

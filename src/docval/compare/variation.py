@@ -56,7 +56,7 @@ def _outline(tokens: Sequence[Token]) -> list[str]:
     return [token.text if token.kind == "mark" else "" for token in tokens]
 
 
-def _columns(samples: Sequence[Reading]) -> list[tuple[Token, ...]] | None:
+def columns_of(samples: Sequence[Reading]) -> list[tuple[Token, ...]] | None:
     """The tokens of all runs, place by place; None where the runs differ in their form."""
     outline = _outline(samples[0].tokens)
     if any(_outline(sample.tokens) != outline for sample in samples[1:]):
@@ -66,7 +66,7 @@ def _columns(samples: Sequence[Reading]) -> list[tuple[Token, ...]] | None:
 
 def differ(samples: Sequence[Reading]) -> bool:
     """Whether the outputs differ by more than rounding."""
-    columns = _columns(samples)
+    columns = columns_of(samples)
     return columns is None or not all(map(_steady, columns))
 
 
@@ -176,7 +176,7 @@ def structure_difference(
 
     With `strict`, every element that has not varied yet is a claim: a reason to try more seeds.
     """
-    columns = _columns(samples)
+    columns = columns_of(samples)
     if columns is None:
         # An empty tensor is printed with other traits, and without its other dimensions.
         filled = [s for s in samples if all(array.elements for array in s.arrays)] or samples
@@ -194,7 +194,7 @@ def structure_difference(
                 for count in range(len(want.arrays))
             ]
             collapsed = [_collapsed(sample, loose, uniform) for sample in filled]
-            if columns := _columns(collapsed):
+            if columns := columns_of(collapsed):
                 want, samples = _collapsed(want, loose, uniform), collapsed
     if columns is None:
         want, template = _ends(want, samples)
@@ -209,7 +209,7 @@ def with_spread(centre: Reading, jittered: Sequence[Reading]) -> tuple[Reading, 
 
     The flag says whether the result still pins the values down.
     """
-    columns = _columns([centre, *jittered])
+    columns = columns_of([centre, *jittered])
     if columns is None:
         return None
     tokens, tight, loose = [], 0, 0

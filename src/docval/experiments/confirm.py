@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from docval.experiments.numerics import after_numerics
+from docval.experiments.probe import after_device, after_probe, worth_probing
 from docval.experiments.runs import Experiments, Run
 from docval.experiments.seeds import across_seeds, by_structure, recheck_booleans, varies
 from docval.judge.statements import Verdict
@@ -33,13 +35,22 @@ class Conclusion:
 
 
 def conclude(experiments: Experiments) -> Conclusion:
+    """Run an example, and after a failure run the experiments that may explain it."""
+    conclusion = _confirmed(experiments)
+    run = conclusion.run
+    if run.mismatches and not run.trace.interruption and experiments.rules[0].by_meaning:
+        run = after_numerics(experiments, after_device(experiments, run))
+    return replace(conclusion, run=run)
+
+
+def _confirmed(experiments: Experiments) -> Conclusion:
     first = experiments.run(checks=True)
     if not first.failed:
         return Conclusion(recheck_booleans(experiments, first))
     if first.trace.fresh and first.trace.interruption:
         return _interrupted(first)
     if experiments.example.policy.long_running:
-        return _gallery(experiments, first)
+        return _long_running(experiments, first)
     if first.trace.fresh and experiments.slow and not first.mismatches:
         return Conclusion(first)
 
@@ -52,7 +63,7 @@ def conclude(experiments: Experiments) -> Conclusion:
     second = experiments.run(fresh=True, checks=True)
     if not second.trace.fresh:
         # The runner has no fresh workers, so a second run sees what the first left behind.
-        revised = _by_named_entropy(experiments, _uninitialised(experiments, first)[0], second)
+        revised = after_probe(experiments, first, [second]) if first.mismatches else first
         return Conclusion(across_seeds(experiments, revised) or revised)
     if second.trace.interruption:
         return _interrupted(second)
@@ -73,50 +84,29 @@ def _interrupted(run: Run) -> Conclusion:
     return Conclusion(run.revised(revised))
 
 
-def _gallery(experiments: Experiments, run: Run) -> Conclusion:
+def _long_running(experiments: Experiments, run: Run) -> Conclusion:
     """A script is slow and has effects, so it runs again only for what may be chance."""
-    revised = run
-    if any(experiments.may_be_uninitialised(index) for index in run.mismatches):
-        revised, _ = _uninitialised(experiments, run)
     others = []
-    if any(experiments.may_have_entropy(index) for index in revised.mismatches):
-        others = [experiments.run()]
-        revised = _by_named_entropy(experiments, revised, *others)
-    return Conclusion(across_seeds(experiments, revised, others) or revised)
-
-
-def _by_named_entropy(experiments: Experiments, run: Run, other: Run) -> Run:
-    """Trust a difference under one seed only where the code names a source of chance."""
-    doubted = filter(experiments.may_have_entropy, run.mismatches)
-    return run.revised({index: by_structure(experiments, index, [run, other]) for index in doubted})
-
-
-def _uninitialised(experiments: Experiments, run: Run) -> tuple[Run, Run | None]:
-    """Judge by structure what shows the poison. Also gives the poisoned run."""
-    if not run.mismatches:
-        return run, None
-    poisoned = experiments.run(fresh=True, poison=True)
-    revised = {}
-    for index in run.mismatches:
-        ours, theirs = run.verdicts[index].got, poisoned.verdicts[index].got
-        marked = any(
-            theirs.count(mark) > ours.count(mark)
-            for mark in ("nan", "2147483647", "9223372036854775807")
-        )
-        if marked or (poisoned.trace.fresh and experiments.may_be_uninitialised(index)):
-            revised[index] = by_structure(experiments, index, [run, poisoned])
-    return run.revised(revised), poisoned
+    if run.mismatches and worth_probing(experiments, run.mismatches[-1]):
+        others = [experiments.perturbed("probe")]
+        run = after_probe(experiments, run, others)
+    known = others if any(verdict.varies for verdict in run.verdicts) else []
+    return Conclusion(across_seeds(experiments, run, known) or run)
 
 
 def _examine(experiments: Experiments, run: Run, others: list[Run]) -> Conclusion:
     """`run` failed in a fresh worker. `others` are fresh too, and had the same seed."""
-    revised, poisoned = _uninitialised(experiments, run)
-    others = [*others, poisoned] if poisoned else list(others)
+    probe, revised = None, run
+    uncertain = [index for index in run.failures if not _is_certain(run, index)]
+    if run.mismatches:
+        probe, revised = experiments.perturbed("probe"), after_probe(experiments, run)
+        others = [*others, probe]
+    elif uncertain and experiments.affordable(1) and worth_probing(experiments, uncertain[-1]):
+        revised = after_probe(experiments, run)
     doubted = [index for index in revised.failures if not revised.verdicts[index].varies]
     unsteady = any(varies(experiments, index, [run, *others]) for index in doubted)
-    if unsteady or any(
-        experiments.may_have_entropy(i) and not _is_certain(run, i) for i in doubted
-    ):
+    by_chance = (revised.calls(i) & {"clock", "entropy"} for i in doubted if i in uncertain)
+    if unsteady or any(by_chance):
         for _ in range(experiments.affordable(_REPEATS, int(unsteady))):
             if any(not other.failed for other in others):
                 break
@@ -124,15 +114,14 @@ def _examine(experiments: Experiments, run: Run, others: list[Run]) -> Conclusio
 
     revised = revised.revised({i: by_structure(experiments, i, [run, *others]) for i in doubted})
     known = others if any(verdict.varies for verdict in revised.verdicts) else []
-    seeded = across_seeds(experiments, revised, known) or across_seeds(
-        experiments, revised, known, fresh=True
-    )
+    seeded = across_seeds(experiments, revised, known)
+    seeded = seeded or across_seeds(experiments, revised, known, fresh=True)
     # What held under this same seed is a claim that comes and goes, and no draw.
     lucky = {i for i in doubted if any(other.held(i) for other in others)}
     revised = (seeded or revised).revised({i: replace(run.verdicts[i], varies=True) for i in lucky})
 
-    # The poisoned run had no checks, so it cannot speak for them.
-    checked = [other for other in others if other is not poisoned or not run.faulted]
+    # The probe ran no checks, so it cannot speak for them.
+    checked = [other for other in others if other is not probe or not run.faulted]
     if revised.failed and set(revised.failures) <= lucky and any(not o.faulted for o in checked):
         return Conclusion(revised, "it passed in another run")
     if _mended_by_a_seed(experiments, revised):

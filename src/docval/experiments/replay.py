@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import random
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from docval.compare.arrays import Reading
 from docval.compare.difference import describe
 from docval.compare.tokens import NUMERIC, Token
 from docval.compare.variation import differ, with_spread
 from docval.core.model import Binding, Printed
+from docval.experiments.impossible import impossible_value
+from docval.experiments.numerics import with_documented_signs
 from docval.experiments.runs import Experiments, Run
 from docval.judge.statements import Verdict
 
@@ -105,22 +109,36 @@ class _Replay:
         samples = self.samples(index, [self.runs[0], *self.jittered])
         spread = samples and with_spread(samples[0], samples[1:])
         if not spread:
-            return before
+            return replace(before, replayed=True)
         (template, pinned), want = spread, self.documented(index)
+        bindings = self.bindings()
+        template = with_documented_signs(self.experiments, index, self.runs[0], template, bindings)
         comparison = self.experiments.rules[index].compare_readings(want, template)
         if comparison.holds:
-            return replace(before, state="value" if pinned else "structure", code="", message="")
+            state: Literal["value", "structure"] = "value" if pinned else "structure"
+            return replace(before, state=state, code="", message="", replayed=True)
         # Two seeds can agree by chance, as for `bernoulli` of the printed probabilities.
-        for seed in list(self.experiments.other_seeds())[len(self.runs) - 1 :]:
+        for seed in itertools.islice(self.experiments.other_seeds(), len(self.runs) - 1, None):
             self.runs.append(self.again(seed))
             if not self.steady(index):
                 return None
         # Uninitialised memory often repeats, too.
-        poisoned = self.experiments.run(fresh=self.fresh, poison=True, bindings=self.bindings())
+        poisoned = self.experiments.perturbed("probe", 0, bindings)
         if (pair := self.samples(index, [self.runs[0], poisoned])) and differ(pair):
             return None
         message = describe(want, template, comparison)
-        return replace(replayed, message=f"{message}, given the input shown above", kept=None)
+        message = f"{message}, given the input shown above"
+        return replace(replayed, message=message, kept=None, replayed=True)
+
+    def impossible(self, index: int) -> Verdict | None:
+        """The failure of an output that still varies, if the printed inputs rule it out."""
+        verdict = self.run.verdicts[index]
+        if not self.runs or verdict.state != "structure":
+            return None
+        verdict = impossible_value(
+            self.experiments, index, verdict, self.runs, self.fresh, self.bindings()
+        )
+        return verdict if verdict.state == "failed" else None
 
 
 def replay(experiments: Experiments, run: Run, fresh: bool) -> Run:
@@ -132,7 +150,7 @@ def replay(experiments: Experiments, run: Run, fresh: bool) -> Run:
     most = _MOST_GALLERY_INPUTS if experiments.example.policy.long_running else _MOST_INPUTS
     revised = {}
     for index in varied:
-        if verdict := state.verdict(index):
+        if verdict := state.verdict(index) or state.impossible(index):
             revised[index] = verdict
         elif (
             index != varied[-1]

@@ -2,41 +2,40 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from docval.compare.arrays import Reading
-from docval.compare.spellings import default_dtypes
 from docval.core.config import Settings
 from docval.core.dialects import DIALECTS
-from docval.core.model import Binding, Example, Finding, Observation, Plan, Runner, Trace
-from docval.experiments.clock import momentary
-from docval.experiments.poison import may_show, with_poison_marked
+from docval.core.model import (
+    Binding,
+    Example,
+    Finding,
+    Observation,
+    Perturbation,
+    Plan,
+    Runner,
+    Trace,
+)
 from docval.judge.comments import judge
-from docval.judge.factors import showing_factors
 from docval.judge.findings import levelled
-from docval.judge.residuals import measuring_distances
 from docval.judge.rules import Rules
 from docval.judge.statements import Verdict
 
 #: Unusual, so that docs which rely on a seed that they do not set cannot match by accident.
 SEED = 1_906_377_541
 _MOST_SEEDS, _MOST_GALLERY_SEEDS, _FEWEST_SEEDS = 32, 8, 3
-#: What an experiment may cost beyond its fewest runs; more, where it may avert a false alarm.
-_SECONDS, _SECONDS_FOR_SEEDS = 2.0, 10.0
+#: The seconds that all runs of an example may take, and the share of what is left of them that
+#: an experiment may have. Seeds, which avert most false alarms, may have all. Each experiment
+#: also has a few runs that it always gets.
+_BUDGET, _SHARE = 10.0, 0.2
 #: Before it is blamed, an example that runs within this gets every seed. The bound is far above
 #: what a small example takes, so that a loaded machine gives the same verdict.
 _CHEAP_SECONDS = 3.0
-_SEEDING = re.compile(r"seed(?:_everything|_all)?\(\s*[^\s)]")
-_OTHER_ENTROPY = re.compile(
-    r"\b(?:default_rng|RandomState|Generator|Random|SystemRandom|seed\(\s*\)|urandom|secrets|uuid\d?"
-    r"|time\b|time_ns|timeit|datetime|perf_counter|benchmark|profiler?|tempfile|getpid|id\(|hash\()"
-)
-#: A statement that puts a generator's state back hides its draws from the worker.
-_REWIND = re.compile(r"\b(?:fork_rng|set_rng_state|random\.set_?state)\(")
-_UNINITIALISED = re.compile(r"empty|Tensor\(|resize|ndarray\(|skip_init|Storage\(")
+#: Reading an output of this length costs more than running it, so it gets few seeds.
+LONG_OUTPUT = 20_000
 
 
 def first_seed(settings: Settings) -> int:
@@ -50,7 +49,6 @@ class Run:
     verdicts: tuple[Verdict, ...]
     #: Those of the trace, at the levels in force.
     findings: tuple[Finding, ...]
-    poisoned: bool = False
 
     @property
     def mismatches(self) -> list[int]:
@@ -78,7 +76,26 @@ class Run:
         return self.verdicts[index].state not in ("failed", "skipped")
 
     def drew(self, index: int) -> bool:
-        return any(seen.drew for seen in self.trace.observations[: index + 1])
+        return any(seen.effects.drew for seen in self.trace.observations[: index + 1])
+
+    def calls(self, index: int) -> set[str]:
+        """What a probe noted up to a statement."""
+        return {c for seen in self.trace.observations[: index + 1] for c in seen.effects.calls}
+
+    @property
+    def identifiers(self) -> set[str]:
+        return {text for seen in self.trace.observations for text in seen.effects.identifiers}
+
+    def with_effects_of(self, probe: Run) -> Run:
+        observations = list(self.trace.observations)
+        for index, (ours, theirs) in enumerate(
+            zip(observations, probe.trace.observations, strict=False)
+        ):
+            if theirs.skipped is None:
+                drew = ours.effects.drew or theirs.effects.drew
+                effects = replace(theirs.effects, drew=drew, identifiers=())
+                observations[index] = replace(ours, effects=effects)
+        return replace(self, trace=replace(self.trace, observations=tuple(observations)))
 
     def revised(self, verdicts: dict[int, Verdict]) -> Run:
         return replace(
@@ -87,6 +104,8 @@ class Run:
 
 
 class Experiments:
+    """The runs of one example, and the budget that they share."""
+
     def __init__(self, example: Example, settings: Settings, runner: Runner, unskip: bool) -> None:
         self.example, self.settings = example, settings
         self._runner, self._unskip = runner, unskip
@@ -96,61 +115,53 @@ class Experiments:
         self._quickest = float("inf")
         self._reruns: dict[str, Run] = {}
         self._readings: dict[tuple[int, str, str], Reading] = {}
-        self._rewinding = {
-            i for i, statement in enumerate(example.statements) if _REWIND.search(statement.source)
-        }
+        self._runs = 0
+        self._seeds_tried = 0
+        #: By seed, the state of the generators after the last draw.
+        self._last_states: dict[int, int] = {}
         module = example.module.name if example.module else None
-        factors = showing_factors(example.statements)
-        distances = measuring_distances(example.statements)
-        dtypes = default_dtypes(statement.source for statement in example.statements)
-        self.momentary = momentary(example.statements)
         self.rules = [
-            Rules(
-                self.dialect,
-                statement.flags,
-                settings.peer,
-                module,
-                index in factors,
-                index in distances,
-                index in self.momentary.wholly,
-                next(dtypes),
-            )
-            for index, statement in enumerate(example.statements)
+            Rules(self.dialect, statement.flags, settings.peer, module)
+            for statement in example.statements
         ]
 
-    def run(
-        self,
-        seed: int | None = None,
-        *,
-        fresh: bool = False,
-        checks: bool = False,
-        poison: bool = False,
-        bindings: Sequence[Binding] = (),
-    ) -> Run:
-        fresh = fresh or self.settings.isolate or self.example.policy.fresh_worker
-        seed = self.seed if seed is None else seed
-        trace = self._runner(Plan(seed, fresh, poison, tuple(bindings), checks, self._unskip))
-        if self._rewinding:
-            seen = enumerate(trace.observations)
-            marked = (replace(o, drew=True) if i in self._rewinding else o for i, o in seen)
-            trace = replace(trace, observations=tuple(marked))
-        self.seconds += trace.seconds
-        self._quickest = min(self._quickest, trace.seconds)
-        return Run(
-            trace,
-            tuple(self._verdicts(trace)),
-            levelled(trace.findings, self.example, self.settings),
-            poison,
-        )
+    def run(self, seed: int | None = None, *, fresh: bool = False, checks: bool = False) -> Run:
+        return self._run(Plan(self.seed if seed is None else seed, fresh, checks=checks))
 
     def rerun(
         self, seed: int | None = None, fresh: bool = False, bindings: Sequence[Binding] = ()
     ) -> Run:
-        """A run that need not be repeated when it is asked for again."""
-        key = repr((seed, fresh, bindings))
+        """A run that is not repeated when it is asked for again."""
+        seed = self.seed if seed is None else seed
+        return self._once(Plan(seed, fresh, bindings=tuple(bindings), checks=False))
+
+    def perturbed(
+        self, change: Perturbation, variant: int = 0, bindings: Sequence[Binding] = ()
+    ) -> Run:
+        """The same, in a fresh worker, under the first seed and with one thing changed."""
+        plan = Plan(self.seed, True, change, tuple(bindings), checks=False, variant=variant)
+        return self._once(plan)
+
+    def _once(self, plan: Plan) -> Run:
+        key = repr(plan)  # A NaN in a binding would not equal itself.
         if key not in self._reruns:
-            self._reruns[key] = self.run(seed, fresh=fresh, bindings=bindings)
+            self._reruns[key] = self._run(plan)
         return self._reruns[key]
+
+    def _run(self, plan: Plan) -> Run:
+        fresh = plan.fresh or self.settings.isolate or self.example.policy.fresh_worker
+        trace = self._runner(replace(plan, fresh=fresh, unskip=self._unskip))
+        self._runs += 1
+        self.seconds += trace.seconds
+        if not plan.perturbation:
+            self._quickest = min(self._quickest, trace.seconds)
+            for index, seen in enumerate(trace.observations):
+                if seen.effects.generators:
+                    self._last_states[plan.seed] = seen.effects.generators
+                if (dtype := seen.effects.default_dtype) != self.rules[index].default_dtype:
+                    self.rules[index] = replace(self.rules[index], default_dtype=dtype)
+        findings = levelled(trace.findings, self.example, self.settings)
+        return Run(trace, tuple(self._verdicts(trace)), findings)
 
     def _verdicts(self, trace: Trace) -> Iterator[Verdict]:
         earlier: list[Observation] = []
@@ -183,42 +194,42 @@ class Experiments:
                 return Verdict("failed", "deprecation", message, "the statement is deprecated")
         return None
 
-    def affordable(self, most: int, fewest: int = 0, seconds: float = _SECONDS) -> int:
+    def affordable(self, most: int, fewest: int = 0, share: float = _SHARE) -> int:
         """How many more runs an experiment may take."""
-        return max(fewest, min(most, int(seconds / max(self._quickest, 1e-6))))
+        # Each run counts as the quickest did, since the load on the machine slows the others.
+        left = _BUDGET / max(self._quickest, 1e-6) - self._runs
+        return max(fewest, min(most, int(left * share)))
 
     @property
     def slow(self) -> bool:
-        return self._quickest > _SECONDS_FOR_SEEDS / 2
+        return self._quickest > _BUDGET / 2
+
+    @property
+    def _seeds_itself(self) -> bool:
+        return len(self._last_states) > 1 and len(set(self._last_states.values())) == 1
+
+    def affordable_seeds(self, most: int, fewest: int) -> int:
+        """How many seeds may be tried in all for a close look; none for a slow example."""
+        if self.settings.seed is not None or self.example.policy.long_running:
+            return 0
+        count = min(most, self._seeds_tried + self.affordable(most, share=1))
+        return max(count, fewest) if self._quickest < _CHEAP_SECONDS / 10 else 0
 
     def other_seeds(self) -> Iterator[int]:
         """As many as are affordable; none where the user chose the seed."""
         if self.settings.seed is not None:
             return
-        gallery = self.example.policy.long_running
-        seeded = self._mentions(_SEEDING, len(self.example.statements))
-        most = (1 if seeded else _MOST_GALLERY_SEEDS) if gallery else _MOST_SEEDS
-        fewest, seconds = (1, _SECONDS) if seeded else (_FEWEST_SEEDS, _SECONDS_FOR_SEEDS)
-        if not seeded and self._quickest < _CHEAP_SECONDS:
-            fewest = most
-        count = 0
-        while count < self.affordable(most, fewest, seconds):
-            count += 1
+        long_running = self.example.policy.long_running
+        for count in range(1, (_MOST_GALLERY_SEEDS if long_running else _MOST_SEEDS) + 1):
+            if self._seeds_itself:
+                allowed = not long_running and self.affordable(count) == count
+            else:
+                cheap = count <= _FEWEST_SEEDS or self._quickest < _CHEAP_SECONDS
+                allowed = cheap or bool(self.affordable(1, share=1))
+            if count > self._seeds_tried and not allowed:
+                return
+            self._seeds_tried = max(self._seeds_tried, count)
             yield SEED + count
-
-    def _mentions(self, pattern: re.Pattern[str], index: int) -> bool:
-        return any(pattern.search(s.source) for s in self.example.statements[: index + 1])
-
-    def may_have_entropy(self, index: int) -> bool:
-        """The code up to a statement names a source of chance that no seed controls."""
-        return self._mentions(_OTHER_ENTROPY, index)
-
-    def may_be_uninitialised(self, index: int) -> bool:
-        return self._mentions(_UNINITIALISED, index)
-
-    @functools.cached_property
-    def _uninitialised(self) -> set[int]:
-        return may_show(self.example.statements)
 
     def samples(self, index: int, runs: Sequence[Run], name: str | None = None) -> list[Reading]:
         """What a statement showed in each run that got as far; the first run must have."""
@@ -227,11 +238,10 @@ class Experiments:
         readings = []
         for run in runs:
             if (text := run.verdicts[index].shown.get(name)) is not None:
+                for identifier in run.identifiers:
+                    text = re.sub(rf"\b{re.escape(identifier)}\b", r"\g<0>1", text)
                 key = index, text, first.want or ""
                 if key not in self._readings:
                     self._readings[key] = self.rules[index].printed(*key[1:])
-                reading = self._readings[key]
-                if run.poisoned and index in self._uninitialised:
-                    reading = with_poison_marked(reading)
-                readings.append(reading)
+                readings.append(self._readings[key])
         return readings

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from docval.compare.spellings import rebalanced
 from docval.compare.variation import differ, structure_difference
+from docval.experiments.impossible import impossible_value
 from docval.experiments.replay import replay
-from docval.experiments.runs import Experiments, Run
+from docval.experiments.runs import LONG_OUTPUT, Experiments, Run
 from docval.judge.statements import ASSIGNED, Verdict
 
 _BOOLEANS = frozenset(
@@ -17,8 +18,8 @@ _BOOLEANS = frozenset(
 _SLIP = ("spelling", "the documented output has a bracket too many or too few")
 #: For a claimed truth that held at once: how many more seeds, if a run takes less than this.
 _BOOLEAN_SEEDS, _BOOLEAN_SECONDS = 6, 0.05
-#: Reading an output of this length costs more than running it, so it gets few seeds.
-_LONG, _LONG_SEEDS = 20_000, 4
+#: For a long output.
+_LONG_SEEDS = 4
 _LOOKS = frozenset({2, 3, 4, 6, 8, 12, 16, 24})
 
 
@@ -127,7 +128,7 @@ def across_seeds(
         if count in _LOOKS or not experiments.affordable(1):
             pending = [i for i in pending if not _explained(experiments, i, runs)]
         if count >= _LONG_SEEDS:
-            pending = [i for i in pending if len(run.verdicts[i].got) < _LONG]
+            pending = [i for i in pending if len(run.verdicts[i].got) < LONG_OUTPUT]
         if not pending or runs[-1].trace.interruption:
             break
     if len(runs) == 1 + len(known):
@@ -137,7 +138,19 @@ def across_seeds(
     varied = [index for index, verdict in revised.items() if verdict.varies]
     if varied and not fresh and not _repeats(experiments, run, varied):
         return None
-    return replay(experiments, run.revised(revised), fresh)
+    run = replay(experiments, run.revised(revised), fresh)
+    if not experiments.rules[0].by_meaning:
+        return run
+    seeded = [runs[0], *runs[1 + len(known) :]]
+    return run.revised(
+        {
+            i: impossible_value(experiments, i, run.verdicts[i], seeded, fresh)
+            for i in varied
+            if run.verdicts[i].state == "structure"
+            and not run.verdicts[i].replayed
+            and not varies(experiments, i, [runs[0], *known])
+        }
+    )
 
 
 def _explained(experiments: Experiments, index: int, runs: Sequence[Run]) -> bool:

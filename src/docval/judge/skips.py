@@ -6,6 +6,7 @@ Only where it does not hold is it left unchecked.
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Sequence
 
@@ -14,12 +15,8 @@ from docval.core.model import Observation, Statement
 from docval.judge.statements import Verdict
 
 _DEVICE = re.compile(r"cuda|\b(?:mps|xpu|gpu)\b", re.IGNORECASE)
-_QUERY = re.compile(r"\b(?:cuda|mps|xpu|accelerator)\.(?:is_available|device_count)\(\)")
-#: It changes where a value lives, and nothing else about it.
-_MOVE = re.compile(r"(?:(\w+) = \1|[\w.]+)\.(?:cuda|xpu|to)\(.*")
-_ASKS_WHERE = re.compile(r"\.(?:is_(?:cuda|mps|xpu|cpu)|get_device)\b")
+_ASKS_WHERE = frozenset({"is_cuda", "is_mps", "is_xpu", "is_cpu", "get_device"})
 _MISSING_FILE = re.compile(r"No such file or directory: ['\"]([^'\"]+)")
-_BY_DEVICE = "depends on which device there is"
 
 
 def explained_by_skips(
@@ -28,41 +25,46 @@ def explained_by_skips(
     verdicts: Sequence[Verdict],
 ) -> dict[int, Verdict]:
     """The new verdict on each failed statement that is left unchecked."""
-    failures = [index for index, verdict in enumerate(verdicts) if verdict.state == "failed"]
-    if not failures:
+    observed = range(len(observations))
+    failures = [i for i in observed if verdicts[i].code not in ("", "syntax", "deprecation")]
+    causes = {i: verdicts[i] for i in observed if observations[i].skipped is not None}
+    queries = {i: seen.effects.device for i, seen in enumerate(observations) if seen.effects.device}
+    if not failures or not (causes or queries):
         return {}
     sources = [statement.source for statement in statements]
-    skipped = {i for i, verdict in enumerate(verdicts) if verdict.state == "skipped"}
-    moves = {i for i in skipped if _MOVE.fullmatch(statements[i].source)}
-    queries = {i for i, statement in enumerate(statements) if _QUERY.search(statement.source)}
-    writes = {i: names_of(sources[i]).called | names_of(sources[i]).passed for i in skipped}
-    after_skip = downstream(sources, {i: writes[i] for i in skipped - moves})
-    after_move = downstream(sources, {i: writes[i] for i in moves})
-    after_query = queries | downstream(sources, dict.fromkeys(queries, ())).keys()
+    handed = {i: names_of(sources[i]).called | names_of(sources[i]).passed for i in causes}
+    writes = {i: handed[i] - observations[i].effects.spared for i in causes}
+    moves = {i: handed[i] for i in causes if _only_moves(sources[i])}
+    after_skip = downstream(sources, {i: writes[i] for i in writes.keys() - moves})
+    after_device = downstream(sources, moves | dict.fromkeys(queries, ())) | {i: i for i in queries}
+    causes = {i: Verdict("skipped", reason=reason) for i, reason in queries.items()} | causes
+    asking = {i: () for i in observed if names_of(sources[i]).mentioned & _ASKS_WHERE}
+    asks_where = asking.keys() | downstream(sources, asking)
 
     revised = {}
     for index in failures:
-        verdict, source = verdicts[index], statements[index].source
-        if index >= len(observations) or verdict.code in ("syntax", "deprecation"):
-            continue
-        cause = after_skip.get(index)
+        verdict, cause = verdicts[index], after_skip.get(index)
         if raised := observations[index].raised:
             if raised.type == "NameError":
                 continue
             if file := _MISSING_FILE.search(raised.message):
-                writers = (i for i in skipped if i < index and file[1] in statements[i].source)
-                cause = min(writers, default=cause)
-        elif cause is None and _about_the_device(source, verdict):
-            cause = after_move.get(index)
-            if cause is None and index in after_query:
-                revised[index] = Verdict("skipped", reason=_BY_DEVICE)
-        elif index in queries and source.startswith("if ") and not verdict.got:
-            revised[index] = Verdict("skipped", reason=_BY_DEVICE)
+                writers = (i for i in handed if i < index and file[1] in sources[i])
+                cause = min(writers, default=downstream(sources, handed).get(index))
+        elif cause is None and verdict.want is not None:
+            names_a_device = {bool(_DEVICE.search(text)) for text in (verdict.want, verdict.got)}
+            if len(names_a_device) > 1 or index in asks_where:
+                cause = after_device.get(index)
         if cause is not None:
-            revised[index] = verdicts[cause]
+            revised[index] = causes[cause]
     return revised
 
 
-def _about_the_device(source: str, verdict: Verdict) -> bool:
-    named = {bool(_DEVICE.search(text)) for text in (verdict.want or "", verdict.got)}
-    return verdict.want is not None and (len(named) > 1 or bool(_ASKS_WHERE.search(source)))
+def _only_moves(source: str) -> bool:
+    """Whether a statement changes where a value lives, and nothing else: `x = x.cuda()`."""
+    names = names_of(source)
+    match ast.parse(source).body if names.compiles else None:
+        case [ast.Expr(ast.Call(ast.Attribute(attr="cuda" | "xpu" | "to")))]:
+            return True
+        case [ast.Assign([ast.Name(name)], ast.Call(ast.Attribute(owner, "cuda" | "xpu" | "to")))]:
+            return isinstance(owner, ast.Name) and owner.id == name
+    return False

@@ -6,6 +6,8 @@ import hashlib
 import re
 import struct
 
+from docval.core import transient
+
 #: Pages that are made of timings, or only repeat other pages.
 PAGES = (
     "docval-report.html",
@@ -28,24 +30,7 @@ OUTPUT_CLASSES = frozenset({"sphx-glr-script-out", "cell_output", "nboutput", "o
 #: Paragraphs that have no class to know them by.
 LINES = re.compile(r"Estimated memory usage:|Last updated on ")
 
-ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,16}\b")
-
-_NUMBER = r"\d++(?:\.\d++)?(?:e[-+]?\d++)?"
-_UNIT = r"(?:[mun\u00b5\u03bc]?s|secs?|(?:milli|micro|nano)?seconds?|min(?:ute)?s?|\w+/s|s/it)"
-_LABEL = r"(?:time|elapsed|took|duration|latency|speed-?up)"
-#: In a program's output only: in prose, "30 s" that becomes "60 s" is a change.
-OUTPUT = re.compile(
-    rf"""
-    {ADDRESS.pattern}
-    | [ ]{{0,20}}(?<![\w.]){_NUMBER}[ ]?{_UNIT}\b
-    | \b\d{{4}}-\d\d-\d\d[ T]\d\d:\d\d[\d:.,]*
-    | \b\d{{1,2}}:\d\d:\d\d(?:\.\d+)?\b
-    | \[[\d:]{{5,8}}&lt;[\d:?]{{1,8}}
-    | /tmp/[\w.-]+
-    | {_LABEL}(?:[ ](?:taken|used|\(\w{{1,7}}\)))?[ :=]{{1,9}}{_NUMBER}(?:[ ]?{_UNIT}\b)?
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+ADDRESS, OUTPUT = transient.ADDRESS, transient.IN_BUILD_OUTPUT
 
 # Matplotlib dates its SVG files and gives their parts random ids; Graphviz may name nodes by
 # their address.

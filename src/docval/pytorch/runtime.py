@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from docval.core.model import Printed
+from docval.core.model import Plan, Printed
+from docval.pytorch import private
 
 
 def seed(value: int) -> None:
@@ -84,34 +85,55 @@ def overwrite(tensor: torch.Tensor, printed: Printed) -> None:
 
 
 @contextlib.contextmanager
-def poisoned() -> Iterator[None]:
-    """Fill uninitialised tensors. torch fills booleans with True, which garbage often is too."""
+def _filled_with_nan() -> Iterator[None]:
+    """Have torch fill uninitialised tensors with NaN, True or the largest integer."""
     # The public switch imports the compiler, which takes seconds.
     switch = getattr(torch._C, "_set_deterministic_algorithms", torch.use_deterministic_algorithms)
-    before = torch.are_deterministic_algorithms_enabled()
-    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
-    originals = {name: getattr(torch, name) for name in ("empty", "empty_like", "empty_strided")}
     reader = torch.are_deterministic_algorithms_enabled
+    before, warn_only = reader(), torch.is_deterministic_algorithms_warn_only_enabled()
     switch(True, warn_only=True)
     # An example that shows the switch must not seem to vary.
     torch.are_deterministic_algorithms_enabled = lambda: before
-    for name, original in originals.items():
-        setattr(torch, name, _alternating(original))
     try:
         yield
     finally:
         torch.are_deterministic_algorithms_enabled = reader
-        for name, original in originals.items():
-            setattr(torch, name, original)
         switch(before, warn_only=warn_only)
 
 
-def _alternating(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-    @functools.wraps(allocate)
-    def filled(*arguments: Any, **options: Any) -> torch.Tensor:
-        tensor = allocate(*arguments, **options)
-        if tensor.dtype == torch.bool and tensor.layout == torch.strided and tensor.is_contiguous():
-            tensor.view(-1)[::2] = False
-        return tensor
+def _filled_with_poison() -> contextlib.AbstractContextManager[Any]:
+    """Fill uninitialised tensors with `Plan.POISON`, or with False."""
 
-    return filled
+    class Filling(private.dispatch_mode()):  # type: ignore[misc]
+        def __torch_dispatch__(
+            self, op: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            result = op(*args, **(kwargs or {}))
+            if "empty" in op.name() and result.layout == torch.strided and not result.is_quantized:
+                result.fill_(result.dtype != torch.bool and Plan.POISON)
+            return result
+
+    private.never_compile(Filling.__torch_dispatch__, callees=True)
+    return Filling()
+
+
+@contextlib.contextmanager
+def _setting(
+    read: Callable[[], Any], write: Callable[[Any], None], value: object
+) -> Iterator[None]:
+    before = read()
+    write(value)
+    try:
+        yield
+    finally:
+        write(before)
+
+
+#: torch's part of each perturbation.
+PERTURBATIONS: dict[str, Callable[[], contextlib.AbstractContextManager[Any]]] = {
+    "probe": _filled_with_nan,
+    "poison": _filled_with_poison,
+    # Each thread has a rounding mode of its own, and a new thread would keep ours.
+    "rounding": lambda: _setting(torch.get_num_threads, use_threads, 1),
+    "double": lambda: _setting(torch.get_default_dtype, torch.set_default_dtype, torch.float64),
+}

@@ -1,4 +1,4 @@
-"""Sets up the experiments that tell random output from wrong output."""
+"""Seeds the generators, notices draws, and puts the documented values into random ones."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import ast
 import contextlib
 import ctypes
 import functools
+import pickle
 import random
 import sys
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -34,37 +36,23 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def poisoned() -> Iterator[None]:
-    """Fill uninitialised arrays, so that output which shows them changes."""
-    with contextlib.ExitStack() as stack:
-
-        def poison_torch() -> None:
-            from docval.pytorch import runtime
-
-            stack.enter_context(runtime.poisoned())
-
-        stack.enter_context(when_imported("torch", poison_torch))
-        stack.enter_context(when_imported("numpy", lambda: stack.enter_context(_poison_numpy())))
-        yield
-
-
-@contextlib.contextmanager
-def draws_noticed() -> Iterator[Callable[[], bool]]:
-    """Give a function that tells whether a global generator has moved since it last told."""
+def draws_noticed() -> Iterator[Callable[[], int]]:
+    """Give a function for a digest of the generators that moved since its last call, or 0."""
     states: dict[Callable[[], object], object] = {}
 
     def follow(read: Callable[[], object]) -> None:
         states[read] = read()
 
-    def drew() -> bool:
+    def moved() -> int:
         before = states.copy()
         states.update({read: read() for read in before})
-        return states != before
+        changed = [state for read, state in states.items() if state != before[read]]
+        return zlib.crc32(pickle.dumps(changed)) | 1 if changed else 0
 
     with contextlib.ExitStack() as stack:
         for name, read in _STATE_READERS.items():
             stack.enter_context(when_imported(name, functools.partial(follow, read)))
-        yield drew
+        yield moved
 
 
 def _torch_state() -> object:
@@ -82,30 +70,6 @@ def _numpy_state() -> object:
     state = numpy_random.get_state(legacy=False)
     parts = (state["has_gauss"], *state["state"].values())
     return [part.tobytes() if hasattr(part, "tobytes") else part for part in parts]
-
-
-@contextlib.contextmanager
-def _poison_numpy() -> Iterator[None]:
-    numpy = sys.modules["numpy"]
-
-    def filling(allocate: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(allocate)
-        def filled(*arguments: Any, **options: Any) -> Any:
-            array = allocate(*arguments, **options)
-            if type(array) is numpy.ndarray and (kind := array.dtype.kind) in "fciub":
-                array.fill(numpy.iinfo(array.dtype).max if kind in "iu" else numpy.nan)
-                if kind == "b":
-                    array.flat[::2] = False
-            return array
-
-        return filled
-
-    originals = {name: getattr(numpy, name) for name in ("empty", "empty_like")}
-    vars(numpy).update({name: filling(allocate) for name, allocate in originals.items()})
-    try:
-        yield
-    finally:
-        vars(numpy).update(originals)
 
 
 def overwrite(value: object, arrays: tuple[Printed | None, ...]) -> None:
@@ -143,11 +107,6 @@ def rebind(node: ast.stmt, namespace: dict[str, Any], arrays: tuple[Printed | No
         if isinstance(value, int | float | complex) and arrays[0].shape == ():
             with contextlib.suppress(TypeError, ValueError, OverflowError):
                 namespace[shown[0].id] = type(value)(arrays[0].values[0])  # type: ignore[arg-type]
-
-
-def generator_states() -> dict[str, object]:
-    """By module, for those that are loaded."""
-    return {name: read() for name, read in _STATE_READERS.items() if name in sys.modules}
 
 
 _STATE_READERS = {"random": random.getstate, "torch": _torch_state, "numpy.random": _numpy_state}
