@@ -129,10 +129,10 @@ def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant
     original = verify(example, settings, run)
     if original.status not in ("passed", "partial"):
         return
-    drew = any(seen.drew for trace in traces.values() for seen in trace.observations)
+    drew = any(seen.effects.drew for trace in traces.values() for seen in trace.observations)
     seeds = [settings.seed] if settings.seed is not None else SEEDS if drew else SEEDS[:1]
     plans = [Plan(seed, checks=False) for seed in seeds]
-    samples = [run(plan).observations for plan in (*plans, replace(plans[0], poison=True))]
+    samples = [run(plan).observations for plan in (*plans, replace(plans[0], perturbation="probe"))]
     for index, statement in enumerate(example.statements):
         if not statement.claim or original.outcomes[index].state not in ("value", "structure"):
             continue

@@ -79,7 +79,11 @@ tensor([ 0.5410, -0.2934,  1.5700])
 >>> torch.dropout(x, 0.5, True)
 tensor([ 0.5410, -0.0000,  1.5700])""",
     "unchecked_device_count": ">>> n = torch.xpu.device_count()\n>>> n\n99",
-    "unchecked_branch": ">>> 1\n1\n>>> if torch.xpu.is_available():\n...     print(torch.ones(1).xpu())\n1",
+    "unchecked_branch": """
+>>> x = torch.ones(1)
+>>> if torch.xpu.is_available():
+...     print(x.xpu())
+tensor([1.], device='xpu:0')""",
     "wrong_sum_on_any_device": """
 >>> device = "xpu" if torch.xpu.is_available() else "cpu"
 >>> torch.ones(2, device=device).sum().item()

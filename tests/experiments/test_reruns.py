@@ -17,7 +17,7 @@ def outcome(want, show, *, drew=False, calls=(), kind="page", source="f()", trac
 
     def observe(plan):
         seen = show(plan)
-        effects = Effects(drew, calls=frozenset(calls if plan.perturbation == "probe" else ()))
+        effects = Effects(drew, consulted=frozenset(calls if plan.perturbation == "probe" else ()))
         return [replace(seen if isinstance(seen, Observation) else echoed(seen), effects=effects)]
 
     runner = Script(observe, **(trace or {}))
@@ -204,7 +204,7 @@ def test_without_fresh_workers_only_an_observed_source_of_chance_is_believed(cal
     counter = itertools.count(1)
 
     def run(plan):
-        effects = Effects(calls=frozenset(calls if plan.perturbation else ()))
+        effects = Effects(consulted=frozenset(calls if plan.perturbation else ()))
         return Trace((echoed(f"0.{next(counter)}1", effects=effects),))
 
     assert verify(example(statement("f()", "0.5")), SETTINGS, run).status == status
@@ -331,7 +331,7 @@ def test_a_tensor_that_is_empty_on_some_seeds_frees_no_other_number(want, status
 
 @pytest.mark.parametrize(("error", "repeated"), [("NameError", False), ("ValueError", True)])
 def test_a_clock_is_not_suspected_of_an_error_that_chance_cannot_cause(error, repeated):
-    runner = Script(lambda plan: [raised(error, effects=Effects(calls=frozenset({"clock"})))])
+    runner = Script(lambda plan: [raised(error, effects=Effects(consulted=frozenset({"clock"})))])
     assert found(verify(example(statement("f(time.time())")), SETTINGS, runner)) == ["error"]
     assert (len(runner.plans) > 2) == repeated
 

@@ -105,7 +105,7 @@ def _examine(experiments: Experiments, run: Run, others: list[Run]) -> Conclusio
         revised = after_probe(experiments, run)
     doubted = [index for index in revised.failures if not revised.verdicts[index].varies]
     unsteady = any(varies(experiments, index, [run, *others]) for index in doubted)
-    by_chance = (revised.calls(i) & {"clock", "entropy"} for i in doubted if i in uncertain)
+    by_chance = (revised.consulted(i) & {"clock", "entropy"} for i in doubted if i in uncertain)
     if unsteady or any(by_chance):
         for _ in range(experiments.affordable(_REPEATS, int(unsteady))):
             if any(not other.failed for other in others):

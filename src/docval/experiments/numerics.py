@@ -49,6 +49,6 @@ def after_numerics(experiments: Experiments, run: Run) -> Run:
             double = experiments.samples(index, [run, experiments.perturbed("double")])
             got, only_error = numerics.with_rounding_error(got, rounded, double)
             if rules.compare_readings(want, got).holds:
-                state = "structure" if only_error else "value"
-                revised[index] = replace(verdict, state=state, code="")
+                verdict = replace(verdict, state="structure" if only_error else "value")
+                revised[index] = replace(verdict, code="")
     return run.revised(revised)

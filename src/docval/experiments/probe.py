@@ -38,12 +38,12 @@ def after_probe(experiments: Experiments, run: Run, others: Sequence[Run] = ()) 
     run = run.with_effects_of(probe)
     revised = {}
     for index in run.mismatches:
-        ours, calls = run.verdicts[index].got, run.calls(index)
+        ours, consulted = run.verdicts[index].got, run.consulted(index)
         # A worker that is not fresh differs by what earlier runs left, so it needs clear signs.
         poison = _FIRST_POISON if probe.trace.fresh else _UNMISTAKABLE
         poisoned = len(poison.findall(probe.verdicts[index].got)) > len(poison.findall(ours))
-        runs = [run, probe] if poisoned or calls & {"clock", "machine"} else [run]
-        if others and calls & {"clock", "entropy"}:
+        runs = [run, probe] if poisoned or consulted & {"clock", "machine"} else [run]
+        if others and consulted & {"clock", "entropy"}:
             runs += others
         verdict = by_structure(experiments, index, runs)
         # Uninitialised memory may hold the poison by chance, so another is tried.

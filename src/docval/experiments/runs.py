@@ -78,9 +78,9 @@ class Run:
     def drew(self, index: int) -> bool:
         return any(seen.effects.drew for seen in self.trace.observations[: index + 1])
 
-    def calls(self, index: int) -> set[str]:
+    def consulted(self, index: int) -> set[str]:
         """What a probe noted up to a statement."""
-        return {c for seen in self.trace.observations[: index + 1] for c in seen.effects.calls}
+        return {c for seen in self.trace.observations[: index + 1] for c in seen.effects.consulted}
 
     @property
     def identifiers(self) -> set[str]:

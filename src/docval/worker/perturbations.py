@@ -103,7 +103,7 @@ class Perturbation:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._calls: set[str] = set()
+        self._consulted: set[str] = set()
         self._identifiers: list[str] = []
         self._device_reason: str | None = None
         self._vectors = 0
@@ -116,11 +116,11 @@ class Perturbation:
         """What the statement that just ran did. `generators` is as in `Effects`."""
         torch = sys.modules.get("torch")
         dtype = str(torch.get_default_dtype()).removeprefix("torch.") if torch else "float32"
-        calls, self._calls = frozenset(self._calls), set()
+        consulted, self._consulted = frozenset(self._consulted), set()
         identifiers, self._identifiers = tuple(self._identifiers[-_MOST_IDENTIFIERS:]), []
         device, self._device_reason = self._device_reason, None
-        drew = bool(generators) or "generator" in calls
-        return Effects(drew, generators, dtype, calls, identifiers, device, self._vectors)
+        drew = bool(generators) or "generator" in consulted
+        return Effects(drew, generators, dtype, consulted, identifiers, device, self._vectors)
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
@@ -170,7 +170,7 @@ class Perturbation:
     # Each handler gets the function's full name, the function and its arguments.
 
     def _clock(self, name: str, function: Any, *arguments: Any, **options: Any) -> Any:
-        self._calls.add("clock")
+        self._consulted.add("clock")
         self._elapsed += _TICK
         reading = function(*arguments, **options)
         if isinstance(reading, datetime.date):
@@ -192,24 +192,24 @@ class Perturbation:
         chosen = name in self._chosen or (name.endswith("seed") and answer != self._plan.seed)
         if answer is None or chosen or not all(map(_holds_text, arguments)):
             return answer
-        self._calls.add("machine")
+        self._consulted.add("machine")
         return answer + 1
 
     def _identifier(self, name: str, function: Any, *arguments: Any) -> Any:
         # A false address or host could do harm, so the parent changes these in the output instead.
         if answer := function(*arguments):
-            self._calls.add("machine")
+            self._consulted.add("machine")
             self._identifiers += [str(answer), *([hex(answer)] if isinstance(answer, int) else [])]
         return answer
 
     def _entropy(self, name: str, function: Any, *arguments: Any, **options: Any) -> Any:
         seeded = name.endswith("seed") and isinstance([None, *arguments][-1], int | str)
         if not seeded and not _importing():
-            self._calls.add("entropy")
+            self._consulted.add("entropy")
         return function(*arguments, **options)
 
     def _generator(self, name: str, function: Any, *arguments: Any, **options: Any) -> Any:
-        self._calls.add("generator")
+        self._consulted.add("generator")
         return function(*arguments, **options)
 
     def _device(self, name: str, function: Any, *arguments: Any, **options: Any) -> Any:
