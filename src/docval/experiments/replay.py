@@ -12,7 +12,7 @@ from docval.compare.arrays import Reading
 from docval.compare.difference import describe
 from docval.compare.tokens import NUMERIC, Token
 from docval.compare.variation import differ, with_spread
-from docval.core.model import Binding, Printed
+from docval.core.model import Binding, Claim, Printed
 from docval.experiments.impossible import impossible_value
 from docval.experiments.numerics import with_documented_signs
 from docval.experiments.runs import Experiments, Run
@@ -141,6 +141,11 @@ class _Replay:
         return verdict if verdict.state == "failed" else None
 
 
+def _shows_values(claim: Claim | None) -> bool:
+    """A comment that is only worth a note must not make the claims after it fail."""
+    return claim is not None and claim.severity == "error" and claim.kind != "shape"
+
+
 def replay(experiments: Experiments, run: Run, fresh: bool) -> Run:
     """Bind one printed input after another, and compare by value what has stopped varying."""
     varied = [i for i, verdict in enumerate(run.verdicts) if verdict.varies and verdict.shown]
@@ -155,6 +160,7 @@ def replay(experiments: Experiments, run: Run, fresh: bool) -> Run:
         elif (
             index != varied[-1]
             and run.verdicts[index].state == "structure"
+            and _shows_values(experiments.example.statements[index].claim)
             and len(state.inputs) < experiments.affordable(most, 1)
             and _binding(index, state.documented(index))
         ):
