@@ -243,22 +243,6 @@ def test_a_fingerprint_follows_the_failure_and_not_its_place():
 
 
 @pytest.mark.parametrize(
-    ("source", "want", "got", "status"),
-    [
-        ("torch.dist(a, b)", "tensor(2.4576e-07)", "tensor(0.)", "passed"),
-        ("norm(a)", "1.8e-16", "4.3e-18", "passed"),
-        ("norm(a)", "1.8e-16", "4.3e-07", "failed"),
-        ("torch.dist(a, b)", "tensor(0.2500)", "tensor(0.)", "failed"),
-        ("tensor([3e-6, 4e-6]).norm()", "tensor(7.0000e-06)", "tensor(5.0000e-06)", "failed"),
-        ("(solve(a, 1e-6) - x).norm()", "tensor(7.0000e-07)", "tensor(5.0000e-07)", "passed"),
-        ("layer.eps", "1e-06", "1e-07", "failed"),
-    ],
-)
-def test_only_a_distance_may_be_all_rounding_error(source, want, got, status):
-    assert judge([statement(source, want)], [echoed(got)]).status == status
-
-
-@pytest.mark.parametrize(
     ("want", "got", "status"),
     [
         ("0.25 #random", "0.75", "passed"),

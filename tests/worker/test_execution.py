@@ -219,15 +219,6 @@ def test_the_generator_state_moves_only_with_a_draw():
     assert runtime.generator_state() != before
 
 
-def test_poison_fills_and_leaves_no_trace():
-    empty = torch.empty
-    with runtime.poisoned():
-        assert torch.empty(3).isnan().all()
-        assert torch.empty(2, dtype=torch.bool).tolist() == [False, True]
-    assert torch.empty is empty
-    assert not torch.are_deterministic_algorithms_enabled()
-
-
 @pytest.mark.parametrize("lines_above", [0, 5, 2000])
 def test_a_syntax_errors_message_counts_lines_from_its_statement(project, lines_above):
     example = """\

@@ -10,7 +10,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 from docval.core.claims import DocumentedError, Shape, Sighting
 from docval.core.sections import Call, Reference, Section
@@ -24,6 +24,14 @@ StoredForm = Literal["stream", "result", "display", "error"]
 #: `comment` holds no code: it carries a claim that watches on other statements observe. `aside`
 #: is a prompt in the text of a script, whose names the script does not see.
 Role = Literal["code", "setup", "cleanup", "comment", "aside"]
+#: What an experiment changes about a run:
+#: - `probe` fills uninitialised memory with NaN, True or the largest integer, moves the clock,
+#:   changes the machine's answers, and notes the calls that `Effects` tells of;
+#: - `poison` fills uninitialised memory with other values;
+#: - `device` reverses the answers about devices;
+#: - `signs` turns the vectors of factorisations;
+#: - `rounding` rounds all arithmetic down or up, and `double` makes float64 torch's default.
+Perturbation = Literal["probe", "poison", "device", "signs", "rounding", "double"]
 InterruptionCode = Literal["timeout", "crash", "memory", "output-limit"]
 
 
@@ -307,13 +315,17 @@ class Plan:
     seed: int
     #: Use a worker that has run nothing yet.
     fresh: bool = False
-    #: Fill uninitialised memory with NaN, the largest integer, or alternating booleans.
-    poison: bool = False
+    perturbation: Perturbation | None = None
     bindings: tuple[Binding, ...] = ()
     #: Run the autograd and name checks, and draw graphs. Experiments leave them out.
     checks: bool = True
     #: Run statements that the docs switch off with `SKIP`.
     unskip: bool = False
+    #: Which of the runs of a perturbation that takes several.
+    variant: int = 0
+
+    #: What `poison` fills numbers with.
+    POISON: ClassVar[int] = 77
 
 
 @dataclass(frozen=True, slots=True)
@@ -338,6 +350,28 @@ class Warned:
 
 
 @dataclass(frozen=True)
+class Effects:
+    """What a statement did besides showing something."""
+
+    #: It moved, or put back, the state of torch's, NumPy's or `random`'s global generator.
+    drew: bool = False
+    #: A digest of the states that it moved; 0 where it moved none.
+    generators: int = 0
+    #: torch's, as the statement ended.
+    default_dtype: str = "float32"
+    #: In a probe, any of `clock`, `machine`, and `entropy` that no seed controls.
+    consulted: frozenset[str] = frozenset()
+    #: In a probe, the addresses and the names of the host and user that it was given.
+    identifiers: tuple[str, ...] = ()
+    #: In a probe, where it asked about a device: the reason to skip what rests on the answer.
+    device: str | None = None
+    #: Under `signs`, how many vectors the factorisations so far have given.
+    vectors: int = 0
+    #: Of a skipped statement: the names that it hands to calls which cannot change them.
+    spared: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class Observation:
     """What one statement did."""
 
@@ -354,8 +388,7 @@ class Observation:
     warnings: tuple[Warned, ...] = ()
     #: Why it did not run, or did not finish: a directive, a missing device, an earlier failure.
     skipped: str | None = None
-    #: It moved the state of torch's, NumPy's or `random`'s global generator.
-    drew: bool = False
+    effects: Effects = Effects()
     #: Its calls of the object that a `Shape` section documents.
     calls: tuple[Call, ...] = ()
     #: What the watches for its claim saw.

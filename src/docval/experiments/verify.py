@@ -20,7 +20,7 @@ from docval.core.model import (
     Status,
     Trace,
 )
-from docval.core.transient import without_transients
+from docval.core.transient import portable, without_transients
 from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.runs import Experiments, Run
 from docval.judge.cells import in_its_cell
@@ -39,7 +39,6 @@ from docval.judge.skips import explained_by_skips
 from docval.judge.statements import Verdict, spelled
 
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
-_MOMENT_HINT = "If its numbers depend on the time or the machine, write `# may vary` after them."
 _FIX_HINT = "If the new output is right, `docval fix` writes it into the docs."
 
 
@@ -99,18 +98,16 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     )
 
 
-def _replacement(experiments: Experiments, index: int, verdict: Verdict) -> str | None:
-    if index in experiments.momentary.partly:
-        return None
+def _replacement(experiments: Experiments, verdict: Verdict) -> str | None:
     # An empty `# Out:` takes a random output too.
     if not verdict.mismatched or (verdict.varies and verdict.want) or verdict.kept is None:
         return None
-    return verdict.kept + verdict.got.removesuffix("\n")
+    return verdict.kept + portable(verdict.got.removesuffix("\n"), str(experiments.settings.root))
 
 
 def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Status) -> Outcome:
     statement = experiments.example.statements[index]
-    replacement = _replacement(experiments, index, verdict) if status == "failed" else None
+    replacement = _replacement(experiments, verdict) if status == "failed" else None
     return Outcome(
         statement.path, statement.line, verdict.state, verdict.reason, replacement, statement.block
     )
@@ -156,11 +153,7 @@ def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
     finding = with_hint(finding, happened, experiments.example, experiments.settings)
     if finding.hint or not statement.claim:
         return finding
-    if index in experiments.momentary.partly and verdict.code == "output" and not verdict.varies:
-        return (
-            replace(finding, hint=_MOMENT_HINT) if experiments.rules[index].by_meaning else finding
-        )
-    if _replacement(experiments, index, verdict) is not None:
+    if _replacement(experiments, verdict) is not None:
         return replace(finding, hint=_FIX_HINT)
     return finding
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from docval.judge.groups import unboxed
+
 _HEADER = re.compile(
     r"^[ \t]*Traceback \((?:most recent call last|innermost last)\):?[ \t]*$", re.M
 )
@@ -57,6 +59,7 @@ def traceback_of(text: str, anywhere: bool = False) -> DocumentedError | None:
 
 def error_of(text: str, raised_type: str = "") -> DocumentedError | None:
     """The error that a claim documents, in any form that a reader takes for one."""
+    text = unboxed(text)[0]
     if headers := list(_HEADER.finditer(text)) or list(_SHORT_HEADER.finditer(text)):
         start, stack = headers[0].start(), headers[-1].end()
         # A line of the stack can look like a type: `    raise`, `    else:`.

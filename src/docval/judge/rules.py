@@ -12,7 +12,6 @@ from docval.compare.tokens import CUT
 from docval.core.config import PeerOptions
 from docval.core.dialects import Dialect
 from docval.judge.claims import without_remarks
-from docval.judge.factors import aligned
 
 
 def _terminated(text: str) -> str:
@@ -37,13 +36,7 @@ class Rules:
     peer: PeerOptions = field(default_factory=PeerOptions)
     #: The docstring's module, which the docs may show where the example prints `__main__`.
     module: str | None = None
-    #: The statement shows vectors of a factorisation, whose signs are arbitrary.
-    factors: bool = False
-    #: The statement measures a distance, which may be all rounding error.
-    distance: bool = False
-    #: The statement shows only a time or an address.
-    momentary: bool = False
-    #: What the statements so far have made torch's default.
+    #: torch's default, as the statement ended.
     default_dtype: str = "float32"
 
     @property
@@ -78,11 +71,7 @@ class Rules:
         return [self.documented(text) for text in ([want] if bare == want else [want, bare])]
 
     def compare_readings(self, want: Reading, got: Reading) -> Comparison:
-        comparison = compare(want, got, self.tolerance)
-        if not comparison.holds and self.factors:
-            second = compare(want, aligned(want, got), self.tolerance)
-            return second if second.holds else comparison
-        return comparison
+        return compare(want, got, self.tolerance)
 
     def compare(self, want: str, got: str) -> Comparison:
         if not self.by_meaning:

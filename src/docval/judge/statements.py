@@ -13,7 +13,7 @@ from docval.compare.tokens import CUT
 from docval.compare.variation import without_values
 from docval.core.model import Observation, Raised, Statement, Warned
 from docval.judge import claims
-from docval.judge.residuals import both_round_off
+from docval.judge.groups import unboxed
 from docval.judge.rules import Rules
 
 ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
@@ -50,6 +50,8 @@ class Verdict:
     kept: str | None = None
     #: Experiments found that the output differs between runs.
     varies: bool = False
+    #: `shown` is from a run in which the random inputs had their documented values.
+    replayed: bool = False
 
     @property
     def got(self) -> str:
@@ -119,18 +121,12 @@ def compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output
             return Verdict("value", want=want, shown={name: got} | shown, notes=tuple(notes))
     if rules.by_meaning and is_unquoted(want, verdict.got):
         return Verdict("value", want=want, shown=shown, notes=(_UNQUOTED,))
-    # A null pointer is a fact, and no address.
-    momentary = rules.momentary and "0" not in (want.strip(), verdict.got.strip())
-    unfixed = claims.may_vary(want) or (momentary and code == "output")
-    if rules.by_meaning and (rules.distance or unfixed):
+    if rules.by_meaning and claims.may_vary(want):
         documented, printed = rules.readings_of(want)[-1], rules.printed(verdict.got, want)
-        if unfixed or both_round_off(documented, printed):
-            loose = without_values(printed, strings=claims.may_vary(want))
-            comparison = rules.compare_readings(documented, loose)
-            if comparison.holds:
-                return Verdict("structure", want=want)
-            message = describe(documented, printed, comparison)
-            return replace(verdict, message=message, kept=None if unfixed else "")
+        comparison = rules.compare_readings(documented, without_values(printed, strings=True))
+        if comparison.holds:
+            return Verdict("structure", want=want)
+        return replace(verdict, message=describe(documented, printed, comparison), kept=None)
     return verdict
 
 
@@ -195,6 +191,12 @@ def _missing_warning(rules: Rules, missing: str, seen: Observation) -> Verdict:
     return Verdict("failed", "warning", want=missing, shown=given)
 
 
+def _errors_in(members: Sequence[str]) -> str:
+    """The members of an exception group, without their stacks."""
+    errors = (error.text if (error := claims.error_of(text)) else text for text in members)
+    return "\n".join(re.sub(r"^(?:\w+\.)+(?=\w+(?::|$))", "", text) for text in errors)
+
+
 def _raised(rules: Rules, want: str | None, seen: Observation, raised: Raised) -> Verdict:
     error = None
     if want is not None:
@@ -212,6 +214,11 @@ def _raised(rules: Rules, want: str | None, seen: Observation, raised: Raised) -
             "failed", code, excerpt(spelled(raised), width=200), "the statement raised an error"
         )
     verdict = _error(rules, error, raised)
+    if rules.by_meaning and want and (boxes := unboxed(want)) != [want]:
+        if verdict.state == "value" and boxes[1:]:
+            members = {"members": _errors_in(unboxed(raised.traceback)[1:])}
+            verdict = compared(rules, _errors_in(boxes[1:]), members, "error")
+        verdict = replace(verdict, kept=None)
     if verdict.state != "failed" and rules.by_meaning and error.before.strip():
         before, missing = _without_warnings(rules, error.before, seen)
         if missing:

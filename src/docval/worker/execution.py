@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from docval.core.config import Settings
 from docval.core.dialects import DIALECTS
-from docval.core.model import Example, Finding, Graph, Observation, Plan, Statement
+from docval.core.model import Effects, Example, Finding, Graph, Observation, Plan, Statement
 from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
 from docval.worker import randomness, requirements, skips, surroundings
 from docval.worker.calls import Calls
@@ -27,6 +27,7 @@ from docval.worker.fragments import Fragments
 from docval.worker.importing import load, when_imported
 from docval.worker.inputs import watch
 from docval.worker.names import undefined_names
+from docval.worker.perturbations import Perturbation
 from docval.worker.script import Script, lent_to
 from docval.worker.watches import Watcher
 
@@ -175,8 +176,8 @@ class Execution:
         stack.callback(lambda: self._loop and self._loop.close())
         if seed:
             stack.enter_context(randomness.seeded(self._plan.seed))
-        if self._plan.poison:
-            stack.enter_context(randomness.poisoned())
+        self._perturbation = Perturbation(self._plan)
+        stack.enter_context(self._perturbation.applied())
         if not self._run_setting("setup", self._settings.setup):
             return False
         if self._plan.checks:
@@ -185,7 +186,7 @@ class Execution:
         if self._plan.checks and reference and reference.shapes:
             self._calls = Calls(reference)
         self._capture.take()
-        self._drew = stack.enter_context(randomness.draws_noticed())
+        self._draws = stack.enter_context(randomness.draws_noticed())
         return True
 
     def _release_names(self, inherited: Set[str]) -> None:
@@ -227,7 +228,8 @@ class Execution:
         watch.went_online = False
         try:
             if reason := self._reason_to_skip(index, statement):
-                return Observation(skipped=reason)
+                spared = skips.spared(statement.source, self.namespace)
+                return Observation(skipped=reason, effects=Effects(spared=spared))
             tree = self._script.parse(index)
             codes = self._compile(statement, tree)
         except Exception as error:
@@ -236,7 +238,8 @@ class Execution:
 
         failure = self._execute(index, statement, codes)
         with self._unobserved():
-            observation = replace(self._console.end(), drew=self._drew())
+            effects = self._perturbation.take_effects(self._draws())
+            observation = replace(self._console.end(), effects=effects)
             if self._calls:
                 observation = replace(observation, calls=self._calls.take())
             if watch.went_online:
@@ -317,9 +320,6 @@ class Execution:
         shown = self.last_value = self._console.take_value()
         if not statement.claim or not tree.body:
             return observation
-        differs = self._is_ours and observation.output.strip() != statement.claim.text.strip()
-        if differs and (reason := skips.asks_for_absent_device(statement.source)):
-            return replace(observation, skipped=reason)
         if not observation.output:
             with contextlib.suppress(Exception):  # No assignment, or a repr that raises.
                 shown = assigned_value(tree.body[-1], self.namespace)

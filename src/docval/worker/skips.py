@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from inspect import ismodule
 from types import ModuleType
 from typing import Any
 
 from docval.core.flow import ANY_NAME, GRADIENTS, names_of
+from docval.core.paths import is_installed
 from docval.worker.requirements import needs_device
 
 _DEVICE = r"(?P<device>CUDA|MPS|XPU)"
@@ -34,13 +36,6 @@ _ABSENT_DEVICE = [
         r"doesn't have NCCL built in|ProcessGroupNCCL is only supported with GPUs",
     )
 ]
-_DEVICE_QUERY = re.compile(
-    rf"(?:print\()?torch\.(?:backends\.)?{_DEVICE}\."
-    r"(?:is_available|device_count|(?:max_)?memory_(?:allocated|reserved))\(\d*\)\)?\s*(?:#.*)?",
-    re.IGNORECASE,
-)
-
-
 _NO_PROCESS_GROUP = re.compile(
     r"Default process group has not been initialized"
     r"|environment variable (?:RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT) expected, but not set"
@@ -65,12 +60,6 @@ def absent_device(error: BaseException) -> str | None:
     return None
 
 
-def asks_for_absent_device(source: str) -> str | None:
-    """The reason to skip, where a statement only asks about a missing device."""
-    match = _DEVICE_QUERY.fullmatch(source.strip())
-    return _lacking(match) if match else None
-
-
 def shows_absent_device(text: str) -> str | None:
     """The reason to skip, where an output comes from a device that is missing."""
     match = re.search(rf"\b{_DEVICE}\b", text, re.IGNORECASE)
@@ -84,6 +73,25 @@ def _lacking(match: re.Match[str]) -> str | None:
 
     device = (match.groupdict().get("device") or "cuda").lower()
     return needs_device(device) if runtime.device_memory(device) is None else None
+
+
+def spared(source: str, namespace: Mapping[str, object]) -> frozenset[str]:
+    """The names whose objects a skipped statement's calls would leave as they are."""
+    names = names_of(source)
+    kinds: tuple[type, ...] = (int, float, complex, str, bytes, range)
+    # Installed libraries follow torch in marking a call that changes a tensor.
+    marked = any(name.endswith(("_", "hook", "grad")) for name in names.mentioned)
+    code = [value for value in map(namespace.get, names.read) if callable(value) or ismodule(value)]
+    if "torch" in sys.modules and not marked and not any(map(_may_write, code)):
+        kinds += (sys.modules["torch"].Tensor,)
+    handed = names.called | names.passed
+    return frozenset(name for name in handed if isinstance(namespace.get(name), kinds))
+
+
+def _may_write(code: object) -> bool:
+    module = code if ismodule(code) else sys.modules.get(getattr(code, "__module__", ""))
+    own = not is_installed(getattr(module, "__file__", None) or "")
+    return own or str(getattr(code, "__name__", "")).endswith("_")
 
 
 class Gaps:
