@@ -9,23 +9,27 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from docval.core.model import Severity
-from docval.sources import markup, rst
+from docval.sources import elements, listings, rst
 from docval.sources.code.blocks import Block, Problem
 from docval.sources.code.lexer import parses
 from docval.sources.code.prompts import starts_statement
-from docval.sources.markup import Context, Element
-from docval.sources.source import Line, dedent, split_lines
+from docval.sources.fences import read_fence
+from docval.sources.includes import SNIPPET, snippet_lines
+from docval.sources.markup import Context, first_prompt, session
+from docval.sources.source import Line, Unreadable, dedent, split_lines
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
 
 SUFFIXES = (".md", ".markdown", ".myst")
 
-_QUARTO_CELL = re.compile(r"\s*\{(python)\b,?(.*)\}\s*")
-_INFO = re.compile(r"\s*(?:\{([\w:-]+)\}(.*)|\{?\.?([\w+#-]*).*)")
-_OPTION = re.compile(r":?([\w-]+):(?:\s+(.*))?")
 _OPENS_FENCE = re.compile(r"\s*(?:```|~~~)")
 _TAG = re.compile(r"</?(?:pre|code|details|summary|div|p)\b[^>]*>")
+#: A line that opens or closes a div, or opens an admonition or a tab of MkDocs.
+_CONTAINER = re.compile(r"""(?::{3,}+(?! *\{[\w:-]+\})|(?:!!!|\?\?\?\+?) +\w|===[+!]* +["'])""")
+#: Sybil's way to hide code.
+_INVISIBLE = re.compile(r"\s*invisible-code-block:+ *(\w+)\s*")
 _DEEPEST = 100
 _QUOTATION = (
     "Markdown renders a bare `>>>` as a quotation, not as code; put the example in a ```pycon fence"
@@ -43,10 +47,25 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).disable(["inline", "text_join"])
     for plugin in (front_matter_plugin, colon_fence_plugin, deflist_plugin, myst_block_plugin):
         parser.use(plugin)
+    parser.block.ruler.before("colon_fence", "container", _container, {"alt": ["paragraph"]})
     return parser
 
 
-def read(lines: list[Line], context: Context) -> Iterator[Block]:
+def _container(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """Pass over the line, so that what the container holds is read as any other text."""
+    start = state.bMarks[line] + state.tShift[line]
+    if state.is_code_block(line) or not _CONTAINER.match(state.src, start, state.eMarks[line]):
+        return False
+    if not silent:
+        state.line = line + 1
+    return True
+
+
+def read(lines: list[Line], context: Context) -> list[Block]:
+    return listings.resolve(scan(lines, context), context)
+
+
+def scan(lines: list[Line], context: Context) -> Iterator[Block]:
     done = 0
     for token in _parser().parse("\n".join(line.text for line in lines) + "\n"):
         # Beyond its limit the parser drops text, with the examples in it.
@@ -57,21 +76,18 @@ def read(lines: list[Line], context: Context) -> Iterator[Block]:
         start, end = token.map
         if token.type in ("fence", "colon_fence"):
             body = _content(token.content, lines[start + 1 : end])
-            if token.type == "colon_fence" and "{" not in token.info:
-                yield from read(body, context)  # a plain container
-            else:
-                yield from read_fence(token.info, lines[start], body, context)
+            yield from read_fence(token.info, lines[start], body, context, scan, rst.scan)
         elif token.type == "code_block":
             body = _content(token.content, lines[start:end])
             # MkDocs indents the content of an admonition.
             fenced = any(_OPENS_FENCE.match(line.text) for line in body)
             if fenced and not starts_statement(body[0].text):
-                yield from read(dedent(body), context)
+                yield from scan(dedent(body), context)
             else:
-                yield from markup.code_block("", body, context)
+                yield context.listing("", body)
         elif token.type == "myst_line_comment":
             comments = [Line(line.text.partition("%")[2], line.number) for line in lines[start:end]]
-            yield from markup.hidden_block(comments, context)
+            yield from elements.hidden_block(comments, context)
         elif token.type == "html_block":
             yield from _html(_content(token.content, lines[start:end]), context)
         elif token.type == "blockquote_open" and starts_statement(lines[start].text):
@@ -82,6 +98,21 @@ def read(lines: list[Line], context: Context) -> Iterator[Block]:
             starts_statement(line.text) for line in lines[start:end]
         ):
             yield from _quotation(lines[start:end], context)
+        elif token.type in ("paragraph_open", "heading_open"):
+            yield from _paragraph(lines[start:end], context)
+
+
+def _paragraph(lines: list[Line], context: Context) -> Iterator[Block]:
+    yield context.prose(lines)
+    while lines and SNIPPET.match(lines[0].text) and context.settings.scope == "all":
+        try:
+            parts, count = snippet_lines(lines, context)
+        except Unreadable as error:
+            yield context.error(error.line, str(error), "unreadable")
+            return
+        for part, inner in parts:
+            yield from scan(part, inner)
+        lines = lines[count:]
 
 
 def _content(content: str, origin: list[Line]) -> list[Line]:
@@ -94,7 +125,7 @@ def _ends_quotation(line: Line) -> bool:
 
 
 def _quotation(lines: list[Line], context: Context) -> Iterator[Block]:
-    block = markup.session(lines, context)
+    block = session(lines, context)
     if not any(piece.source and parses(piece.source) for piece in block.pieces):
         return  # it really is a quotation
     severity: Severity = "error" if context.dialect.reads == "markup" else "note"
@@ -106,55 +137,29 @@ def _quotation(lines: list[Line], context: Context) -> Iterator[Block]:
 def _html(lines: list[Line], context: Context) -> Iterable[Block]:
     if lines and lines[0].text.lstrip().startswith("<!--"):
         inside = [Line(re.sub(r"<!---?|-+->", "", line.text), line.number) for line in lines]
-        return markup.hidden_block(dedent(inside), context)
+        return _comment(dedent(inside), context)
     if any(_OPENS_FENCE.match(line.text) for line in lines):
-        return rst.read(lines, context)
+        return rst.scan(lines, context)
     import html
 
     text = [Line(html.unescape(_TAG.sub("", line.text)), line.number) for line in lines]
-    return markup.code_block("", text, context)
+    if "<pre" in lines[0].text or first_prompt(text) is not None:
+        return [context.listing("", text)]
+    words = [Line(re.sub(r"<[^>]*>", "", line.text), line.number) for line in lines]
+    return [context.prose([line]) for line in words if not line.blank]
 
 
-def read_fence(info: str, opening: Line, body: list[Line], context: Context) -> Iterable[Block]:
-    if context.read_cell and (cell := _QUARTO_CELL.fullmatch(info)):
-        element = Element("code-cell", " ".join(cell.groups()), {}, body, opening.number)
-        return context.read_cell(element, context)
-    match = _INFO.match(info)
-    assert match
-    if not match[1]:
-        return markup.code_block(match[3], body, context)
-    name = match[1].lower()
-    if name == "eval-rst":
-        return rst.read(body, context)
-    if name == "python":  # Quarto's spelling
-        return markup.code_block(name, body, context)
-    options, body = _options(dedent(body) if body and not body[0].blank else body)
-    element = Element(name, match[2].strip(), options, body, opening.number)
-    return markup.read_element(element, context, read)
-
-
-def _options(body: list[Line]) -> tuple[dict[str, Line], list[Line]]:
-    """Split off a directive's options: `:key: value` lines, or a block between `---` lines."""
-    texts = [line.text.rstrip() for line in body]
-    if texts[:1] == ["---"] and "---" in texts[1:]:
-        count = texts.index("---", 1) + 1
-        heading = body[1 : count - 1]
-    else:
-        count = next(
-            (i for i, text in enumerate(texts) if not re.match(":(?!::)", text)), len(body)
-        )
-        heading = [Line(line.text[1:], line.number) for line in body[:count]]
-    options: dict[str, Line] = {}
-    key = None
-    for line in heading:
-        if option := _OPTION.fullmatch(line.text.rstrip()):
-            key = option[1]
-            value = option[2] or ""
-            options[key] = Line("" if value in ("|", ">", "|-", ">-") else value, line.number)
-        elif key:
-            value = f"{options[key].text} {line.text.strip()}".strip()
-            options[key] = Line(value, options[key].number)
-    for key, (value, number) in options.items():
-        if quoted := re.fullmatch(r""""([^"]*)"|'([^']*)'""", value):
-            options[key] = Line(quoted[1] or quoted[2] or "", number)
-    return options, body[count:]
+def _comment(lines: list[Line], context: Context) -> Iterable[Block]:
+    """Fences in an HTML comment are set-up, unless they are part of text that was taken out."""
+    if lines and context.dialect.reads == "markup":
+        if invisible := _INVISIBLE.fullmatch(lines[0].text):
+            blocks = [context.listing(invisible[1], lines[1:])]
+        else:
+            blocks = list(
+                scan([Line(lines[0].text.lstrip(), lines[0].number), *lines[1:]], context)
+            )
+        fenced = invisible or any(_OPENS_FENCE.match(line.text) for line in lines)
+        prose = sum(len(block.lines) for block in blocks if block.kind == "prose")
+        if fenced and prose <= 1:
+            return [replace(block, hidden=True) for block in blocks if block.kind == "listing"]
+    return elements.hidden_block(lines, context)

@@ -1,49 +1,16 @@
-"""What code blocks and directives mean, whether reST or MyST spells them."""
+"""What the readers of reST and Markdown share."""
 
 from __future__ import annotations
 
-import difflib
-import functools
-import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from docval.core.config import Settings, suggest
+from docval.core.config import Settings
 from docval.core.dialects import DIALECTS, Dialect
-from docval.sources.code import directives
-from docval.sources.code.blocks import Block, BlockKind, Directive, Problem, message
-from docval.sources.code.plain_code import read_code
+from docval.sources.code.blocks import Block, Problem, message
 from docval.sources.code.prompts import read_session, starts_statement
-from docval.sources.source import Line, dedent, expand_tabs
-
-_PYTHON = {"python", "python3", "py", "py3", "ipython", "ipython3"}
-#: Languages whose blocks run only where they hold prompts or `+RUN`.
-_SESSION = {"", "default", "doctest", "pycon", "pycon3", "python-console", "python-repl", "pytb"}
-
-_CODE_DIRECTIVES = {"code", "code-block", "code-cell", "sourcecode"}
-#: Directives whose content is neither markup nor Python.
-_OPAQUE = {"csv-table", "graphviz", "math", "mermaid", "parsed-literal", "raw", "raw-cell"}
-
-_SHOWN = ("hide", "pyversion", "skipif", "trim-doctest-flags", "no-trim-doctest-flags")
-#: The directives of `sphinx.ext.doctest`, with their options.
-_TESTS: dict[str, tuple[BlockKind, tuple[str, ...]]] = {
-    "doctest": ("prompts", (*_SHOWN, "options")),
-    "testcode": ("testcode", _SHOWN),
-    "testoutput": ("testoutput", (*_SHOWN, "options")),
-    "testsetup": ("testsetup", ("skipif",)),
-    "testcleanup": ("testcleanup", ("skipif",)),
-}
-_GATES = tuple(
-    f"doctest-{name}{scope}"
-    for name in ("skip", "requires", "remote-data")
-    for scope in ("", "-all")
-)
-#: The directives that make or govern examples.
-NAMES = (*_TESTS, *_GATES, "autograd-graph")
-
-_GATE_COMMENT = re.compile(r"\s*(doctest-[a-z-]+)\s*(?:::(.*))?")
-_RUN = re.compile(r"#\s*docval\s*:")
+from docval.sources.source import Line, expand_tabs
 
 
 @dataclass(frozen=True)
@@ -57,10 +24,23 @@ class Context:
     files: tuple[Path, ...] = ()
     #: In a notebook whose cells run, this reads them.
     read_cell: Callable[[Element, Context], Iterable[Block]] | None = None
+    #: For `include`: the readers of reST and of Markdown.
+    parsers: tuple[Reader, Reader] | None = None
 
     @property
     def dialect(self) -> Dialect:
         return DIALECTS[self.settings.dialect]
+
+    def listing(self, language: str, lines: Sequence[Line]) -> Block:
+        """A fence, a literal block or a `code-block`."""
+        line = lines[0].number if lines else 0
+        return Block("listing", self.path, line, lines=tuple(lines), language=language.lower())
+
+    def prose(self, lines: Sequence[Line]) -> Block:
+        return Block("prose", self.path, lines[0].number, lines=tuple(lines))
+
+    def unrun(self, line: int, reason: str) -> Block:
+        return Block("unrun", self.path, line, reason=reason)
 
     def note(self, line: int, text: str) -> Block:
         return message(self.path, Problem("not-run", line, text, "note"))
@@ -84,182 +64,18 @@ class Element:
 Reader = Callable[[list[Line], Context], Iterable[Block]]
 
 
-def read_element(element: Element, context: Context, reader: Reader) -> Iterable[Block]:
-    """`reader` reads the markup that the directive stands in."""
-    name = element.name
-    if name in _TESTS:
-        return _test(element, context)
-    if name in _GATES:
-        return _gate(element, context, reader)
-    if name == "autograd-graph":
-        expression = element.argument
-        return [Block("graph", context.path, element.line, lines=(Line(expression, element.line),))]
-    if name in ("include", "literalinclude"):
-        from docval.sources.includes import read_include
-
-        return read_include(element, context, reader)
-    if name == "code-cell" and context.read_cell:
-        return context.read_cell(element, context)
-    if name in _CODE_DIRECTIVES:
-        language = element.argument or ("python" if name == "code-cell" else "")
-        return code_block(language, element.body, context)
-    if name == "plot":
-        return code_block("", element.body, context)
-    if name in _OPAQUE:
-        return code_block(name, element.body, context)
-    if near := _near_miss(name):
-        text = f"unknown directive {name!r}. Did you mean {near!r}?"
-        return [context.error(element.line, text)]
-    return reader(element.body, context)
-
-
-@functools.lru_cache(1024)
-def _near_miss(name: str) -> str | None:
-    return next(iter(difflib.get_close_matches(name, NAMES, n=1, cutoff=0.85)), None)
-
-
-def code_block(language: str, lines: list[Line], context: Context) -> Iterator[Block]:
-    """Read a fence, a literal block or a `code-block`."""
-    language = language.lower()
-    first = next((i for i, line in enumerate(lines) if starts_statement(_flat(line))), None)
-    if first is not None and context.dialect.reads == "text":
-        yield session(lines, context)
-    elif language not in _PYTHON and language not in _SESSION:
-        return
-    elif first is None or _inside_string(lines[:first]):
-        yield from _plain_block(language, dedent(lines), context)
-    elif context.dialect.reads == "sphinx":
-        text = "the sphinx dialect does not run prompts in a literal block or code block"
-        yield context.note(lines[first].number, text)
-    else:
-        yield session(lines, context)
-
-
-def hidden_block(lines: list[Line], context: Context) -> Iterator[Block]:
-    """Read a comment of the markup."""
-    for line in lines[:1]:
-        gate = _GATE_COMMENT.fullmatch(line.text)
-        if gate and (gate[2] is not None or gate[1].endswith("-all")):
-            element = Element(gate[1], (gate[2] or "").strip(), {}, [], line.number)
-            yield from read_element(element, context, lambda *_: ())
-    first = next((line for line in lines if starts_statement(_flat(line))), None)
-    if first is None:
-        return
-    # `help()` shows the comments of a docstring.
-    if context.dialect.reads == "text" or (context.dialect.reads == "markup" and not context.files):
-        yield session(lines, context)
-    else:
-        text = "prompts in a comment do not run; use `testsetup`"
-        yield message(context.path, Problem("not-run", first.number, text, "note", incidental=True))
-
-
 def session(lines: list[Line], context: Context) -> Block:
     pieces = read_session(expand_tabs(lines), context.dialect)
     return Block("prompts", context.path, pieces[0].line if pieces else 0, pieces)
 
 
-def _flat(line: Line) -> str:
-    return line.text.replace("\t", " ")
+def first_prompt(lines: Sequence[Line]) -> int | None:
+    """The index of the first line that starts with `>>>`."""
+    prompted = (starts_statement(line.text.replace("\t", " ")) for line in lines)
+    return next((index for index, found in enumerate(prompted) if found), None)
 
 
-def _inside_string(above: list[Line]) -> bool:
+def inside_string(above: Sequence[Line]) -> bool:
     """Whether a prompt below these lines is in a docstring of the code that the block shows."""
     text = "\n".join(line.text for line in above)
     return bool(text.count('"""') % 2 or text.count("'''") % 2)
-
-
-def _plain_block(language: str, lines: list[Line], context: Context) -> Iterator[Block]:
-    run = language in _PYTHON and (
-        context.settings.code_blocks or "RUN" in directives.defaults(context.settings).flags
-    )
-    if not lines or not (run or any(_RUN.search(line.text) for line in lines)):
-        return
-    pieces = tuple(read_code(lines))
-    problems: list[Problem] = []
-    for comment in (comment for piece in pieces for comment in piece.comments):
-        for item in directives.read_comment(comment, False, context.dialect):
-            if isinstance(item, Problem):
-                problems.append(item)
-            elif item.name == "RUN":
-                run = item.on
-    if run:
-        yield Block("code", context.path, lines[0].number, pieces)
-    else:
-        yield from (message(context.path, problem) for problem in problems)
-
-
-def _test(element: Element, context: Context) -> Iterator[Block]:
-    kind, allowed = _TESTS[element.name]
-    body = dedent(element.body)
-    has_prompts = bool(body) and any(starts_statement(_flat(line)) for line in body)
-    # doctest-plus's `testsetup` holds prompts, and runs where it stands.
-    if has_prompts and kind in ("testsetup", "testcleanup"):
-        above = body[: next(i for i, line in enumerate(body) if starts_statement(_flat(line)))]
-        kind = kind if _inside_string(above) else "prompts"
-    if kind != "prompts" and context.dialect.reads == "text":
-        yield context.note(element.line, f"this dialect does not run `{element.name}` blocks")
-        return
-    if kind == "prompts" and body and not has_prompts:
-        text = "this `doctest` block has no `>>>` prompt; plain code goes in `testcode`"
-        yield context.note(element.line, text)
-    options = list(_test_options(element, allowed))
-    skipif = element.options.get("skipif")
-    block = Block(
-        kind,
-        context.path,
-        body[0].number if body else element.line,
-        lines=tuple(body),
-        groups=tuple(filter(None, map(str.strip, element.argument.split(",")))) or ("default",),
-        directives=tuple(item for item in options if isinstance(item, Directive)),
-        skipif=skipif.text if skipif and skipif.text else None,
-        problems=tuple(item for item in options if isinstance(item, Problem)),
-    )
-    if kind == "prompts":
-        yield replace(block, pieces=session(body, context).pieces)
-    elif kind == "testoutput":
-        yield block
-    else:
-        yield replace(block, pieces=tuple(read_code(body, claims=False)))
-
-
-def _test_options(element: Element, allowed: tuple[str, ...]) -> Iterator[Directive | Problem]:
-    for key, value in element.options.items():
-        if key not in allowed:
-            text = f"`{element.name}` has no option {key!r}. {suggest(key, allowed)}"
-            yield Problem("directive", value.number, text)
-        elif key == "options":
-            yield from directives.read_options(value.text, value.number)
-        elif key == "pyversion":
-            try:
-                yield Directive("REQUIRES", True, directives.conditions(f"python{value.text}"))
-            except ValueError:
-                text = f"`:pyversion: {value.text}` is no version specifier, such as `>= 3.12`"
-                yield Problem("directive", value.number, text)
-
-
-def _gate(element: Element, context: Context, reader: Reader) -> Iterator[Block]:
-    name, argument = element.name.removesuffix("-all"), element.argument
-    if name == "doctest-remote-data":
-        gate = Directive("REMOTE_DATA")
-    elif name == "doctest-skip" and argument == "win32":
-        gate = Directive("REQUIRES", True, ("not:win32",))
-    elif name == "doctest-skip":
-        gate = Directive("SKIP", True, (argument or f"marked {element.name}",))
-    else:
-        packages = re.split(r"[\s,]+", re.sub(r"\s*([<>=!~]=?)\s*", r"\1", argument))
-        wanted = re.sub(r",package:(?=[<>=!~])", ",", ",".join(f"package:{p}" for p in packages))
-        try:
-            if not argument:
-                raise ValueError("it names no package")
-            gate = Directive("REQUIRES", True, directives.conditions(wanted))
-        except ValueError as error:
-            yield context.error(element.line, f"`{element.name}`: {error}")
-            gate = Directive("SKIP", True, (f"marked {element.name}",))
-    body = dedent(element.body)
-    if element.name != name or not body:
-        kind: BlockKind = "next" if element.name == name else "gate"
-        yield Block(kind, context.path, element.line, directives=(gate,))
-    # In MyST the content would be a quotation, but these directives show it as code.
-    prompted = any(line.indent == 0 and starts_statement(line.text) for line in body)
-    for block in [session(body, context)] if prompted else reader(body, context):
-        yield replace(block, directives=(*block.directives, gate))

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.model import Example
-from docval.sources.code.assemble import apply_gates, assemble, split_groups
+from docval.sources import markdown, rst
+from docval.sources.code.assemble import apply_gates, assemble, split_blocks, split_groups
 from docval.sources.code.prompts import MAY_HOLD_PROMPT
 from docval.sources.markup import Context, Reader
-from docval.sources.source import Unreadable, read_source, split_lines
+from docval.sources.source import Unreadable, page_lines, read_source
 
-_WORTH_READING = re.compile("test|include|docval|autograd-|&gt;", re.IGNORECASE)
+_WORTH_READING = re.compile(r"```|~~~|::|--8<--|<!--|test|&gt;|<pre|^(?: {4}|\t)", re.MULTILINE)
 
 
 def read_page(file: Path, settings: Settings, read: Reader) -> list[Example]:
@@ -23,15 +24,20 @@ def read_page(file: Path, settings: Settings, read: Reader) -> list[Example]:
         text = read_source(file, settings.peer.encoding).text
     except Unreadable as error:
         return [error.example(path, "page")]
-    plain_blocks = settings.code_blocks or settings.flags
-    if not (plain_blocks or MAY_HOLD_PROMPT.search(text) or _WORTH_READING.search(text)):
+    if not (MAY_HOLD_PROMPT.search(text) or _WORTH_READING.search(text)):
         return []
+    context = Context(settings, path, (file,), parsers=(rst.scan, markdown.scan))
     try:
-        blocks = apply_gates(read(split_lines(text), Context(settings, path, (file,))))
+        blocks = apply_gates(read(page_lines(text), context))
     except RecursionError:
         return [Unreadable("its blocks nest too deeply").example(path, "page")]
-    examples = (
-        assemble(path if group == "default" else f"{path}#{group}", "page", path, own, settings)
-        for group, own in split_groups(blocks, settings)
-    )
+    parts = []
+    for group, own in split_groups(blocks, settings):
+        if group != "default":
+            parts.append((f"{path}#{group}", own))
+        elif settings.namespace == "block":
+            parts += ((f"{path}#block-{n}", part) for n, part in enumerate(split_blocks(own), 1))
+        else:
+            parts.append((path, own))
+    examples = (assemble(name, "page", path, own, settings) for name, own in parts)
     return [example for example in examples if example]

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from docval.sources import markup
+from docval.sources import elements, listings
 from docval.sources.code.blocks import Block, Directive
 from docval.sources.code.prompts import read_chunk, starts_statement
+from docval.sources.fences import read_fence
 from docval.sources.markup import Context, Element
 from docval.sources.source import Line, dedent, expand_tabs
 
@@ -26,7 +27,11 @@ _LABEL = re.compile(
 _COMMENT_MARKS = {".txt": "#", ".tex": "%"}
 
 
-def read(lines: list[Line], context: Context) -> Iterator[Block]:
+def read(lines: list[Line], context: Context) -> list[Block]:
+    return listings.resolve(scan(lines, context), context)
+
+
+def scan(lines: list[Line], context: Context) -> Iterator[Block]:
     lines = [_without_bullet(line) for line in expand_tabs(lines)]
     mark = _comment_mark(context)
     label = ""
@@ -47,19 +52,20 @@ def read(lines: list[Line], context: Context) -> Iterator[Block]:
                 end = index + 1  # an empty comment only ends what stands above it
             yield from _explicit_markup(line, lines[index + 1 : end], context)
         elif text.startswith(("```", "~~~")) and (fenced := _fence_end(lines, index)):
-            from docval.sources import markdown
-
             end = fenced
-            yield from markdown.read_fence(
-                text.lstrip("`~"), line, lines[index + 1 : end - 1], context
-            )
+            body = lines[index + 1 : end - 1]
+            yield from read_fence(text.lstrip("`~"), line, body, context, scan, scan)
         elif mark and text.startswith(mark):
-            yield from markup.hidden_block([Line(text[len(mark) :], line.number)], context)
+            yield from elements.hidden_block([Line(text[len(mark) :], line.number)], context)
         elif text.endswith("::") and (literal := _literal_end(lines, index, context)):
             end = literal
             body = dedent(lines[index + 1 : end])
             shows_markup = body[0].text.startswith(".. ")
-            yield from markup.code_block("rst" if shows_markup else "", body, context)
+            if text != "::":
+                yield context.prose([line])
+            yield context.listing("rst" if shows_markup else "", body)
+        elif text:
+            yield context.prose([line])
         if text:
             label = text if end == index + 1 and not starts_statement(line.text) else ""
         index = end
@@ -138,13 +144,13 @@ def _explicit_markup(first: Line, rest: list[Line], context: Context) -> Iterato
     text = first.text.strip()
     if directive := _DIRECTIVE.fullmatch(text):
         element = _element(directive[1].lower(), directive[2] or "", first, rest)
-        yield from markup.read_element(element, context, read)
+        yield from elements.read_element(element, context, scan)
         return
     typo = _ONE_COLON.fullmatch(text)
-    if typo and typo[1] in markup.NAMES and context.dialect.reads == "markup":
+    if typo and typo[1] in elements.NAMES and context.dialect.reads == "markup":
         advice = f"with one colon this is a comment. Did you mean `.. {typo[1]}::`?"
         yield context.error(first.number, advice)
-    yield from markup.hidden_block(
+    yield from elements.hidden_block(
         [Line("  " + first.text.replace("..", "", 1), first.number), *rest], context
     )
 

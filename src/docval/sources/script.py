@@ -44,9 +44,16 @@ def read_script(file: Path, settings: Settings) -> Example:
     in_code = {line.number for cell in cells if not cell.text for line in cell.lines}
     pieces = read_code(lines[heading:], {line.number for line in lines} - in_code)
     leading = [piece for piece in read_code(lines[:heading], claims=False) if not piece.source]
-    blocks = _blocks(cells, leading + pieces, Context(settings, path))
+    # The prompts under the title stand above the imports that they need, so they run last.
+    blocks = sorted(
+        _blocks(cells, leading + pieces, Context(settings, path)),
+        key=lambda block: block.kind == "aside" and block.line <= heading,
+    )
     example = assemble(path, "gallery", path, apply_gates(blocks), settings)
-    return example or Example(path, "gallery", path, 1, skip="the script holds no code")
+    if example and not example.is_only_counted:
+        return example
+    empty = example or Example(path, "gallery", path, 1)
+    return replace(empty, skip="the script holds no code")
 
 
 def _cells(lines: list[Line]) -> Iterator[_Cell]:
@@ -76,5 +83,12 @@ def _blocks(cells: list[_Cell], pieces: list[Piece], context: Context) -> Iterat
         for block in rst.read(dedent(cell.lines), context):
             if block.kind in ("graph", "message"):
                 yield replace(block, number=number)
-            elif block.pieces:
-                yield context.note(block.line, "examples in the text of a script do not run")
+            elif block.kind == "prompts" and context.settings.scope == "all":
+                pieces = [replace(piece, may_be_fragment=True) for piece in block.pieces]
+                yield replace(block, kind="aside", pieces=tuple(pieces), number=number)
+            elif block.kind == "prompts":
+                reason = 'prompts in the text of a script run with `scope = "all"`'
+                yield context.note(block.line, reason)
+                yield context.unrun(block.line, reason)
+            elif block.pieces or block.kind == "unrun":
+                yield context.unrun(block.line, "plain code in the text of a script")

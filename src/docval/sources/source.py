@@ -24,6 +24,7 @@ _PYTHON_CODING = re.compile(rb"(?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \
 _PAGE_CODING = re.compile(
     rb"(?:.*\n)??(?:\.\.|%|<!--|#)[ \t]*(?:-\*-.*?|vim?:.*?)?(?:en)?coding[:=][ \t]*([-\w.]+)"
 )
+_INDENT = re.compile(r"^[ \t]*+\xa0[ \t\xa0]*", re.MULTILINE)
 
 
 class Source(NamedTuple):
@@ -112,6 +113,11 @@ def _declared_encoding(data: bytes, python: bool) -> str | None:
 def split_lines(text: str, first: int = 1) -> list[Line]:
     """Unlike `str.splitlines`, this counts lines as editors do: a form feed ends none."""
     return [Line(line, n) for n, line in enumerate(text.removesuffix("\n").split("\n"), first)]
+
+
+def page_lines(text: str) -> list[Line]:
+    """The lines of a page. Text pasted from a browser is often indented with no-break spaces."""
+    return split_lines(_INDENT.sub(lambda lead: lead[0].replace("\xa0", " "), text))
 
 
 def dedent(lines: list[Line]) -> list[Line]:

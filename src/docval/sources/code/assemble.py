@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from typing import Literal
 
+from docval.core.claims import DocumentedError
 from docval.core.config import Settings
 from docval.core.dialects import DIALECTS
-from docval.core.model import Claim, Example, Finding, Kind, Statement
+from docval.core.flow import names_of
+from docval.core.model import Claim, Example, Finding, Kind, Role, Statement, UnrunBlock
 from docval.sources.code import directives
 from docval.sources.code.blocks import Block, Directive, Piece, Problem
 from docval.sources.code.directives import State
+from docval.sources.code.subjects import expecting_error, with_comment_claims, with_output_block
 
 _DISABLING = r"#\s*(DISABLE|UNSTABLE|FAILING|SCRIPT|SLOW_DOCTEST|pytest\.skip)"
 #: A first comment that switches a docstring off. xdoctest also takes "# Script the model".
@@ -21,8 +25,9 @@ _DISABLED = {
     "docval": re.compile(_DISABLING + r"(?:_DOCTEST|D)?\s*(?:$|[:(-])"),
     "xdoctest": re.compile(_DISABLING, re.IGNORECASE),
 }
-_ROLES: dict[str, Literal["setup", "cleanup"]] = {"testsetup": "setup", "testcleanup": "cleanup"}
-_RUNNABLE = ("prompts", "code", "script", "testcode", "testsetup", "testcleanup")
+_ROLES: dict[str, Role] = {"testsetup": "setup", "testcleanup": "cleanup", "aside": "aside"}
+_ORDER: dict[Role, int] = {"setup": 0, "code": 1, "aside": 1, "cleanup": 2, "comment": 3}
+_RUNNABLE = ("prompts", "code", "script", "aside", "testcode", "testsetup", "testcleanup")
 
 
 def apply_gates(blocks: Iterable[Block]) -> list[Block]:
@@ -60,17 +65,22 @@ def assemble(
         builder.read_first_comment(blocks)
     for block, outputs in _with_outputs(blocks):
         builder.add(block, outputs)
-    order = {"setup": 0, "code": 1, "cleanup": 2}
-    statements = tuple(sorted(builder.statements, key=lambda statement: order[statement.role]))
+    statements = tuple(sorted(builder.statements, key=lambda statement: _ORDER[statement.role]))
     findings = tuple(dict.fromkeys(builder.findings))
+    unrun = tuple(_unrun(block, bool(statements)) for block in blocks if block.kind == "unrun")
     if not statements and not builder.has_news:
-        return None
+        return Example(name, kind, path, unrun[0].line, unrun=unrun) if unrun else None
     places: list[Statement | Finding] = [*builder.statements, *findings]
     line = next((place.line for place in places if place.path == path), 1)
     skip = None
     if not statements and all(finding.severity == "note" for finding in findings):
         skip = findings[0].message
-    return Example(name, kind, path, line, statements, findings=findings, skip=skip)
+    return Example(name, kind, path, line, statements, findings=findings, skip=skip, unrun=unrun)
+
+
+def _unrun(block: Block, with_names: bool) -> UnrunBlock:
+    source = "\n".join(line.text for line in block.lines) if with_names else ""
+    return UnrunBlock(block.path, block.line, block.reason, tuple(sorted(names_of(source).bound)))
 
 
 def _with_outputs(blocks: list[Block]) -> list[tuple[Block, list[Block]]]:
@@ -128,9 +138,36 @@ class _Builder:
         elif outputs and block.lines:
             self.add_testcode(block, outputs)
         else:
-            last = next((piece for piece in reversed(block.pieces) if piece.source), None)
-            for piece in block.pieces:
+            pieces = self.with_claims(block)
+            last = next((piece for piece in reversed(pieces) if piece.source), None)
+            for piece in pieces:
                 self.add_piece(block, piece, piece is last)
+
+    def with_claims(self, block: Block) -> list[Piece]:
+        """A block's pieces, with the claims of its comments and of its output block."""
+        pieces = list(block.pieces)
+        if self.dialect.comparison == "meaning" and block.kind not in ("testsetup", "testcleanup"):
+            files = itertools.groupby(pieces, lambda piece: piece.path)
+            pieces = [piece for _, own in files for piece in with_comment_claims(list(own))]
+            pieces = with_output_block(pieces, block.output) if block.output else pieces
+        for index, piece in enumerate(block.pieces):
+            for comment in (comment for comment in piece.comments if "RAISES" in comment.text):
+                for item in directives.read_comment(comment, False, self.dialect):
+                    if isinstance(item, Directive) and item.name == "RAISES" and item.on:
+                        text, line = (*item.arguments, "BaseException")[0], comment.number
+                        error = DocumentedError("", "", text)
+                        claim = Claim(text, line, line, "directive", "error", True, error=error)
+                        span = range(index, index + 1 if piece.source else len(pieces))
+                        pieces = expecting_error(pieces, span, claim)
+        return pieces
+
+    def at_level(self, claim: Claim | None, state: State) -> Claim | None:
+        """A claim that was inferred has the level of the `comment` check."""
+        if not claim or not claim.inferred or claim.form == "directive":
+            return claim
+        levels = {**self.settings.checks, **dict(state.levels)}
+        level = levels.get("comment", "error" if self.settings.scope == "all" else "note")
+        return None if level == "off" else replace(claim, severity=level)
 
     def directives_of(self, block: Block, piece: Piece) -> list[Directive]:
         found = []
@@ -144,7 +181,7 @@ class _Builder:
                         "Sphinx ignores `# doctest:` in `testcode`; use `:options:` on its output"
                     )
                     self.report(block, [Problem("directive", comment.number, text, "note")])
-                elif item.name != "RUN":
+                elif item.name not in ("RUN", "RAISES"):
                     found.append(item)
         return found
 
@@ -156,7 +193,7 @@ class _Builder:
         if not piece.source:
             self.state = self.state.after(found)
             found = []
-        state = self.state.after(block.directives).after(found)
+        state = self.state.after([*block.directives, *piece.directives, *found])
         # Code that is switched off need not be well formed.
         self.report(
             block,
@@ -164,10 +201,12 @@ class _Builder:
         )
         if not piece.source:
             return
-        mode: Literal["single", "last", "exec"] = "exec"
-        if block.kind == "prompts":
+        watches = tuple(watch for watch in piece.watches if self.at_level(watch.claim, state))
+        piece = replace(piece, claim=self.at_level(piece.claim, state), watches=watches)
+        mode: Literal["single", "last", "exec"] = "last" if piece.claim else "exec"
+        if block.kind in ("prompts", "aside") and not piece.plain:
             mode = "exec" if self.dialect.grammar == "xdoctest" and not piece.claim else "single"
-        elif block.kind in ("code", "script"):
+        elif block.kind in ("code", "script", "prompts"):
             mode = "last" if piece.claim or (last and block.kind == "script") else "exec"
             if not piece.claim and self.dialect.silence_is_claim:
                 state = state.after([Directive("IGNORE_OUTPUT")])
@@ -208,7 +247,7 @@ class _Builder:
     ) -> None:
         statement = Statement(
             piece.source,
-            block.path,
+            piece.path or block.path,
             piece.line,
             piece.claim,
             state.flags,
@@ -220,14 +259,21 @@ class _Builder:
             mode,
             _ROLES.get(block.kind, "code"),
             block.number or 0,
+            may_be_fragment=piece.may_be_fragment and self.dialect.comparison == "meaning",
+            watches=piece.watches,
         )
         self.statements.append(statement)
+        for inner in piece.inner_claims:
+            if claim := self.at_level(inner.claim, state):
+                carrier = replace(statement, source="", line=inner.line, claim=claim, watches=())
+                self.statements.append(replace(carrier, role="comment", about=inner.code))
 
     def add_graph(self, block: Block) -> None:
         expression = block.lines[0].text
-        if expression and self.statements:
-            above = self.statements[-1]
-            self.statements[-1] = replace(above, graphs=(*above.graphs, expression))
+        code = [index for index, each in enumerate(self.statements) if each.role != "comment"]
+        if expression and code:
+            above = self.statements[code[-1]]
+            self.statements[code[-1]] = replace(above, graphs=(*above.graphs, expression))
             return
         lack = "an example above it" if expression else "the name of a tensor"
         self.report(block, [Problem("directive", block.line, f"`autograd-graph` needs {lack}")])
@@ -245,7 +291,7 @@ def split_groups(blocks: list[Block], settings: Settings) -> Iterator[tuple[str,
     latest: tuple[str, ...] = ()
     for block in blocks:
         names = block.groups or (bare,)
-        if block.kind == "message":
+        if block.kind in ("message", "unrun"):
             remarks.append(block)
             continue
         if block.kind == "graph":
@@ -266,3 +312,22 @@ def split_groups(blocks: list[Block], settings: Settings) -> Iterator[tuple[str,
     for name, own in groups.items():
         yield name, own + shared + remarks
         remarks = []
+
+
+def split_blocks(blocks: list[Block]) -> list[list[Block]]:
+    """For `namespace = "block"`: each block, with the set-up that it sees and what it shows."""
+    everywhere = [block for block in blocks if block.kind in ("testsetup", "testcleanup")]
+    hidden: list[Block] = []
+    parts: list[list[Block]] = []
+    remarks: list[Block] = []
+    for block in blocks:
+        if block.kind in ("testsetup", "testcleanup"):
+            continue
+        if block.kind not in _RUNNABLE:
+            (parts[-1] if parts else remarks).append(block)
+        elif block.hidden:
+            hidden.append(block)
+        else:
+            parts.append([*remarks, *everywhere, *hidden, block])
+            remarks = []
+    return parts or [blocks]

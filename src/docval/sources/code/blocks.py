@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from docval.core.model import Claim, Severity
+from docval.core.model import Claim, Severity, Watch
 from docval.sources.source import Line
 
 
@@ -29,6 +29,16 @@ class Directive:
 
 
 @dataclass(frozen=True, slots=True)
+class InnerClaim:
+    """A claim in a comment that is not about one whole top-level statement."""
+
+    claim: Claim
+    #: The code that it speaks of, and the line at which it is reported.
+    code: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
 class Piece:
     """A statement before directives are applied; with no source, a comment on its own line."""
 
@@ -37,11 +47,22 @@ class Piece:
     comments: tuple[Line, ...] = ()
     claim: Claim | None = None
     problems: tuple[Problem, ...] = ()
+    #: It has no prompt.
+    plain: bool = False
+    #: Of a comment on its own line.
+    indent: int = 0
+    may_be_fragment: bool = False
+    directives: tuple[Directive, ...] = ()
+    watches: tuple[Watch, ...] = ()
+    inner_claims: tuple[InnerClaim, ...] = ()
+    #: Its file, where that is not its block's.
+    path: str | None = None
 
 
 #: `prompts`, `code` and `script` hold statements: with prompts, in a plain block, in a gallery
 #: script. `gate` holds directives for the rest of the file, and `next` for the next block.
-#: `message` holds only problems.
+#: `message` holds only problems, and `unrun` is Python that does not run. `aside` is prompts in
+#: the text of a script. The last three exist only until `listings.resolve` has seen them.
 BlockKind = Literal[
     "prompts",
     "code",
@@ -54,6 +75,11 @@ BlockKind = Literal[
     "gate",
     "next",
     "message",
+    "unrun",
+    "aside",
+    "listing",
+    "prose",
+    "highlight",
 ]
 
 
@@ -63,7 +89,7 @@ class Block:
     path: str
     line: int
     pieces: tuple[Piece, ...] = ()
-    #: The text of a `testcode`, `testoutput` or `graph`.
+    #: The text of a block that has no pieces, or of a `testcode`.
     lines: tuple[Line, ...] = ()
     #: The `sphinx.ext.doctest` groups; none for the group of bare blocks.
     groups: tuple[str, ...] = ()
@@ -72,6 +98,13 @@ class Block:
     problems: tuple[Problem, ...] = ()
     #: Fixes `Statement.block`, which otherwise counts blocks.
     number: int | None = None
+    language: str = ""
+    #: Why it does not run.
+    reason: str = ""
+    #: It stands in an HTML comment, as set-up for the blocks below.
+    hidden: bool = False
+    #: What the docs show as the output of the whole block.
+    output: Claim | None = None
 
 
 def message(path: str, problem: Problem) -> Block:

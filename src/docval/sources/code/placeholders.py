@@ -26,7 +26,8 @@ def placeholder_in(source: str) -> str | None:
     """Why a statement cannot run as it is written. None for a plain syntax error, too."""
     tree = parse(source)
     if tree is None or not names_of(source).compiles:
-        return PSEUDO_CODE if _is_sketch(_STRING_OR_COMMENT.sub("0", source).rstrip()) else None
+        code = _STRING_OR_COMMENT.sub(lambda part: "0" if part[1] else "", source)
+        return PSEUDO_CODE if _is_sketch(code.rstrip()) else None
     return PLACEHOLDER if _has_placeholder(tree) else None
 
 

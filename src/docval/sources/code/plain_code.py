@@ -10,6 +10,7 @@ from typing import Literal
 
 from docval.core.model import Claim
 from docval.sources.code.blocks import Piece, Problem
+from docval.sources.code.comments import FOR_TOOLS
 from docval.sources.code.lexer import START, Lexed, bracket_balance, continues_suite, lex
 from docval.sources.source import Line
 
@@ -43,7 +44,8 @@ def read_code(lines: list[Line], prose: Container[int] = (), claims: bool = True
             else:
                 pieces[owner] = replace(pieces[owner], claim=_join(pieces[owner].claim, claim))
         elif lexed[index].comment:
-            pieces.append(Piece("", line.number, (Line(lexed[index].comment, line.number),)))
+            comment = Line(lexed[index].comment, line.number)
+            pieces.append(Piece("", line.number, (comment,), indent=line.text.find(comment.text)))
         index = index + 1 if end is None else end
     return pieces
 
@@ -51,7 +53,10 @@ def read_code(lines: list[Line], prose: Container[int] = (), claims: bool = True
 def _lex_all(lines: list[Line]) -> list[Lexed]:
     lexed: list[Lexed] = []
     for line in lines:
-        lexed.append(lex(line.text, lexed[-1] if lexed else START))
+        before = lexed[-1] if lexed else START
+        # Org mode, and docs written in it, put `: ` before each line of output.
+        is_output = line.text[:2] in (": ", ":") and not before.open
+        lexed.append(Lexed(comment=line.text.rstrip()) if is_output else lex(line.text, before))
     if not lexed or not lexed[-1].open:
         return lexed
     # A bracket is never closed. From there on, an unindented line starts afresh.
@@ -85,7 +90,7 @@ def _statement(lines: list[Line], lexed: list[Lexed], start: int, end: int, clai
     span = range(start, end)
     comments = tuple(Line(lexed[i].comment, lines[i].number) for i in span if lexed[i].comment)
     texts = (lines[i].text if len(lexed[i].quote) == 3 else lines[i].text.rstrip() for i in span)
-    piece = Piece("\n".join(texts), lines[start].number, comments)
+    piece = Piece("\n".join(texts), lines[start].number, comments, plain=True)
     if claims and any(_OUT.search(comment.text) for comment in comments):
         return _with_inner_claims(piece, lines, lexed, span)
     return piece
@@ -128,7 +133,7 @@ def _claim(lines: list[Line], lexed: list[Lexed], index: int) -> tuple[Claim, in
     """The claim whose marker is on the line at `index`, and the index after it."""
     marker = _OUT.search(lexed[index].comment)
     assert marker
-    first = re.sub(r"\s+#\s*(?:docval|x?doctest|noqa|type)\b.*", "", marker[1])
+    first = FOR_TOOLS.sub("", f" {marker[1]}")
     trailing = bool(lexed[index].code.strip())
     end = index + 1
     while end < len(lines) and _is_output(lexed[end]):

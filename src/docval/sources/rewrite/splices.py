@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from docval.core.model import Claim
+from docval.sources.code.comments import FOR_TOOLS
 from docval.sources.rewrite.literals import Spelling, StringLiteral, multiline_literals
 from docval.sources.rewrite.mend import Mend, Unmendable
 
@@ -15,8 +16,6 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 #: What may stand left of a claim: indentation, and the marks of a quotation or a comment.
 _MARGIN = re.compile(r"[\s>#]*")
 _MARKER = re.compile(r"#[ \t]*Out:")
-#: Further comments that may follow a claim on its marker's line.
-_REMARK = re.compile(r"\s+#\s*(?:docval|x?doctest|noqa|type)\b.*|$")
 _NOT_FOUND = "the text at this line is not what was checked; it may come from a template"
 
 
@@ -59,18 +58,24 @@ class Document:
         new = mend.text.split("\n") if mend.text else []
         if claim is None:
             return self._insert(mend, new)
-        if claim.form == "testoutput" and not (new and claim.text):
-            raise Unmendable("its testoutput directive is empty, or would become so")
-        literal, start, end = self._region(claim.line, claim.end_line)
+        if claim.form in ("testoutput", "block") and not (new and claim.text):
+            raise Unmendable("its block of output is empty, or would become so")
+        literal, start, end = self._region(claim.line, claim.end_line, claim.lead or "Out:")
         written = re.split(r"\r\n?|\n", self.text[start:end])
         for spelling in (literal.spelling if literal else self._plain).alternatives():
-            found = self._at_marker(claim, mend, written, new, spelling)
-            lines, margin = found or _in_block(claim, written, new, spelling) or (None, "")
+            if claim.lead:
+                found = _in_comment(claim, written, new, spelling)
+            else:
+                found = self._at_marker(claim, mend, written, new, spelling)
+                found = found or _in_block(claim, written, new, spelling)
+            lines, margin = found or (None, "")
             if lines is not None:
                 return self._finish(Splice(start, end, ""), claim.line, lines, margin, literal)
         raise Unmendable(_NOT_FOUND)
 
-    def _region(self, first: int, last: int) -> tuple[StringLiteral | None, int, int]:
+    def _region(
+        self, first: int, last: int, lead: str = "Out:"
+    ) -> tuple[StringLiteral | None, int, int]:
         """The string that holds these lines, and their offsets without its quotes."""
         if not 1 <= first <= last <= len(self._lines):
             raise Unmendable(_NOT_FOUND)
@@ -81,7 +86,7 @@ class Document:
             return None, start, end
         # Text that follows a closed string on its line, such as `# Out:`, is not in it.
         literal = holders[0]
-        if literal.end[0] == first and _MARKER.search(self._line(first), literal.end[1]):
+        if literal.end[0] == first and lead in self._line(first)[literal.end[1] :]:
             return None, start, end
         return literal, max(start, self._offset(literal.start)), min(end, self._offset(literal.end))
 
@@ -98,7 +103,7 @@ class Document:
         if claim.form not in ("comment", "trailing-comment"):
             return None
         for marker in _MARKER.finditer(written[0]):
-            rest = _REMARK.sub("", written[0][marker.end() :], count=1)
+            rest = FOR_TOOLS.sub("", written[0][marker.end() :], count=1)
             shown = [spelling.read(line) for line in (rest, *written[1:])]
             stale = claim.text.split("\n")
             if len(shown) == len(stale) and None not in map(_lead, shown, stale):
@@ -151,6 +156,34 @@ class Document:
         elif not lines:
             return Splice(self._offsets[line - 2] + len(self._line(line - 1)), place.end, "")
         return Splice(place.start, place.end, newline.join(lines))
+
+
+def _in_comment(
+    claim: Claim, written: list[str], new: list[str], spelling: Spelling
+) -> tuple[list[str], str] | None:
+    """The lines for a claim that knows its span, with all around it kept as it is."""
+
+    def pattern(text: str) -> str:  # Tabs may have been expanded.
+        return r"\s*".join(map(re.escape, spelling.write(" ".join(text.split())).split()))
+
+    stale = claim.text.split("\n")
+    tail = rf"(?P<tail>\s*{pattern(claim.tail)}\s*)$"
+    start = re.search(
+        rf"{pattern(claim.lead)}\s*(?={pattern(stale[0])}{'' if stale[1:] else tail})", written[0]
+    )
+    end = re.search(pattern(stale[-1]) + tail, written[-1]) if stale[1:] else start
+    if not start or not end or len(stale) != len(written):
+        return None
+    code = written[0][: start.start()]
+    indent = code if _MARGIN.fullmatch(code) else _prefix(code)
+    texts = [spelling.write(text) for text in new or [""]]
+    below = [indent + claim.margin + text for text in texts]
+    if claim.lead.strip() != claim.margin.strip() or (indent != code and not texts[1:]):
+        lines = [code + (start[0] if stale[0] else f"{start[0].rstrip()} ") + texts[0], *below[1:]]
+    else:
+        lines = below if indent == code else [code, *below]
+    lines = [line.rstrip() for line in lines]
+    return [*lines[:-1], lines[-1] + end["tail"]], indent
 
 
 def _in_block(

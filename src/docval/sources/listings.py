@@ -1,0 +1,222 @@
+"""Decides what the code blocks of a page hold: prompts, plain Python, output or something else."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from docval.core.claims import error_in
+from docval.core.model import Claim
+from docval.core.reprs import is_values
+from docval.sources.code import directives
+from docval.sources.code.blocks import Block, Directive, Piece, Problem, message
+from docval.sources.code.lexer import parse
+from docval.sources.code.plain_code import read_code
+from docval.sources.code.prompts import read_chunk, starts_statement
+from docval.sources.includes import SNIPPET, snippet_lines
+from docval.sources.markup import Context, first_prompt, inside_string, session
+from docval.sources.source import Line, Unreadable, dedent, expand_tabs
+
+_PYTHON = {"python", "python3", "py", "py3", "ipython", "ipython3"}
+#: Languages of blocks that may hold prompts. Without prompts, they may be Python too.
+_UNSPECIFIED = {
+    "",
+    "default",
+    "doctest",
+    "pycon",
+    "pycon3",
+    "python-console",
+    "python-repl",
+    "pytb",
+}
+_OUTPUT = {"text", "txt", "none", "plaintext", "plain", "output", "out", "console", "stdout"}
+_SHELL = {"sh", "bash", "shell"}
+
+_NEEDS_SCOPE = 'plain code, which runs with `scope = "all"`'
+_RUN = re.compile(r"#\s*docval\s*:")
+_TIMED = re.compile(r"^(\s*)%(%?)(?:timeit|time|prun)\b(?: +-[nrp] ?\d+| +-[qoct]\b)* *")
+#: How the text before an output block ends.
+_ANNOUNCES_OUTPUT = re.compile(
+    r"\b(?:outputs?|out|prints?(?: out)?|printed|results?(?: in)?|gives(?: us)?|yields|produces"
+    r"|returns|shows|displays|see|get|fails with|raises|throws|error|traceback)"
+    r"(?: is| will be| should be| looks like)?(?: (?:the following|this|as follows))?"
+    r"(?: output| error| result)?(?: message)?\W*$",
+    re.IGNORECASE,
+)
+_LOOSELY = re.compile(r"(?i)\b(?:similar|something|e\.g|(?:example|sample) output|may|might|if)\b")
+
+
+def resolve(found: Iterable[Block], context: Context) -> list[Block]:
+    """Replace the `listing`, `prose` and `highlight` blocks that the readers of markup give."""
+    blocks: list[Block] = []
+    #: The block of plain code that an output would belong to, and the prose since.
+    code: int | None = None
+    prose: list[Line] = []
+    default = ""
+    for block in found:
+        if block.kind == "prose":
+            prose += block.lines
+        elif block.kind == "highlight":
+            default = block.language
+        elif block.kind != "listing":
+            blocks.append(block)
+            code = None
+        elif code is not None and (claim := _output(block, blocks[code], prose)):
+            blocks[code], code = replace(blocks[code], output=claim), None
+        else:
+            start = len(blocks)
+            for each in _listing(block, default, replace(context, path=block.path)):
+                blocks.append(replace(each, directives=block.directives, hidden=block.hidden))
+            is_plain = len(blocks) > start and blocks[-1].kind in ("code", "unrun")
+            code, prose = len(blocks) - 1 if is_plain else None, []
+    return blocks
+
+
+def _output(block: Block, code: Block, prose: list[Line]) -> Claim | None:
+    """The claim of a block that shows what the code above it prints."""
+    lines = dedent(list(block.lines))
+    if not lines or block.path != code.path or block.hidden or first_prompt(lines) is not None:
+        return None
+    text = "\n".join(line.text.rstrip() for line in lines)
+    said = " ".join(line.text.strip() for line in prose)
+    sentence = said.rpartition(". ")[2]
+    announced = len(prose) <= 3 and bool(_ANNOUNCES_OUTPUT.search(sentence))
+    if (said and not announced) or _LOOSELY.search(sentence) or text.startswith("$ "):
+        return None
+    error = error_in(text)
+    evident = bool(error) or is_values(text)
+    if block.language in _PYTHON | _UNSPECIFIED:
+        fits = evident or not (holds_python(lines) or (block.language in _PYTHON and not announced))
+    else:
+        fits = block.language in _OUTPUT or (block.language in _SHELL and (announced or evident))
+    certain = evident or block.language == "output" or (announced and len(sentence.split()) <= 8)
+    claim = Claim(text, lines[0].number, lines[-1].number, "block", inferred=True, error=error)
+    return replace(claim, doubtful=not certain, labelled=True) if fits else None
+
+
+def holds_python(lines: list[Line]) -> bool:
+    """Whether a block without a language is Python, and not a command, a setting or an output."""
+    text = "\n".join(line.text for line in lines)
+    if not re.search(r"[(=]|\bimport ", text) or is_values(text):
+        return False
+    sources = [
+        piece.source for piece in read_code(_untimed(lines)[0], claims=False) if piece.source
+    ]
+    trees = [parse(source) for source in sources if "..." not in source or parse(source)]
+    nodes = (node for tree in trees if tree for node in tree.body)
+    return all(trees) and not re.search(r";$", text, re.MULTILINE) and any(map(_is_code, nodes))
+
+
+def _is_code(node: ast.stmt) -> bool:
+    match node:
+        case ast.Expr(ast.Call(ast.Name(name), [], [_, *_])) if name[0].isupper():
+            return False  # The repr of a module.
+        case ast.Expr(value):
+            return isinstance(value, ast.Call) and not is_values(ast.unparse(value))
+        case ast.Assign(value=value):
+            return any(isinstance(part, ast.Call | ast.Subscript) for part in ast.walk(value))
+    return not isinstance(node, ast.AnnAssign)
+
+
+def _listing(block: Block, default: str, context: Context) -> Iterator[Block]:
+    language, lines = block.language, list(block.lines)
+    first = first_prompt(lines)
+    if first is not None and context.dialect.reads == "text":
+        yield session(lines, context)
+    elif language not in _PYTHON | _UNSPECIFIED:
+        return
+    elif first is None or inside_string(lines[:first]):
+        lines = dedent(lines)
+        if language in _PYTHON or default in _PYTHON | _UNSPECIFIED:
+            yield from _plain(block, lines, default in _PYTHON, context)
+    elif block.hidden and context.settings.scope != "all":
+        yield context.unrun(lines[first].number, 'hidden prompts, which run with `scope = "all"`')
+    elif context.dialect.reads == "sphinx":
+        text = "the sphinx dialect does not run prompts in a literal block or code block"
+        yield context.note(lines[first].number, text)
+    else:
+        yield _mixed(language, lines, context)
+
+
+def _mixed(language: str, lines: list[Line], context: Context) -> Block:
+    """A block with prompts, and the plain code that they build on."""
+    if context.dialect.grammar != "docval":
+        return session(lines, context)
+    lines = expand_tabs(lines)
+    pieces: list[Piece] = []
+    index = 0
+    while index < len(lines):
+        if starts_statement(lines[index].text):
+            chunk, index = read_chunk(lines, index, context.dialect)
+            pieces += chunk
+            continue
+        gap = lines[index : index + (first_prompt(lines[index:]) or len(lines))]
+        index += len(gap)
+        wanted = index < len(lines) or context.settings.scope == "all"
+        code = dedent(gap)
+        leads = language in _PYTHON and not pieces and parse("\n".join(line.text for line in code))
+        if wanted and (leads or holds_python(code)):
+            pieces += (replace(piece, may_be_fragment=True) for piece in read_code(code))
+    return Block("prompts", context.path, pieces[0].line if pieces else 0, tuple(pieces))
+
+
+def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) -> Iterator[Block]:
+    settings, labelled = context.settings, block.language in _PYTHON
+    asked = None
+    problems: list[Problem] = []
+    if any(_RUN.search(line.text) for line in lines):
+        for comment in (comment for piece in read_code(lines) for comment in piece.comments):
+            for item in directives.read_comment(comment, False, context.dialect):
+                if isinstance(item, Problem):
+                    problems.append(item)
+                elif item.name == "RUN":
+                    asked = item.on
+    if not lines or not (labelled or asked is not None or holds_python(lines)):
+        text = "\n".join(line.text for line in lines)
+        if not (by_default and "=" in text and parse(text) and not is_values(text)):
+            yield from (message(context.path, problem) for problem in problems)
+            return
+    everywhere = settings.code_blocks or "RUN" in directives.defaults(settings).flags
+    run = settings.scope == "all" or (everywhere and labelled and not block.hidden)
+    if asked is False or (block.reason and not asked):
+        reason = block.reason or "marked -RUN"
+    elif not (asked or run):
+        reason = _NEEDS_SCOPE
+    else:
+        try:
+            pieces = _pieces(lines, context)
+        except Unreadable as error:
+            yield context.error(error.line, str(error), "unreadable")
+        else:
+            marked = (replace(piece, may_be_fragment=not asked) for piece in pieces)
+            yield Block("code", context.path, lines[0].number, tuple(marked))
+        return
+    yield from (message(context.path, problem) for problem in problems)
+    yield replace(context.unrun(lines[0].number, reason), lines=tuple(lines))
+
+
+def _pieces(lines: list[Line], context: Context) -> list[Piece]:
+    """The statements of a block, with those of its MkDocs snippets."""
+    cut = next((i for i, line in enumerate(lines) if SNIPPET.match(line.text)), None)
+    if cut is None:
+        lines, timed = _untimed(lines)
+        ignoring = (Directive("IGNORE_OUTPUT"),)
+        return [replace(p, directives=ignoring) if p.line in timed else p for p in read_code(lines)]
+    parts, count = snippet_lines(lines[cut:], context)
+    included = [
+        replace(piece, path=piece.path or inner.path)
+        for part, inner in parts
+        for piece in _pieces(dedent(part), inner)
+    ]
+    return [*_pieces(lines[:cut], context), *included, *_pieces(lines[cut + count :], context)]
+
+
+def _untimed(lines: list[Line]) -> tuple[list[Line], set[int]]:
+    """The code without IPython's `%timeit`, and the lines whose output is a time."""
+    timed: set[int] = set()
+    for index, line in enumerate(lines):
+        if magic := _TIMED.match(line.text):
+            timed.update(each.number for each in (lines[index:] if magic[2] else [line]))
+    return [Line(_TIMED.sub(r"\1", line.text), line.number) for line in lines], timed
