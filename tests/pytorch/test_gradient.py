@@ -210,7 +210,7 @@ def test_a_neutral_constant_that_backward_ignores(forward, backward, constant, v
         ("x.sign() * x.abs().mean(1, keepdim=True)", "surrogate"),
         ("(x / x.abs().mean()).round().clamp(-1, 1) * x.abs().mean()", "surrogate"),
         ("x.mean().expand_as(x)", "wrong"),
-        ("x * (x == x.amax(1, keepdim=True))", "wrong"),
+        ("x * (x == x.amax(1, keepdim=True))", "surrogate"),
         ("x / x.abs().mean()", "wrong"),
         ("x.relu()", "wrong"),
     ],
@@ -237,7 +237,7 @@ def test_to_choose_between_inputs_is_not_the_identity(forward, backward, verdict
         (
             "a.inverse() @ b",
             "-(a.inverse() @ g).outer(a.inverse() @ b), a.inverse() @ g",
-            "unchecked",
+            "right",
         ),
         ("a @ b", "g.outer(b), a @ g", "wrong"),
     ],

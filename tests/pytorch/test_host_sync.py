@@ -29,6 +29,9 @@ def under_no_sync(code):
         ("x.tolist()", "tolist()", "Keep it a tensor"),
         ("x.numpy()", "numpy()", "Keep it a tensor"),
         ("x[:n]", "a tensor used as an integer", "Keep it a tensor"),
+        ("x[n]", "a tensor used as an integer", "Keep it a tensor"),
+        ("x[n] = 1.0", "a tensor used as an integer", "Keep it a tensor"),
+        ("x.narrow(0, n, 1)", "narrow()", "Keep it a tensor"),
         ("range(n)", "a tensor used as an integer", "Keep it a tensor"),
         ("torch.zeros(n)", "zeros()", "Keep it a tensor"),
         ("1 if mask.any() else 0", "bool()", "torch.where"),
@@ -51,8 +54,8 @@ def test_a_sync_is_named_with_its_alternative(code, named, alternative):
 @pytest.mark.parametrize(
     "code",
     [
-        "x[i], x[0], x[n], x[[0, 1]], x[1:]",
-        "x[i] = 0.0; x[n] = 1.0",
+        "x[i], x[0], x[n[None]], x[[0, 1]], x[1:]",
+        "x[i] = 0.0",
         "x[mask] = 0",
         "x.index_put((i,), x[:2]), torch.tensor([1.0, 2.0]), torch.as_tensor(x)",
         "torch.where(mask, x, 0).sum() / mask.sum()",

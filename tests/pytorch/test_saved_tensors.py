@@ -22,7 +22,7 @@ def hooked(pack, unpack, x="leaf(0.3, 1.7, -2.1)", then="y.sum().backward()"):
         ("t.detach().to(torch.float8_e5m2)", "p.float()", "note"),
         ("(t.detach() * 57).round().to(torch.int8)", "p / 57", "note"),
         ("t.detach() / 8", "p", "error"),
-        ("t.detach().double()", "p", "error"),
+        ("t.detach().double()", "p", "note"),
         ("t.detach()[:1]", "p", "error"),
         ("t.detach().flip(0)", "p", "error"),
         ("(t.detach() * 1e6).half()", "p.float() / 1e6", "error"),

@@ -163,7 +163,7 @@ def test_state_that_is_put_back_is_no_note():
 
 def test_private_names_of_torch_are_where_we_look():
     missing = [feature for feature in private.FEATURES if not private.has(feature)]
-    assert missing == ([] if torch.__version__ >= "2.7" else ["frames"])
+    assert missing in (["frames"], ["older frames"])
     assert [name for name, value in state.snapshot().items() if value == "unknown"] == []
 
 

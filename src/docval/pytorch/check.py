@@ -17,7 +17,7 @@ class SelfTest:
 
     #: The test is run for examples whose source holds one of these.
     signs: tuple[str, ...]
-    #: Statements that may use `torch`.
+    #: Statements that may use `torch`, and define ops in the namespace `SELF_TEST`.
     source: str
     #: The part of the check that it proves, such as "for custom ops"; empty for the whole.
     part: str = ""

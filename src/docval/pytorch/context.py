@@ -64,6 +64,12 @@ class Context:
     def place_of_frame(self, frame: FrameType) -> Place | None:
         return self.locate(frame.f_code.co_filename, frame.f_lineno)
 
+    def place_of_caller(self, frame: FrameType | None) -> Place | None:
+        """Where the example itself called into torch; None if a library did."""
+        while frame and is_machinery(frame):
+            frame = frame.f_back
+        return self.place_of_frame(frame) if frame else None
+
     def place_of_function(self, function: object) -> Place | None:
         while isinstance(function, functools.partial):
             function = function.func
@@ -88,6 +94,19 @@ class Context:
     ) -> None:
         place = statement.path, statement.line
         self.add(Finding(code, severity, *place, message, detail, statement.source, hint))
+
+    def blame(
+        self,
+        code: str,
+        place: Place,
+        involved: Iterable[Statement | None],
+        message: str,
+        detail: str = "",
+        hint: str | None = None,
+    ) -> None:
+        """Record an error, unless a directive on one of the statements involved lowers it."""
+        if (level := mildest_level(code, involved)) != "off":
+            self.add(Finding(code, level, *place, message, detail, hint=hint))
 
     def add(self, finding: Finding) -> None:
         """Record a finding, once however often a loop repeats it."""
@@ -123,6 +142,10 @@ class Context:
                 setattr(owner, name, original)
             elif name in vars(owner):
                 delattr(owner, name)
+
+
+def is_machinery(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in ("torch", "docval")
 
 
 def mildest_level(code: str, statements: Iterable[Statement | None]) -> Level:

@@ -33,6 +33,12 @@ def grad_fn_of(tensor: Tensor) -> Any:
         return None
 
 
+def roots_in(values: Iterable[Any]) -> list[Any]:
+    """The nodes among these values, and those of the tensors among them."""
+    nodes = (grad_fn_of(value) if issubclass(type(value), Tensor) else value for value in values)
+    return [node for node in nodes if hasattr(type(node), "next_functions")]
+
+
 def walk(roots: Iterable[Any]) -> Iterator[Any]:
     """Each node once, nearest first."""
     # The dict keeps the nodes' Python objects, and so their identities, alive.

@@ -28,6 +28,7 @@ FEATURES = {
     "hiding": ("_C.DisableTorchFunction", "_C._DisableTorchDispatch", "_C._DisableFuncTorch"),
     "profiler": ("_C._autograd._profiler_enabled",),
     "raw": ("_C._autograd.SavedTensor.register_hooks", "_C._FunctionBase._raw_saved_tensors"),
+    "older frames": ("_C._dynamo.eval_frame.skip_code",),
     "frames": (
         "_C._dynamo.eval_frame.set_code_exec_strategy",
         "_C._dynamo.eval_frame._FrameExecStrategy",
@@ -221,6 +222,40 @@ def make_dual(primal: torch.Tensor, tangent: torch.Tensor, level: int) -> Any:
     return _torch.autograd.forward_ad.make_dual(primal, tangent, level=level)
 
 
+def has_tangent(tensor: torch.Tensor) -> bool:
+    def look() -> bool:
+        return _torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+
+    if not has("transforms") or not _torch._C._functorch.is_gradtrackingtensor(tensor):
+        return look()
+    # The tangent of `torch.func.jvp` is out of sight inside `hidden`.
+    key = _torch._C.DispatchKey.FuncTorchDynamicLayerFrontMode
+    with _torch._C._SetExcludeDispatchKeyGuard(key, False):
+        return look()
+
+
+def base_of(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor that this one is a view of, or else itself."""
+    return tensor if tensor._base is None else tensor._base
+
+
+def tensor_tables(module: torch.nn.Module) -> list[dict[str, Any]]:
+    return [table for table in (module._parameters, module._buffers) if isinstance(table, dict)]
+
+
+def traced_apply() -> tuple[Any, str]:
+    """The class and name of the method by which the compiler traces `Function.apply`."""
+    from torch._dynamo.variables.misc import AutogradFunctionVariable
+
+    return AutogradFunctionVariable, "call_apply"
+
+
+def being_traced(variable: Any, tracer: Any) -> tuple[Any, types.CodeType, Any, Any]:
+    """The Function, and the code, globals and locals of the call that is being compiled."""
+    root = tracer.output.root_tx
+    return variable.fn_cls, root.f_code, root.f_globals, root.f_locals
+
+
 def version(tensor: torch.Tensor) -> int | None:
     """How often the tensor was edited in place."""
     return None if tensor.is_inference() else getattr(tensor, "_version", None)
@@ -268,6 +303,12 @@ class CustomOp:
     def parameters(self) -> list[str]:
         return [argument.name for argument in self.op._schema.arguments]
 
+    @property
+    def mutated(self) -> list[str]:
+        """The parameters that its schema says it edits."""
+        arguments = self.op._schema.arguments
+        return [each.name for each in arguments if each.alias_info and each.alias_info.is_write]
+
     def arguments(self, args: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The op's arguments, from those of the generated Function."""
         if hasattr(args[-1], "input_spec"):  # Lists of tensors arrive flattened.
@@ -293,6 +334,38 @@ def was_freed(node: Any, name: str) -> bool:
     except RuntimeError:
         return True
     return False
+
+
+def is_saved_by_its_own_node(tensor: torch.Tensor) -> bool:
+    """In a pack hook: whether the tensor is an output of the op that saves it."""
+    if tensor._base is not None or tensor.grad_fn is None:
+        return False
+    node: Any = tensor.grad_fn
+    return bool(node._sequence_nr() == _torch._C._autograd._get_sequence_nr() - 1)
+
+
+def is_python_node(node: Any) -> bool:
+    return isinstance(node, _torch._C._FunctionBase)
+
+
+def engine_entry() -> tuple[Any, str]:
+    """The module and name of the function through which every backward pass starts."""
+    return torch.autograd, "_engine_run_backward"
+
+
+def incoming_gradients(node: Any) -> list[torch.Tensor]:
+    """Empty tensors like those that a node is given."""
+    return [torch.empty(each.shape, dtype=each.dtype) for each in node._input_metadata]
+
+
+#: What `torch.utils.checkpoint` calls without `use_reentrant`: the function, options, arguments.
+CHECKPOINT_GENERATOR = "_checkpoint_without_reentrant_generator"
+
+
+def fake_mode() -> Any:
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    return _torch._subclasses.FakeTensorMode(shape_env=ShapeEnv(), static_shapes=True)
 
 
 def gradient_shape(node: Any, position: int) -> list[int] | None:
@@ -352,3 +425,5 @@ def never_compile(function: Any, callees: bool) -> None:
             action.SKIP, action.SKIP if callees else action.DEFAULT
         )
         frames.set_code_exec_strategy(function.__code__, strategy)
+    elif has("older frames") and isinstance(function, types.FunctionType):
+        _torch._C._dynamo.eval_frame.skip_code(function.__code__)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 import contextlib
 import hashlib
+import itertools
 import os
-import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from docval.pytorch.context import Context
 from docval.pytorch.sandbox import sandbox
 
 _FILE = "<self-test>"
+_serials = itertools.count()
 #: A failure is not remembered, since the state of one process may have caused it.
 _passed: set[str] = set()
 
@@ -42,7 +43,8 @@ def passes(check: type[Check], test: SelfTest, settings: Settings) -> bool:
 
 
 def finds_fault(check_class: type[Check], test: SelfTest) -> bool:
-    source = textwrap.dedent(test.source)
+    # An op cannot safely be defined twice.
+    source = test.source.replace("SELF_TEST", f"docval_self_test_{next(_serials)}")
     nodes = ast.parse(source).body
     statements = tuple(
         Statement(ast.get_source_segment(source, node) or "", _FILE, node.lineno, flags=test.flags)

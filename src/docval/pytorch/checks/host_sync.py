@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -14,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from docval.core.model import Statement
 from docval.pytorch import private
 from docval.pytorch.check import Check, SelfTest
-from docval.pytorch.checks.gradient.calls import tensors_in
+from docval.pytorch.recording.calls import mapped, tensors_in
 
 FLAG = "NO_SYNC"
 
@@ -65,19 +66,24 @@ _CONSTRUCTORS = frozenset({"tensor", "as_tensor", "new_tensor"})
 _ENGINE = frozenset({"backward", "grad"})
 _SHAPE = "has a shape that depends on the data"
 _READ = "reads a value back to the host"
+_AFTER_COND = "torch.cond(torch.ones(()) > 0, torch.neg, torch.abs, (torch.ones(2),)).nonzero()"
 
 
 class HostSyncs(Check):
     """The function mode knows the call as the author wrote it; the dispatch mode, what it does."""
 
     codes = ("host-sync",)
-    self_tests = (SelfTest((FLAG,), "torch.ones(2).nonzero()", flags=frozenset({FLAG})),)
+    self_tests = (
+        SelfTest((FLAG,), "torch.ones(2).nonzero()", flags=frozenset({FLAG})),
+        # On older versions a dispatch mode breaks compiled code, so there the check stays off.
+        SelfTest(("torch.compile", "cond(", "while_loop("), _AFTER_COND, flags=frozenset({FLAG})),
+    )
 
     def applies(self) -> bool:
         return any(FLAG in statement.flags for statement in self._context.example.statements)
 
     def start(self) -> None:
-        self._calls: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = []
+        self._calls: list[functools.partial[Any]] = []
         #: A function that was defined under the flag keeps its promise wherever it is called.
         self._promised = False
         syncs = self
@@ -111,7 +117,7 @@ class HostSyncs(Check):
             yield
 
     def _call(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        name = getattr(func, "__name__", "")
+        name = _name(func)
         if name in _COPIES:
             self._report(name, _READ)
         elif name in _PUTS and len(args) > 2 and _has_mask(args[1]) and not _is_fill(*args[1:3]):
@@ -120,7 +126,7 @@ class HostSyncs(Check):
             self._report(name, _READ)
         elif name.startswith("to_sparse") and args[0].layout == torch.strided:
             self._report(name, _SHAPE)
-        self._calls.append((name, args, kwargs))
+        self._calls.append(functools.partial(func, *args, **kwargs))
         try:
             return func(*args, **kwargs)
         finally:
@@ -132,8 +138,9 @@ class HostSyncs(Check):
         if not shaped and torch.Tag.data_dependent_output not in tags:
             return
         own_name = op.overloadpacket.__name__
-        name, given, keywords = self._calls[-1] if self._calls else ("backward", (), {})
-        if name in _DISPLAYS:
+        call = self._calls[-1] if self._calls else None
+        name = _name(call.func) if call else "backward"
+        if name in _DISPLAYS or kwargs.get("output_size") is not None:
             return
         with private.hidden():
             if name in _ENGINE:  # Function modes are off in hooks and in a Function's backward.
@@ -142,12 +149,25 @@ class HostSyncs(Check):
                     name = name if shaped or name in _ALTERNATIVES else "item"
                 else:
                     return
-            elif not shaped and not _reads_argument(name, given, keywords, args[0], own_name):
+            elif call and not shaped and self._needs_no_values(call):
                 return
             if own_name == "index" and not _has_mask(args[1]):
                 return
-        if kwargs.get("output_size") is None:
-            self._report(name, _SHAPE if shaped or name == "one_hot" else _READ)
+        self._report(name, _SHAPE if shaped or name == "one_hot" else _READ)
+
+    def _needs_no_values(self, call: functools.partial[Any]) -> bool:
+        """Whether it runs on meta tensors. If so, its read is a check made on the CPU only."""
+
+        def on_meta(value: object) -> object:
+            return value.detach().to("meta") if isinstance(value, torch.Tensor) else value
+
+        if _name(call.func) in _SPELLINGS or _name(call.func) == "item":
+            return False
+        with self._context.paused(), contextlib.suppress(Exception):
+            args, kwargs = mapped((call.args, call.keywords), on_meta)
+            call.func(*args, **kwargs)
+            return True
+        return False
 
     def _report(self, name: str, effect: str) -> None:
         if not self._context.active or not (statement := self._promising_statement()):
@@ -193,15 +213,5 @@ def _is_fill(index: object, value: object) -> bool:
     return single and len(list(tensors_in(index))) == 1
 
 
-def _reads_argument(
-    name: str, given: tuple[Any, ...], keywords: dict[str, Any], read: object, op_name: str
-) -> bool:
-    """CPU kernels also read tensors of their own, where those of accelerators do not."""
-    if name == "one_hot":
-        return bool((given[1] if len(given) > 1 else keywords.get("num_classes", -1)) == -1)
-    if name in _ALTERNATIVES and name not in ("__getitem__", "__setitem__", "where"):
-        return name == op_name or name.startswith("__") or name == "is_nonzero"
-    if name in ("__getitem__", "__setitem__"):  # A tensor as a plain index is integer indexing.
-        parts = given[1] if isinstance(given[1], tuple) else (given[1],)
-        given = tuple((p.start, p.stop, p.step) for p in parts if isinstance(p, slice))
-    return any(read is tensor for tensor in tensors_in((given, tuple(keywords.values()))))
+def _name(function: object) -> str:
+    return getattr(function, "__name__", "")

@@ -12,13 +12,12 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import torch
 from torch.autograd.function import BackwardCFunction
 
 from docval.core.model import Statement
 from docval.pytorch import private
 from docval.pytorch.check import Check, SelfTest
-from docval.pytorch.graph import grad_fn_of, raw_saved, walk
+from docval.pytorch.graph import raw_saved, roots_in, walk
 
 _HINT = "Use it before backward, while the output is alive, or pass retain_graph=True."
 _MAX_NODES = 10_000
@@ -100,9 +99,7 @@ class FreedTensors(Check):
         raws = [value for value in values if type(value) is private.raw_class()]
         if not raws:
             return
-        roots = [grad_fn_of(value) for value in values if issubclass(type(value), torch.Tensor)]
-        roots += [value for value in values if hasattr(type(value), "next_functions")]
-        for node in itertools.islice(walk(root for root in roots if root is not None), _MAX_NODES):
+        for node in itertools.islice(walk(roots_in(values)), _MAX_NODES):
             if not isinstance(node, BackwardCFunction):
                 self._claim(node, raws)
 

@@ -10,12 +10,15 @@ import torch
 from docval.core.model import Finding, GradientCheck, Severity
 from docval.pytorch import private
 from docval.pytorch.check import Check, SelfTest
-from docval.pytorch.checks.gradient.functions import Functions, Subject
-from docval.pytorch.checks.gradient.replay import Judgement, judge
+from docval.pytorch.checks.gradient.replay import judge
+from docval.pytorch.checks.gradient.verdicts import Judgement
 from docval.pytorch.context import mildest_level
+from docval.pytorch.recording.functions import Functions
+from docval.pytorch.recording.subjects import Subject
 
 _SURROGATE = "SURROGATE_GRAD"
 _MESSAGES = {
+    "right": "{name} is right within a domain: {reason}",
     "wrong": "{name}: {reason}",
     "surrogate": "{name} is taken to have a surrogate gradient: {reason}",
     "unchecked": "{name} was not checked: {reason}",
@@ -27,11 +30,11 @@ class Double(torch.autograd.Function):
 Double.apply(torch.ones(2, requires_grad=True))
 """
 _WRONG_OP = """
-library = torch.library.Library("docval_self_test", "FRAGMENT")
+library = torch.library.Library("SELF_TEST", "FRAGMENT")
 library.define("double(Tensor x) -> Tensor")
 library.impl("double", lambda x: x * 2, "CPU")
-torch.library.register_autograd("docval_self_test::double", lambda ctx, grad: grad, lib=library)
-torch.ops.docval_self_test.double(torch.ones(2, requires_grad=True))
+torch.library.register_autograd("SELF_TEST::double", lambda ctx, grad: grad, lib=library)
+torch.ops.SELF_TEST.double(torch.ones(2, requires_grad=True))
 """
 
 
@@ -64,13 +67,15 @@ class Gradients(Check):
         recorded = any(subject.recorded_in_pass is not None for subject in awaiting)
         last_pass = _next_backward_pass() - 1 if recorded else -1
         for subject in awaiting:
+            self._functions.run_uncompiled(subject)
+            subject.compiled = None
             # A backward pass was recorded, and another one followed.
             twice = subject.recorded_in_pass is not None and (
                 subject.recorded_in_pass < last_pass or not private.has("passes")
             )
             twice = twice or any(call.order > 1 for call in subject.calls)
             try:
-                judgement = judge(subject, twice)
+                judgement = self._without_replay(subject) or judge(subject, twice)
             except Exception as error:
                 judgement = Judgement("unchecked", f"the check raised {type(error).__name__}")
             yield self._reported(subject, judgement)
@@ -80,14 +85,14 @@ class Gradients(Check):
             return Judgement("surrogate", f"it is marked {_SURROGATE}")
         if not subject.has_backward and not subject.defines("jvp"):
             return Judgement("unchecked", "it has no backward")
-        if subject.calls:
+        if subject.calls or subject.compiled:
             return None
-        never = "it is never applied" + (" to an input that requires grad" if subject.op else "")
+        never = "it is never applied"
         never += " outside compiled code" if self._context.mentions("compile") else ""
         return Judgement("unchecked", subject.obstacle or never)
 
     def _reported(self, subject: Subject, judgement: Judgement) -> GradientCheck:
-        if judgement.verdict != "right" and not _is_marked(subject):
+        if (judgement.verdict != "right" or judgement.hint) and not _is_marked(subject):
             demoted = mildest_level("gradient", subject.statements) == "note"
             severity: Severity = "error" if judgement.verdict == "wrong" and not demoted else "note"
             said = _MESSAGES[judgement.verdict].format(name=subject.name, reason=judgement.reason)

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from docval.pytorch.checks.gradient.probes import Probe, Problem, magnitude, ones, real
-from docval.pytorch.checks.gradient.verdicts import Verdict
+from docval.pytorch.checks.gradient.probes import Probe, Problem, ones
+from docval.pytorch.checks.gradient.survey import Verdict, holds
+from docval.pytorch.numerics import magnitude, real
 
 _ROWS = 4
 _LARGE = 100_000
 _MARKER = "If it differs on purpose, mark the definition `# docval: +SURROGATE_GRAD`."
+_REDRAWN = (
+    "Backward draws other random numbers than forward did, such as another dropout mask. "
+    "Save them, or restore the generator's state."
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class _Row:
 
 def table(problem: Problem, verdict: Verdict, generator: torch.Generator) -> str:
     """Analytic beside numeric, in the plainest setting that shows the difference."""
-    name = problem.names[verdict.index]
+    name = problem.names[verdict.index].partition(" (")[0]
     near = "near the example's inputs"
     settings = [
         (problem.inputs, ones, "of the summed output, at the example's inputs"),
@@ -176,4 +181,6 @@ def _by_experiment(
         ).state != "agrees":
             hint = "Add its share, or pass that output to ctx.mark_non_differentiable."
             return "it ignores the gradient of one of the outputs", hint
+    if holds(replace(problem, backward_seed=problem.seed), generator, verdict.index):
+        return None, _REDRAWN
     return None, _MARKER

@@ -9,15 +9,16 @@ import torch
 from torch import Tensor
 from torch.autograd.function import BackwardCFunction
 
-from docval.pytorch.checks.gradient.calls import tensors_in
-from docval.pytorch.checks.gradient.probes import Problem, magnitude, noise, real
+from docval.pytorch.checks.gradient.probes import Problem, Undecided
+from docval.pytorch.numerics import is_inexact, magnitude, noise, norm, real
+from docval.pytorch.recording.calls import tensors_in
 
 
 def with_input(point: Sequence[Tensor], index: int, value: Tensor) -> list[Tensor]:
     return [value if i == index else x for i, x in enumerate(point)]
 
 
-def _elsewhere(x: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
+def elsewhere(x: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
     """Points of both signs and of several sizes, where a clamp or a ReLU would show."""
     unit, typical = noise(x, generator), magnitude(x)
     for size in (10 * typical + 10, typical, min(typical, 1) / 20):
@@ -28,12 +29,14 @@ def _elsewhere(x: Tensor, generator: torch.Generator) -> Iterator[Tensor]:
 
 def _outputs(problem: Problem, point: Sequence[Tensor]) -> list[Tensor]:
     outputs = problem.function(point)
-    return [real(y.detach()) for y in outputs if y.is_floating_point() or y.is_complex()]
+    return [real(y.detach()) for y in outputs if is_inexact(y)]
 
 
 def is_stepped(problem: Problem, generator: torch.Generator, index: int) -> bool:
     """Whether the forward is flat in this input everywhere, and not just around the example's."""
-    for x in _elsewhere(problem.inputs[index], generator):
+    given = problem.inputs[index]
+    # Scaling keeps it within most domains, which points of both signs may all leave.
+    for x in (*elsewhere(given, generator), given * 0.73):
         with contextlib.suppress(Exception):
             if _slopes(problem, index, x, noise(x, generator).mul_(x)):
                 return False
@@ -45,7 +48,7 @@ def is_scaled_staircase(problem: Problem, generator: torch.Generator, index: int
     if problem.inputs[index].is_complex() or problem.inputs[index].numel() < 3:
         return False
     jumps = False
-    for x in _elsewhere(problem.inputs[index], generator):
+    for x in elsewhere(problem.inputs[index], generator):
         by_row = x.dim() > 1 and x[0].numel() > 2
         rows = x.reshape(len(x) if by_row else 1, -1)
         low, high = rows.aminmax(dim=1, keepdim=True)
@@ -55,8 +58,8 @@ def is_scaled_staircase(problem: Problem, generator: torch.Generator, index: int
         with contextlib.suppress(Exception):
             if _slopes(problem, index, x, inwards):
                 return False
-            moved = _output_at(problem, index, x + inwards)
-            jumps = jumps or not torch.equal(moved, _output_at(problem, index, x))
+            moved = output_at(problem, index, x + inwards)
+            jumps = jumps or bool(((moved - output_at(problem, index, x)).abs() > 0).any())
     return jumps
 
 
@@ -68,7 +71,7 @@ def is_pattern_times_scale(problem: Problem, generator: torch.Generator, index: 
     width = given.shape[-1] if given.shape[-1] > 1 else given.numel()
 
     def pattern(x: Tensor) -> Tensor:
-        rows = _output_at(problem, index, x).view(given.numel() // width, width)
+        rows = output_at(problem, index, x).view(given.numel() // width, width)
         return (rows / rows.abs().amax(1, keepdim=True)).nan_to_num_(0)
 
     with contextlib.suppress(Exception):
@@ -90,15 +93,18 @@ def is_pattern_times_scale(problem: Problem, generator: torch.Generator, index: 
     return False
 
 
-def _output_at(problem: Problem, index: int, x: Tensor) -> Tensor:
-    return torch.cat(_outputs(problem, with_input(problem.inputs, index, x)))
+def output_at(problem: Problem, index: int, x: Tensor) -> Tensor:
+    output = torch.cat(_outputs(problem, with_input(problem.inputs, index, x)))
+    if output.isnan().all():
+        raise Undecided("this point is outside its domain")
+    return output
 
 
 def _slopes(problem: Problem, index: int, x: Tensor, direction: Tensor) -> bool:
     """Whether some output moves on both sides of `x`. At a jump it moves on one."""
     step = problem.precision.steps[0]
     down, centre, up = (
-        _output_at(problem, index, x.add(direction, alpha=side)) for side in (-step, 0, step)
+        output_at(problem, index, x.add(direction, alpha=side)) for side in (-step, 0, step)
     )
     return bool(((up != centre) & (down != centre) & centre.isfinite()).any())
 
@@ -106,7 +112,7 @@ def _slopes(problem: Problem, index: int, x: Tensor, direction: Tensor) -> bool:
 def is_identity(problem: Problem, generator: torch.Generator) -> bool:
     """Whether the outputs are some of the inputs, in order, and the same ones wherever they lie."""
     sources: set[tuple[int, ...]] = set()
-    for point in zip(*(_elsewhere(x, generator) for x in problem.inputs), strict=False):
+    for point in zip(*(elsewhere(x, generator) for x in problem.inputs), strict=False):
         with contextlib.suppress(Exception):
             found = [
                 next((i for i, x in enumerate(point) if torch.equal(y, real(x).to(y.dtype))), -1)
@@ -134,18 +140,37 @@ def _is_coarse(tensor: Tensor) -> bool:
     return tensor.dtype == torch.int8 or (tensor.is_floating_point() and tensor.element_size() <= 2)
 
 
-def means_symmetric(problem: Problem, generator: torch.Generator, index: int) -> bool:
-    """Whether the input is a symmetric matrix by intent, and not just `ones` or `eye`."""
-    x = problem.inputs[index]
-    if x.dim() < 2 or not 1 < x.shape[-1] == x.shape[-2] or not torch.allclose(x, x.mH, atol=1e-6):
-        return False
-    corner = x[..., :1, :1]
-    diagonal = torch.diag_embed(corner[..., 0].expand(x.shape[:-1]))
-    if not torch.equal(x, corner.expand_as(x)) and not torch.equal(x, diagonal):
-        return True
-    with contextlib.suppress(Exception):  # As `cholesky` and `eigh` do, it reads one triangle.
-        before = _output_at(problem, index, x)
-        change = noise(x, generator) * magnitude(x) / 100
-        halves = change.triu(1), change.tril(-1)
-        return any(torch.equal(before, _output_at(problem, index, x + half)) for half in halves)
+def jumps_from_identity(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether it keeps some elements and replaces others, with a jump between the two.
+
+    Top-k and hard thresholds do. A ReLU or a clamp is continuous, and has a true gradient.
+    """
+    given = problem.inputs[index]
+
+    def change(x: Tensor) -> Tensor:
+        return (output_at(problem, index, x) - real(x)).abs()
+
+    for other in elsewhere(given, generator):
+        kept, kept_there = change(given) == 0, change(other) == 0
+        if switching := (kept != kept_there).nonzero()[:1].flatten().tolist():
+            inside, outside = (given, other) if kept[switching] else (other, given)
+            for _ in range(20):
+                middle = (inside + outside) / 2
+                inside, outside = (
+                    (inside, middle) if change(middle)[switching] else (middle, outside)
+                )
+            return float(change(outside)[switching]) > 100 * float((outside - inside).abs().max())
     return False
+
+
+def jumps_at_binary_input(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether the input holds zeros and ones, as spikes do, and any other value upsets it."""
+    x = problem.inputs[index]
+    if x.is_complex() or x.numel() < 4 or x.unique().tolist() != [0, 1]:
+        return False
+    centre, shift = output_at(problem, index, x), noise(x, generator).abs()
+    step = problem.precision.steps[0]
+    far, near = (
+        norm(output_at(problem, index, x + shift * h) - centre) for h in (step, step / 100)
+    )
+    return near > far / 2 > step * 100

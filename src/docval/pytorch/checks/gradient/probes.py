@@ -6,11 +6,10 @@ the size of the input. Steps are relative to the input's magnitude.
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
@@ -18,8 +17,12 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from docval.pytorch import private
+from docval.pytorch.numerics import magnitude, noise, norm, real
+from docval.pytorch.sandbox import reseed
 
 Kind = Literal["backward", "jvp", "double backward"]
+#: Gives the incoming gradient of each output.
+Weigh = Callable[[list[Tensor]], list[Tensor]]
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,39 @@ class Undecided(Exception):
 
 
 @dataclass(frozen=True)
+class Domain:
+    """The matrices of one structure."""
+
+    name: str
+    #: Gives the nearest member, differentiably.
+    project: Callable[[Tensor], Tensor]
+    #: Gives a member near another, from small random values, where a plain shift would leave.
+    move: Callable[[Tensor, Tensor], Tensor] | None = None
+
+
+@dataclass(frozen=True)
 class Problem:
     """A function of tensors, and which of its derivatives is in question."""
 
-    function: Callable[[Sequence[Tensor]], list[Tensor]]
+    forward: Callable[[Sequence[Tensor]], list[Tensor]]
     inputs: Sequence[Tensor]
     names: Sequence[str]
     precision: Precision
     kind: Kind = "backward"
+    #: For the inputs that are kept within one, by index.
+    domains: Mapping[int, Domain] = field(default_factory=dict)
+    #: None for random incoming gradients.
+    weigh: Weigh | None = None
+    seed: int = 0
+    #: None where backward draws on from where the forward stopped.
+    backward_seed: int | None = None
+
+    def function(self, point: Sequence[Tensor]) -> list[Tensor]:
+        point = [
+            self.domains[i].project(x) if i in self.domains else x for i, x in enumerate(point)
+        ]
+        reseed(self.seed)
+        return self.forward(point)
 
 
 @dataclass(frozen=True)
@@ -78,31 +106,6 @@ class Comparison:
     step: float = 0.0
 
 
-def real(tensor: Tensor) -> Tensor:
-    """The tensor's numbers, as one real vector."""
-    tensor = tensor if tensor.layout == torch.strided else tensor.to_dense()
-    tensor = torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
-    return tensor.flatten()
-
-
-def weighted(outputs: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
-    """A scalar whose backward sends each output a copy of its weights.
-
-    Passing them as `grad_outputs` would make torch import SymPy, which takes a second.
-    """
-    pairs = zip(outputs, weights, strict=True)
-    return functools.reduce(torch.add, ((real(y) * real(u)).sum() for y, u in pairs))
-
-
-def noise(like: Tensor, generator: torch.Generator) -> Tensor:
-    """Values of either sign between 0.5 and 1.5: none is so small that it hides an element."""
-    if like.is_complex():
-        return torch.complex(noise(like.real, generator), noise(like.real, generator))
-    values = torch.empty(like.shape, dtype=torch.float32, device="cpu")
-    values.uniform_(-1, 1, generator=generator)
-    return values.add_(values.sign(), alpha=0.5).to(like.device, like.dtype)
-
-
 def ones(outputs: list[Tensor]) -> list[Tensor]:
     return [torch.ones_like(output) for output in outputs]
 
@@ -111,25 +114,15 @@ def all_finite(tensor: Tensor) -> bool:
     return math.isfinite(tensor.sum())
 
 
-def _norm(vector: Tensor) -> float:
-    return float(torch.linalg.vector_norm(vector))
-
-
-def magnitude(tensor: Tensor) -> float:
-    """The typical size of an element; 1 where all are zero."""
-    sizes = tensor.abs().nan_to_num_(0, 0, 0)
-    return float(sizes.mean()) or 1.0
-
-
 class Probe:
     def __init__(
         self,
         problem: Problem,
         point: Sequence[Tensor],
         generator: torch.Generator,
-        weigh: Callable[[list[Tensor]], list[Tensor]] | None = None,
+        weigh: Weigh | None = None,
     ) -> None:
-        """`weigh` gives the incoming gradient of each output; random ones by default."""
+        weigh = weigh or problem.weigh
         self.problem = problem
         self.point = point
         self._generator = generator
@@ -148,12 +141,15 @@ class Probe:
             raise Undecided("its output is not finite")
 
         weights = weigh(self.outputs) if weigh else [noise(self._centre, generator)]
-        self._weights = self._masked(torch.cat(weights).to(self._centre.dtype))
-        self._size = _norm(self._masked(self._centre * self._weights))
+        self.weights = self._masked(torch.cat(weights).to(self._centre.dtype))
+        self._size = norm(self._masked(self._centre * self.weights))
         self.gradients: Sequence[Tensor | None] = [None] * len(leaves)
         if problem.kind != "jvp" and attached.requires_grad:
-            total = attached @ self._weights
-            self.gradients = torch.autograd.grad(total, leaves, allow_unused=True)
+            if problem.backward_seed is not None:
+                reseed(problem.backward_seed)
+            # Not `autograd.grad`, which misses what a nested backward gives to parameters.
+            torch.autograd.backward(attached @ self.weights)
+            self.gradients = [leaf.grad for leaf in leaves]
 
     def _joined(self, returned: Sequence[Tensor]) -> Tensor:
         parts = [real(returned[i]).to(self.problem.precision.dtype) for i in self._kept]
@@ -176,12 +172,12 @@ class Probe:
             self._joined(self.problem.function(self.point)).detach() - self._centre
         )
         rounding = torch.finfo(again.dtype).eps * 100
-        return _norm(again) <= rounding * self._size
+        return norm(again) <= rounding * self._size
 
     def analytic(self, index: int, direction: Tensor) -> tuple[float, float]:
         """The projected derivative, and its spread."""
         if self.problem.kind == "jvp":
-            terms = self._masked(self._tangent(index, direction) * self._weights)
+            terms = self._masked(self._tangent(index, direction) * self.weights)
         elif (gradient := self.gradients[index]) is None:
             return 0.0, 0.0
         else:
@@ -190,7 +186,7 @@ class Probe:
             if not all_finite(terms):
                 excused = along == 0 if self._finite is None else ~terms.isfinite()
                 terms = torch.where(excused, 0, terms)
-        return float(terms.sum()), _norm(terms)
+        return float(terms.sum()), norm(terms)
 
     def _tangent(self, index: int, direction: Tensor) -> Tensor:
         with forward_ad.dual_level() as level:
@@ -210,9 +206,9 @@ class Probe:
 
     def _slope(self, up: Tensor, index: int, direction: Tensor, step: float) -> Slope:
         down = self._moved(index, direction, -step)
-        rise, fall = float(up @ self._weights), float(down @ self._weights)
+        rise, fall = float(up @ self.weights), float(down @ self.weights)
         flat = not bool(torch.logical_and(up, down).any())
-        spread = _norm(up.sub_(down).mul_(self._weights)) / (2 * step)
+        spread = norm(up.sub_(down).mul_(self.weights)) / (2 * step)
         return Slope((rise - fall) / (2 * step), abs(rise + fall) / step, spread, flat)
 
     def direction(self, index: int, even: bool = False) -> Tensor:
@@ -230,9 +226,15 @@ class Probe:
         up = self._moved(index, direction, step)
         return self._agrees_on_one_side(*self.analytic(index, direction), up, step)
 
+    def error(self, index: int) -> float:
+        """The relative error of the derivative in one direction, however small."""
+        direction, step = self.direction(index), self.problem.precision.steps[0]
+        slope = self.slope(index, direction, step)
+        return self._gap(*self.analytic(index, direction), slope, step)[1]
+
     def _agrees_on_one_side(self, analytic: float, spread: float, up: Tensor, step: float) -> bool:
         allowed = spread * self.problem.precision.tolerance * _CLEARLY
-        return abs(analytic - float(up @ self._weights) / step) <= allowed < math.inf
+        return abs(analytic - float(up @ self.weights) / step) <= allowed < math.inf
 
     def compare(self, index: int) -> Comparison:
         tolerance = self.problem.precision.tolerance

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import dis
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from docval.pytorch.checks.gradient import evidence, variants
-from docval.pytorch.checks.gradient.calls import Call, Input
-from docval.pytorch.checks.gradient.functions import Subject
+from docval.pytorch import effects
+from docval.pytorch.checks.gradient import contract, variants
 from docval.pytorch.checks.gradient.probes import (
     DOUBLE,
     SINGLE,
@@ -22,31 +20,20 @@ from docval.pytorch.checks.gradient.probes import (
     Probe,
     Problem,
     Undecided,
-    noise,
-    weighted,
 )
-from docval.pytorch.checks.gradient.verdicts import Verdict, decide
+from docval.pytorch.checks.gradient.verdicts import Judgement, decide
+from docval.pytorch.numerics import distance, gradients, noise, seeded_generator, weighted
+from docval.pytorch.recording.calls import Call, Input
+from docval.pytorch.recording.subjects import Subject
 from docval.pytorch.sandbox import reseed, sandbox
 
-_SEED = 0
+T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Literal["right", "wrong", "surrogate", "unchecked"]
-    #: A clause about the Function.
-    reason: str | None = None
-    detail: str = ""
-    hint: str | None = None
-
-
-_EXCUSES = {
-    "flat": ("surrogate", "its forward is flat in {name}"),
-    "identity": ("surrogate", "its forward is the identity"),
-    "mixed": ("surrogate", "its forward is flat in another input than {name}"),
-    "symmetric": ("unchecked", "the gradient of {name} holds for symmetric matrices only"),
-    "unclear": ("unchecked", "finite differences do not settle for {name}"),
-}
+#: Of the parameters of the modules that a call is given, as many as this are judged.
+_MAX_PARAMETERS = 24
+_MAX_NAMED = 4
+#: In float64, a right gradient of a smooth function is nearer than this.
+_EXACT = 1e-7
 
 
 def judge(subject: Subject, twice: bool) -> Judgement:
@@ -55,6 +42,7 @@ def judge(subject: Subject, twice: bool) -> Judgement:
     kinds += ["jvp"] if subject.defines("jvp") else []
     kinds += ["double backward"] if subject.has_backward and twice else []
     found: dict[Kind, Judgement] = {}
+    confirmed: dict[str, None] = {}
     with sandbox():
         calls = [
             c for i, c in enumerate(subject.calls) if not any(map(c.repeats, subject.calls[:i]))
@@ -64,37 +52,66 @@ def judge(subject: Subject, twice: bool) -> Judgement:
                 break
             judgements = []
             for call in calls:
-                judgements.append(_judge_in_scope(subject, call, kind))
+                judgements.append(_in_scope(subject, call, kind, _judge_call))
                 if judgements[-1].verdict == "wrong":
                     return judgements[-1]
+                if kind == kinds[0]:
+                    confirmed |= dict.fromkeys(judgements[-1].confirmed)
             # One call that can be decided is enough.
             found[kind] = _first_of(judgements, "surrogate", "right", "unchecked")
+        for call in calls if subject.has_backward else ():
+            if (breach := _in_scope(subject, call, found["backward"], _beyond)).verdict == "wrong":
+                return breach
     overall = _first_of(list(found.values()), "unchecked", "surrogate", "right")
-    if overall.verdict == "right" and list(found) != ["backward"]:
-        return Judgement("right", f"checked: {', '.join(found)}")
-    return overall
+    if overall.verdict != "right":
+        return overall
+    named = [*confirmed][:_MAX_NAMED]
+    named += [f"{rest} more"] if (rest := len(confirmed) - len(named)) else []
+    said = f"{' and '.join(found)} for {', '.join(named)}, near the example's values"
+    return replace(overall, reason=said)
 
 
 def _first_of(judgements: Sequence[Judgement], *verdicts: str) -> Judgement:
     return min(judgements, key=lambda judgement: verdicts.index(judgement.verdict))
 
 
-def _judge_in_scope(subject: Subject, call: Call, kind: Kind) -> Judgement:
-    with call.scope.restored() if call.scope else contextlib.nullcontext():
-        judgement = _judge_call(subject, call, kind)
+def _in_scope(
+    subject: Subject, call: Call, given: T, judge: Callable[[Subject, Call, T], Judgement]
+) -> Judgement:
+    with call.replaying():
+        judgement = judge(subject, call, given)
     if judgement.verdict == "wrong" and call.scope and (lost := call.scope.lost()):
         return Judgement("unchecked", f"it reads {lost[0]}, which the example rebinds afterwards")
     return judgement
 
 
+def _candidates(call: Call) -> list[Input]:
+    found = [given for given in call.inputs if given.differentiable and given.value.numel()]
+    owned = call.of_modules
+    parameters = [given for given in found if given in owned]
+    every = -(-len(parameters) // _MAX_PARAMETERS) or 1
+    return [given for given in found if given not in owned] + parameters[::every]
+
+
+def _wanted(call: Call, kind: Kind = "backward") -> list[Input]:
+    """The inputs that the example differentiates."""
+    wanted = [c for c in _candidates(call) if c.requires_grad or (kind == "jvp" and c.has_tangent)]
+    passed = [value for value in (*call.args, *call.kwargs.values()) if isinstance(value, Input)]
+    owned = [given for given in call.of_modules if given not in passed]
+    # Autograd sees a module's parameters only through a backward that something else sets off.
+    seen = [given for given in wanted if given not in owned]
+    return wanted if seen and kind == "backward" else seen
+
+
 def _judge_call(subject: Subject, call: Call, kind: Kind) -> Judgement:
-    candidates = [given for given in call.inputs if given.differentiable and given.value.numel()]
-    wanted = [c for c in candidates if c.requires_grad or (kind == "jvp" and c.has_tangent)]
+    candidates, wanted = _candidates(call), _wanted(call, kind)
     if not candidates:
         return Judgement("unchecked", "it is given no dense floating-point tensor")
     if not wanted:
         return _judge_inputs(subject, call, kind, candidates, ())
     judgement = _judge_inputs(subject, call, kind, wanted, wanted)
+    if judgement.verdict in ("wrong", "unchecked") and kind == "backward":
+        return _stops_early(subject, call, wanted) or judgement
     if judgement.verdict != "right" or kind != "backward":
         return judgement
     if len(wanted) < len(candidates):
@@ -105,11 +122,35 @@ def _judge_call(subject: Subject, call: Call, kind: Kind) -> Judgement:
     return _forgotten_constant(subject, call, wanted) or judgement
 
 
+def _stops_early(subject: Subject, call: Call, wanted: Sequence[Input]) -> Judgement | None:
+    """A solver whose gradient is right once it is given more steps, or a smaller tolerance."""
+
+    def run(each: Call) -> tuple[list[Tensor], int]:
+        with effects.traced() as activity:
+            gradients(each, wanted)
+        reseed()
+        return each.run(each.values()), activity.rounds.total()
+
+    for name, changed in variants.each_argument(call, variants.tighter):
+        with contextlib.suppress(Exception):
+            before, rounds = run(call)
+            if not rounds:
+                return None
+            after, more_rounds = run(changed)
+            if more_rounds <= rounds or distance(before, after) > 0.25:
+                continue
+            if _judge_inputs(subject, changed, "backward", wanted, wanted).verdict == "right":
+                return Judgement(
+                    "surrogate", f"it stops early, and is right with a stricter {name}"
+                )
+    return None
+
+
 def _forgotten_constant(subject: Subject, call: Call, wanted: Sequence[Input]) -> Judgement | None:
     """A constant may be a label with a domain of its own. But backward would then read it."""
-    for name, changed in variants.without_neutral_constants(call):
+    for name, changed in variants.each_argument(call, variants.not_neutral):
         with contextlib.suppress(Exception):
-            before, after = (_gradients(each, wanted) for each in (call, changed))
+            before, after = (gradients(each, wanted).values() for each in (call, changed))
             if not all(map(torch.equal, before, after)):
                 continue
             judgement = _judge_inputs(subject, changed, "backward", wanted, wanted)
@@ -120,13 +161,45 @@ def _forgotten_constant(subject: Subject, call: Call, wanted: Sequence[Input]) -
     return None
 
 
-def _gradients(call: Call, wanted: Sequence[Input]) -> Sequence[Tensor]:
-    values = {given: given.at(None).requires_grad_(given in wanted) for given in call.inputs}
-    reseed()
-    outputs = [y for y in call.run(values) if y.requires_grad]
-    generator = torch.Generator().manual_seed(_SEED)
-    total = weighted(outputs, [noise(y, generator) for y in outputs])
-    return torch.autograd.grad(total, [values[given] for given in wanted], materialize_grads=True)
+def _beyond(subject: Subject, call: Call, so_far: Judgement) -> Judgement:
+    """Look for the faults that no comparison at the example's own arguments can show."""
+    candidates = _candidates(call)
+    wanted = _wanted(call) or candidates
+    rules: list[Callable[[], Judgement | None]] = [
+        lambda: contract.edits(call, wanted, bool(subject.op)),
+        lambda: contract.frozen_inputs(call, candidates),
+    ]
+    if so_far.verdict == "right":
+        rules.append(lambda: next(_wrong_variants(subject, call, wanted), None))
+        if subject.overlapped and not call.modules:
+            rules.append(lambda: contract.shared_state(call, wanted))
+    for rule in rules:
+        with contextlib.suppress(Exception):
+            if breach := rule():
+                return breach
+    return so_far
+
+
+def _wrong_variants(subject: Subject, call: Call, wanted: Sequence[Input]) -> Iterator[Judgement]:
+    found = list(variants.with_other_constants(call, wanted))
+    # A Function may be written for one size, so a smaller one only confirms what shows at this.
+    if (shorter := variants.shortened(call)) and _is_slightly_off(call, wanted):
+        found.append(("as smaller inputs show", shorter))
+    for clause, changed in found:
+        varied = [
+            new for new, old in zip(changed.inputs, call.inputs, strict=True) if old in wanted
+        ]
+        judgement = _judge_inputs(subject, changed, "backward", varied, _wanted(changed))
+        if judgement.verdict == "wrong" and judgement.detail:
+            detail = judgement.detail.replace(":\n", f", {clause}:\n")
+            yield replace(judgement, reason=f"{clause}, {judgement.reason}", detail=detail)
+
+
+def _is_slightly_off(call: Call, wanted: Sequence[Input]) -> bool:
+    generator = seeded_generator()
+    problem = _problem(call, wanted, DOUBLE, "backward", generator)
+    probe = Probe(problem, problem.inputs, generator)
+    return any(probe.error(index) > _EXACT for index in range(len(wanted)))
 
 
 def _judge_inputs(
@@ -141,7 +214,7 @@ def _judge_inputs(
     default_dtype = torch.get_default_dtype()
     failure: BaseException | None = None
     for precision in (DOUBLE, SINGLE):
-        generator = torch.Generator().manual_seed(_SEED)
+        generator = seeded_generator()
         try:
             torch.set_default_dtype(precision.dtype)
             problem = _problem(call, varied, precision, kind, generator)
@@ -149,7 +222,7 @@ def _judge_inputs(
             judged = [i for i in judged if i >= len(varied) or varied[i] not in settled]
             if not judged:
                 raise Undecided("no input requires grad")
-            judgement = _worded(problem, decide(problem, generator, judged), generator)
+            judgement = decide(problem, generator, judged)
             if judgement.verdict == "right" and not settled:
                 return _across_zero(problem, generator) or judgement
             return judgement
@@ -163,16 +236,16 @@ def _judge_inputs(
     untried = not settled and kind == "backward" and not subject.ran_backward
     if untried and (broken := _error_of_backward(call, varied)):
         hint = "Return one gradient, of its input's shape, or None for each argument of forward."
-        said = f"its backward raises {_one_line(broken)}"
+        said = f"its backward raises {effects.one_line(broken)}"
         return Judgement("wrong", said, hint=hint if "gradient" in str(broken) else None)
-    return Judgement("unchecked", f"a replay of its {kind} raises {_one_line(failure)}")
+    return Judgement("unchecked", f"a replay of its {kind} raises {effects.one_line(failure)}")
 
 
 def _across_zero(problem: Problem, generator: torch.Generator) -> Judgement | None:
     if not (other_side := variants.across_zero(problem, generator)):
         return None
     with contextlib.suppress(Exception):
-        judgement = _worded(other_side, decide(other_side, generator, [0]), generator)
+        judgement = decide(other_side, generator, [0])
         if judgement.verdict == "wrong":
             sign = "negative" if other_side.inputs[0].sum() < 0 else "positive"
             detail = judgement.detail.replace("the example's inputs", f"small {sign} inputs")
@@ -193,7 +266,6 @@ def _problem(
     inputs, names = [values[given] for given in varied], [given.name for given in varied]
 
     def forward(point: Sequence[Tensor]) -> list[Tensor]:
-        reseed()
         return call.run({**values, **dict(zip(varied, point, strict=True))})
 
     if kind != "double backward":
@@ -229,26 +301,9 @@ def _offered(problem: Problem, generator: torch.Generator) -> Sequence[int]:
     return [i for i in indices if probe.analytic(i, probe.direction(i))[1] != 0]
 
 
-def _worded(problem: Problem, verdicts: list[Verdict], generator: torch.Generator) -> Judgement:
-    if wrong := [verdict for verdict in verdicts if verdict.state == "wrong"]:
-        names = " and ".join(dict.fromkeys(problem.names[verdict.index] for verdict in wrong))
-        cause, hint = evidence.cause(problem, wrong[0], generator)
-        said = f"its {problem.kind} gives a wrong derivative for {names}"
-        if cause:
-            said += f": {cause}" if len(wrong) == 1 else f"; for the first, {cause}"
-        tables = (evidence.table(problem, verdict, generator) for verdict in wrong[:3])
-        return Judgement("wrong", said, "\n\n".join(filter(None, tables)), hint)
-    for state, (outcome, reason) in _EXCUSES.items():
-        for verdict in verdicts:
-            if verdict.state == state:
-                said = reason.format(name=problem.names[verdict.index])
-                return Judgement("surrogate" if outcome == "surrogate" else "unchecked", said)
-    return Judgement("right")
-
-
 def _error_of_backward(call: Call, required: Sequence[Input]) -> Exception | None:
     """What backward raises by accident, had the example gone on to call it."""
-    values = {given: given.at(None).requires_grad_(given in required) for given in call.inputs}
+    values = call.values(required)
     try:
         outputs = [y for y in call.run(values) if y.requires_grad]
         total = weighted(outputs, [torch.ones_like(y) for y in outputs])
@@ -259,17 +314,5 @@ def _error_of_backward(call: Call, required: Sequence[Input]) -> Exception | Non
     except (NameError, OSError):  # The example may have removed it since; names have their check.
         return None
     except Exception as error:
-        return None if _is_deliberate(error) else error
+        return None if effects.is_deliberate(error) else error
     return None
-
-
-def _is_deliberate(error: BaseException) -> bool:
-    """Whether a `raise` or `assert` statement raised it."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    return bool(last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS")
-
-
-def _one_line(error: BaseException | None) -> str:
-    return f"{type(error).__name__}: {error}".partition("\n")[0][:200]

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from docval.pytorch.checks.gradient.calls import Call, Input
-from docval.pytorch.checks.gradient.probes import Probe, Problem, noise, ones, real
+from docval.pytorch.checks.gradient.probes import Probe, Problem, ones
+from docval.pytorch.effects import count_ops
+from docval.pytorch.numerics import gradients, noise, real, seeded_generator
+from docval.pytorch.recording.calls import Call, Input
 
 #: Further from zero, an iteration inside the forward may no longer converge.
 _STEP_ACROSS = 0.05
+_SHORT = 8
+#: Ops that keep one of the values that they are given for the same index.
+_OVERWRITING = ("index_put", "index_put_impl", "index_copy", "put", "scatter")
 
 
 def across_zero(problem: Problem, generator: torch.Generator) -> Problem | None:
@@ -47,14 +52,14 @@ def _steepness(probe: Probe) -> float:
     return probe.analytic(0, torch.ones_like(probe.point[0]))[1]
 
 
-def without_neutral_constants(call: Call) -> Iterator[tuple[str, Call]]:
-    """The call with a factor of 1, or a mask that hides nothing, changed; and that one's name."""
+def each_argument(call: Call, change: Callable[[Any], Any]) -> Iterator[tuple[str, Call]]:
+    """For each argument for which `change` has another value: its name, and the call with it."""
     for position, (name, value) in enumerate(zip(call.names, call.args, strict=True)):
-        if (new := _changed(value)) is not None:
+        if (new := change(value)) is not None:
             args = (*call.args[:position], new, *call.args[position + 1 :])
             yield name, replace(call, args=args, inputs=_swapped(call, value, new))
     for name, value in call.kwargs.items():
-        if (new := _changed(value)) is not None:
+        if (new := change(value)) is not None:
             kwargs = {**call.kwargs, name: new}
             yield name, replace(call, kwargs=kwargs, inputs=_swapped(call, value, new))
 
@@ -63,7 +68,81 @@ def _swapped(call: Call, old: object, new: Any) -> list[Input]:
     return [new if given is old else given for given in call.inputs]
 
 
-def _changed(argument: object) -> Input | float | None:
+def tighter(argument: object) -> float | None:
+    """For what may be a solver's tolerance or its number of steps: one that is stricter."""
+    if type(argument) is float and 0 < argument <= 0.1:
+        return argument / 1e5
+    return argument * 20 if type(argument) is int and 2 <= argument <= 100 else None
+
+
+def with_other_constants(call: Call, wanted: Sequence[Input]) -> Iterator[tuple[str, Call]]:
+    """The call with a constant changed whose value may hide a slip, and a clause that says how."""
+    for name, changed in each_argument(call, _with_imaginary_part):
+        yield f"where {name} has an imaginary part", changed
+    for name, changed in each_argument(call, _not_zero):
+        yield f"where {name} is not zero", changed
+    for name, changed in each_argument(call, _with_repeat):
+        with contextlib.suppress(Exception):
+            # A forward that overwrites by the index is meant for unique ones.
+            if count_ops(lambda: call.run(call.values()), _overwrites):
+                return
+            if count_ops(lambda: gradients(call, wanted), _overwrites):
+                yield f"where an index repeats in {name}", changed
+
+
+def _constant(argument: object) -> Tensor | None:
+    if isinstance(argument, Input) and not argument.requires_grad:
+        return argument.value if argument.value.layout == torch.strided else None
+    return None
+
+
+def _with_imaginary_part(argument: Any) -> object:
+    if type(argument) is complex and not argument.imag:
+        return argument * (0.8 + 0.6j)
+    value = _constant(argument)
+    if value is None or not value.is_complex() or value.imag.any():
+        return None
+    # A turn keeps each magnitude, on which a formula for phases may rely.
+    return replace(argument, value=value * (1j * noise(value.real, seeded_generator())).exp())
+
+
+def _not_zero(argument: Any) -> Input | None:
+    value = _constant(argument)
+    if value is None or not argument.differentiable or value.any() or not value.numel():
+        return None
+    # Labels and masks may be 0 or 1 only.
+    pattern = (torch.arange(value.numel()) % 2 == 0).view(value.shape)
+    return replace(argument, value=pattern.to(value.dtype))
+
+
+def _with_repeat(argument: Any) -> Input | None:
+    value = _constant(argument)
+    if value is None or value.dtype not in (torch.int64, torch.int32) or argument.is_unique:
+        return None
+    if value.numel() < 2:
+        return None
+    return replace(argument, value=value.flatten()[0].expand_as(value).clone())
+
+
+def _overwrites(name: str, args: tuple[Any, ...]) -> bool:
+    return name in _OVERWRITING and not (len(args) > 3 and args[3] is True)
+
+
+def shortened(call: Call) -> Call | None:
+    """The call with its long dimensions cut, where n and n - 1 differ more."""
+    lengths = {n for given in call.inputs for n in given.value.shape if n > 2 * _SHORT}
+    if not lengths or call.modules:
+        return None
+    cut = {
+        given: given.value[tuple(slice(_SHORT if n in lengths else n) for n in given.value.shape)]
+        for given in call.inputs
+    }
+    shorter = call.with_values({given: value.clone() for given, value in cut.items()})
+    return shorter.mapped(lambda item: _SHORT if type(item) is int and item in lengths else item)
+
+
+def not_neutral(argument: object) -> Input | float | None:
+    """For a factor of 1, or a mask that is all true or all false: another."""
     if type(argument) is float and argument == 1:
         return 0.5
     if not isinstance(argument, Input) or argument.requires_grad:

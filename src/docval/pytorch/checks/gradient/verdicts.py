@@ -1,80 +1,113 @@
-"""Decides whether a derivative is right, from probes at and around the example's inputs."""
+"""Decides whether one derivative is right, wrong or different on purpose, and words the verdict."""
 
 from __future__ import annotations
 
 import contextlib
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
-from torch import Tensor
 
-from docval.pytorch.checks.gradient import forwards
-from docval.pytorch.checks.gradient.probes import (
-    Comparison,
-    Probe,
-    Problem,
-    Undecided,
-    magnitude,
-    noise,
-)
+from docval.pytorch.checks.gradient import domains, evidence, forwards
+from docval.pytorch.checks.gradient.backwards import Backward
+from docval.pytorch.checks.gradient.probes import Problem
+from docval.pytorch.checks.gradient.survey import Verdict, survey
 
-#: How far each point lies from the example's. The near ones step off kinks and ties. The far
-#: ones show slips that round inputs hide, such as `3 * x` for `3 * x**2` at 1.
-_NEAR, _FAR = 1e-4, 0.12
-_DISTANCES = (_FAR, _NEAR, _FAR, _NEAR, _FAR)
 #: The tolerance for a backward that works from rounded values.
 _COARSE = 5e-2
+_FLAT = "its forward is flat in {name}"
+_BESIDE_FLAT = "its forward is flat in another input than {name}"
+_BACKWARDS = (
+    (Backward.is_straight_through, "it passes the gradient straight through a jump in {name}"),
+    (Backward.filters, "its backward filters the incoming gradient"),
+    (Backward.is_estimate, "its gradient for {name} is a random estimate, right on average"),
+    (
+        Backward.is_solver,
+        "it iterates, and its gradient for {name} is off by a few percent at most",
+    ),
+    (Backward.is_numeric, "its backward takes finite differences, which are nearly right"),
+)
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """On the derivative for one input."""
-
-    state: Literal["right", "wrong", "flat", "identity", "symmetric", "mixed", "unclear"]
-    index: int = 0
-    #: The point of a comparison that failed.
-    point: Sequence[Tensor] = ()
-    #: Analytic over numeric, where it was the same in all comparisons.
-    ratio: float | None = None
-    step: float = 0.0
+class Judgement:
+    verdict: Literal["right", "wrong", "surrogate", "unchecked"]
+    #: A clause about the Function.
+    reason: str | None = None
+    detail: str = ""
+    hint: str | None = None
+    #: The inputs whose derivative was confirmed, in words.
+    confirmed: tuple[str, ...] = ()
 
 
-@dataclass
-class _Tally:
-    seen: list[tuple[Sequence[Tensor], Comparison]] = field(default_factory=list)
-
-    def count(self, state: str) -> int:
-        return sum(comparison.state == state for _, comparison in self.seen)
-
-    @property
-    def flat(self) -> bool:
-        return any(comparison.flat for _, comparison in self.seen)
-
-    def settled(self, agreements: int) -> bool:
-        return self.count("differs") >= 2 or self.count("agrees") == len(self.seen) >= agreements
-
-
-def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) -> list[Verdict]:
-    """A verdict for each input in `judged`. Raises what the function raises at every point."""
+def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) -> Judgement:
+    """Judge the inputs in `judged`. Raises what the function raises at every point."""
     if problem.kind != "double backward" and forwards.saves_coarsely(problem):
         problem = replace(problem, precision=replace(problem.precision, tolerance=_COARSE))
-    verdicts = []
-    for index, tally in _survey(problem, generator, judged).items():
-        verdict = _plain_verdict(index, tally)
-        if verdict.state != "right" and problem.kind != "double backward":
-            verdict = _excused(problem, generator, verdict, tally)
-        verdicts.append(verdict)
-    for matrix in [verdict.index for verdict in verdicts if verdict.state == "symmetric"]:
-        verdicts = [
-            _if_symmetric(problem, generator, v, matrix) if v.state == "wrong" else v
-            for v in verdicts
-        ]
-    if any(verdict.state == "flat" for verdict in verdicts):
-        return [replace(v, state="mixed") if _tunes_the_step(problem, v) else v for v in verdicts]
+    try:
+        verdicts = survey(problem, generator, judged)
+    except Exception:  # It may refuse a matrix that is no longer symmetric.
+        if not (found := domains.intended(problem, generator, judged)):
+            raise
+        return _within(replace(problem, domains=found), generator, judged)
+    failed = [verdict.index for verdict in verdicts if verdict.state != "right"]
+    if failed and (found := domains.intended(problem, generator, failed)):
+        with contextlib.suppress(Exception):
+            inside = _within(replace(problem, domains=found), generator, judged)
+            if inside.verdict == "wrong" and any(v.state == "wrong" for v in verdicts):
+                # Known failures are recorded in the words that hold for any matrix.
+                return replace(inside, reason=_worded(problem, verdicts, generator).reason)
+            return inside
+    return _worded(problem, _with_excuses(problem, generator, verdicts), generator)
+
+
+def _within(problem: Problem, generator: torch.Generator, judged: Sequence[int]) -> Judgement:
+    verdicts = _with_excuses(problem, generator, survey(problem, generator, judged))
+    judgement = _worded(problem, verdicts, generator)
+    if judgement.verdict != "right":
+        return judgement
+    needs = " and ".join(f"{problem.names[i]} is {d.name}" for i, d in problem.domains.items())
+    return replace(judgement, hint=f"Tell the reader that the gradient holds only where {needs}.")
+
+
+def _with_excuses(
+    problem: Problem, generator: torch.Generator, verdicts: list[Verdict]
+) -> list[Verdict]:
+    if problem.kind == "double backward":
+        return verdicts
+    verdicts = [_excused(v, _excuse(problem, generator, v)) for v in verdicts]
+    if any(verdict.excuse == _FLAT for verdict in verdicts):
+        return [_excused(v, _BESIDE_FLAT) if _tunes_the_step(problem, v) else v for v in verdicts]
     return verdicts
+
+
+def _excused(verdict: Verdict, excuse: str | None) -> Verdict:
+    return replace(verdict, state="surrogate", excuse=excuse) if excuse else verdict
+
+
+def _excuse(problem: Problem, generator: torch.Generator, verdict: Verdict) -> str | None:
+    if verdict.state == "right":
+        return None
+    where = problem, generator, verdict.index
+    if verdict.flat and forwards.is_stepped(*where):
+        return _FLAT
+    if forwards.is_identity(problem, generator):
+        return "its forward is the identity"
+    if verdict.ratio is None:
+        if forwards.is_scaled_staircase(*where) or forwards.is_pattern_times_scale(*where):
+            return _FLAT
+        with contextlib.suppress(Exception):
+            if forwards.jumps_at_binary_input(*where):
+                return "its forward has no derivative at the zeros and ones of {name}"
+    if problem.kind == "backward":
+        with contextlib.suppress(Exception):
+            backward = Backward(problem, generator, verdict)
+            for applies, excuse in _BACKWARDS:
+                with contextlib.suppress(Exception):
+                    if applies(backward):
+                        return excuse
+    return None
 
 
 def _tunes_the_step(problem: Problem, verdict: Verdict) -> bool:
@@ -85,109 +118,25 @@ def _tunes_the_step(problem: Problem, verdict: Verdict) -> bool:
     )
 
 
-def _survey(
-    problem: Problem, generator: torch.Generator, judged: Sequence[int]
-) -> dict[int, _Tally]:
-    tallies = {index: _Tally() for index in judged}
-    # A zero may sit between two branches, and each point tries one of them.
-    agreements = 2 if all(x.numel() > 64 or x.all() for x in problem.inputs) else 3
-    failure: Exception | None = None
-    repeats = False
-    # A forward that validates its input may accept only the example's own.
-    distances = [*_DISTANCES, 0, 0]
-    while distances:
-        distance = distances.pop(0)
-        pending = {
-            index: tally
-            for index, tally in tallies.items()
-            if not tally.settled(agreements)
-            and (distance or tally.count("agrees") + tally.count("differs") < 2)
-        }
-        if not pending:
-            break
-        point = [
-            _jittered(x, distance, generator) if index in judged else x
-            for index, x in enumerate(problem.inputs)
-        ]
-        try:
-            probe = Probe(problem, point, generator)
-            comparisons = {index: probe.compare(index) for index in pending}
-            agreed = all(comparison.state == "agrees" for comparison in comparisons.values())
-            repeats = repeats or (not agreed and probe.repeats())
-        except Exception as error:
-            failure = error
-            continue
-        if not agreed and not repeats:
-            raise Undecided("two calls with the same inputs and seed give different outputs")
-        for index, comparison in comparisons.items():
-            tallies[index].seen.append((point, comparison))
-        if distance in distances and any(c.state == "differs" for c in comparisons.values()):
-            distances.insert(0, distances.pop(distances.index(distance)))  # Confirm it first.
-    if failure and not any(tally.seen for tally in tallies.values()):
-        raise failure
-    return tallies
+def _worded(problem: Problem, verdicts: list[Verdict], generator: torch.Generator) -> Judgement:
+    if wrong := [verdict for verdict in verdicts if verdict.state == "wrong"]:
+        names = " and ".join(dict.fromkeys(problem.names[verdict.index] for verdict in wrong))
+        cause, hint = evidence.cause(problem, wrong[0], generator)
+        said = f"its {problem.kind} gives a wrong derivative for {names}"
+        if cause:
+            said += f": {cause}" if len(wrong) == 1 else f"; for the first, {cause}"
+        tables = (evidence.table(problem, verdict, generator) for verdict in wrong[:3])
+        return Judgement("wrong", said, "\n\n".join(filter(None, tables)), hint)
+    for verdict in sorted(verdicts, key=lambda v: (not v.excuse, v.excuse == _BESIDE_FLAT)):
+        name = problem.names[verdict.index]
+        if verdict.excuse:
+            return Judgement("surrogate", verdict.excuse.format(name=name))
+        if verdict.state == "unclear":
+            return Judgement("unchecked", f"finite differences do not settle for {name}")
+    return Judgement("right", confirmed=tuple(_described(problem, v.index) for v in verdicts))
 
 
-def _jittered(x: Tensor, distance: float, generator: torch.Generator) -> Tensor:
-    """A point near `x` that keeps the signs and the unit range that a domain may ask for."""
-    if not distance:
-        return x
-    shift = noise(x, generator).mul_(distance)
-    sizes = x.abs()
-    within_unit = not x.is_complex() and float(sizes.max()) <= 1
-    point = torch.addcmul(x, x, shift.abs().neg_() if within_unit else shift)
-    if sizes.all():
-        return point
-    if distance == _FAR and not sizes.any():  # Close to zero, many formulas are alike.
-        return shift * 3
-    if not x.is_complex() and float(x.min()) >= 0 and float(x.max()) > 0:
-        shift = shift.abs()
-    return torch.where(sizes == 0, shift * (max(distance, 0.01) / distance * magnitude(x)), point)
-
-
-def _plain_verdict(index: int, tally: _Tally) -> Verdict:
-    failed = [(point, c) for point, c in tally.seen if c.state == "differs"]
-    if len(failed) >= 2:
-        (point, first), (_, second) = failed[:2]
-        same = second.ratio is not None and math.isclose(
-            first.ratio or 0, second.ratio, rel_tol=2e-3
-        )
-        return Verdict("wrong", index, point, first.ratio if same else None, first.step)
-    agreed = tally.count("agrees") > 2 * len(failed) and not tally.flat
-    return Verdict("right" if agreed else "unclear", index)
-
-
-def _excused(
-    problem: Problem, generator: torch.Generator, verdict: Verdict, tally: _Tally
-) -> Verdict:
-    index = verdict.index
-    if tally.flat and forwards.is_stepped(problem, generator, index):
-        return replace(verdict, state="flat")
-    if forwards.is_identity(problem, generator):
-        return replace(verdict, state="identity")
-    if verdict.ratio is None and (
-        forwards.is_scaled_staircase(problem, generator, index)
-        or forwards.is_pattern_times_scale(problem, generator, index)
-    ):
-        return replace(verdict, state="flat")
-    if verdict.state == "wrong" and forwards.means_symmetric(problem, generator, index):
-        return _if_symmetric(problem, generator, verdict, index)
-    return verdict
-
-
-def _if_symmetric(
-    problem: Problem, generator: torch.Generator, verdict: Verdict, matrix: int
-) -> Verdict:
-    """Excuse a derivative that is right while the input `matrix` stays symmetric."""
-
-    def symmetrised(point: Sequence[Tensor]) -> list[Tensor]:
-        value = (point[matrix] + point[matrix].mH) / 2
-        return problem.function(forwards.with_input(point, matrix, value))
-
-    with contextlib.suppress(Exception):
-        (tally,) = _survey(
-            replace(problem, function=symmetrised), generator, [verdict.index]
-        ).values()
-        if _plain_verdict(verdict.index, tally).state == "right":
-            return replace(verdict, state="symmetric")
-    return verdict
+def _described(problem: Problem, index: int) -> str:
+    domain = f"{problem.domains[index].name} " if index in problem.domains else ""
+    name = problem.names[index].partition(" (")[0]
+    return f"{domain}{name} {list(problem.inputs[index].shape)}".removesuffix(" []")

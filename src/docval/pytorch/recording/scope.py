@@ -1,14 +1,17 @@
-"""The globals that a Function read when it was applied. The example may rebind them later."""
+"""What a call reaches beside its tensors: globals, which may be rebound later, and modules."""
 
 from __future__ import annotations
 
 import contextlib
 import dis
+import functools
 import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
+
+import torch
 
 #: Holding on to one of these changes no lifetime that an example would show.
 _LIGHT = (bool, int, float, complex, str, type(None), type, FunctionType, ModuleType)
@@ -58,6 +61,30 @@ class Scope:
             for name in self.light:
                 self.namespace.pop(name, None)
             self.namespace.update(now)
+
+
+def modules_behind(value: object, depth: int = 3) -> Iterator[torch.nn.Module]:
+    """The modules that an argument is, holds or closes over."""
+    if isinstance(value, torch.nn.Module):
+        yield value
+    elif depth:
+        for part in _parts(value):
+            yield from modules_behind(part, depth - 1)
+
+
+def _parts(value: Any) -> Iterator[object]:
+    if type(value) in (list, tuple, dict):
+        yield from value.values() if type(value) is dict else value
+    elif isinstance(value, MethodType):
+        yield value.__self__
+    elif isinstance(value, functools.partial):
+        yield from (value.func, *value.args, *value.keywords.values())
+    elif isinstance(value, FunctionType):
+        names = (name for body in _bodies(value.__code__) for name in body.co_names)
+        yield from map(value.__globals__.get, names)
+        for cell in value.__closure__ or ():
+            with contextlib.suppress(ValueError):  # It is not filled yet.
+                yield cell.cell_contents
 
 
 def _bodies(code: CodeType) -> Iterator[CodeType]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import functools
 import inspect
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from types import BuiltinMethodType, FrameType, MethodType
 from typing import Any, ClassVar
 
@@ -18,67 +17,12 @@ from torch.autograd.function import FunctionMeta
 
 from docval.core.model import Finding, Statement
 from docval.pytorch import private
-from docval.pytorch.checks.gradient.calls import Call, CannotCopy, signature, tensors_in
-from docval.pytorch.checks.gradient.scope import Scope
 from docval.pytorch.context import Context, Place
-
-_MAX_CALLS = 6
-_MAX_ALIKE = 2
-#: Once this many elements are kept for a Function, further calls add cost and little else.
-_ENOUGH_ELEMENTS = 100_000
-_APPLY = vars(torch.autograd.Function)["apply"]
-
-
-@dataclass(eq=False)
-class Subject:
-    """A Function or custom op to check."""
-
-    name: str
-    place: Place
-    function: Any
-    op: private.CustomOp | None = None
-    calls: list[Call] = field(default_factory=list)
-    #: The statements that define and apply it. A directive on any of them counts.
-    statements: list[Statement] = field(default_factory=list)
-    #: Why a call could not be kept.
-    obstacle: str | None = None
-    ran_backward: bool = False
-    #: The first backward pass in which its backward was itself recorded.
-    recorded_in_pass: int | None = None
-    signatures: Counter[object] = field(default_factory=Counter)
-
-    def absorb(self, other: Subject) -> None:
-        """Take over what was seen of another class from the same class statement."""
-        self.calls = (self.calls + other.calls)[:_MAX_CALLS]
-        self.statements += other.statements
-        self.obstacle = self.obstacle or other.obstacle
-        self.ran_backward |= other.ran_backward
-        if self.recorded_in_pass is None:
-            self.recorded_in_pass = other.recorded_in_pass
-
-    def defines(self, method: str) -> bool:
-        return getattr(self.function, method) is not getattr(torch.autograd.Function, method)
-
-    @property
-    def has_backward(self) -> bool:
-        return (
-            bool(self.op.backward) if self.op else self.defines("backward") or self.defines("vjp")
-        )
-
-    @property
-    def methods(self) -> list[Any]:
-        if self.op:
-            return self.op.methods
-        names = ("forward", "setup_context", "backward", "vjp", "jvp")
-        return [getattr(self.function, name) for name in names]
-
-    @functools.cached_property
-    def parameters(self) -> list[str]:
-        if self.op:
-            return self.op.parameters
-        found = inspect.signature(self.function.forward).parameters.values()
-        names = [p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-        return names if self.defines("setup_context") else names[1:]
+from docval.pytorch.recording.calls import Call, tensors_in
+from docval.pytorch.recording.compiled import watch_compiler
+from docval.pytorch.recording.operators import Operators
+from docval.pytorch.recording.subjects import Subject
+from docval.pytorch.sandbox import sandbox
 
 
 class Functions:
@@ -95,6 +39,8 @@ class Functions:
         self._ops: list[type] = []
         #: Classes whose `apply` is running. Under `torch.func` it is entered at each level.
         self._running: list[type] = []
+        self._operators = context.shared(Operators)
+        self._awaits_compiler = context.mentions("compile")
 
         base, functions = private.function_base(), self
 
@@ -124,7 +70,12 @@ class Functions:
 
     def subjects(self) -> list[Subject]:
         for generated in self._ops:
-            self._subject(generated)
+            # Autograd sees no call of an op in compiled code, or one that needs no gradient.
+            subject = self._subject(generated)
+            if subject and not subject.calls and subject.name in self._operators.subjects:
+                seen = self._operators.subjects[subject.name]
+                subject.calls = seen.calls
+                subject.statements += seen.statements
         # A class statement inside a function runs many times, and is one Function to a reader.
         merged: dict[tuple[str, Place], Subject] = {}
         for cls, subject in self._subjects.items():
@@ -146,6 +97,27 @@ class Functions:
             frame = frame.f_back
         if frame and (place := self._context.place_of_frame(frame)):
             self._subjects[cls] = self._new_subject(cls.__name__, place, cls)
+            if self._awaits_compiler:
+                self._awaits_compiler = False
+                with self._context.paused(), contextlib.suppress(Exception):
+                    watch_compiler(self._context, self._traced)
+
+    def _traced(self, cls: type, copy_call: Callable[[], Call]) -> None:
+        if (subject := self._subjects.get(cls)) and not subject.calls and not subject.compiled:
+            subject.statements.append(self._context.statement)
+            subject.compiled = copy_call()
+
+    def run_uncompiled(self, subject: Subject) -> None:
+        """Learn the arguments of a Function that only compiled code has applied."""
+        if (call := subject.compiled) and not subject.calls:
+            statements = list(subject.statements)
+            with sandbox(), call.replaying(), contextlib.suppress(Exception):
+                try:
+                    self._context.active = True
+                    call.run(call.values([given for given in call.inputs if given.requires_grad]))
+                finally:
+                    self._context.active = False
+            subject.statements = statements
 
     def _new_subject(
         self, name: str, place: Place, cls: type, op: private.CustomOp | None = None
@@ -196,36 +168,12 @@ class Functions:
             return None
         with self._context.bookkeeping():
             if subject := self._subject(cls):
-                if self._context.statement not in subject.statements:
-                    subject.statements.append(self._context.statement)
-                if call := self._copy(subject, args, kwargs):
+                subject.overlapped |= bool(subject.calls) and not subject.ran_backward
+                if subject.op:
+                    args, kwargs = subject.op.arguments(args)
+                if call := subject.copy(args, kwargs, self._context):
                     return subject, call
         return None
-
-    def _copy(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
-        elements = sum(kept.value.numel() for call in subject.calls for kept in call.inputs)
-        if len(subject.calls) >= _MAX_CALLS or elements > _ENOUGH_ELEMENTS:
-            return None
-        if subject.op:
-            args, kwargs = subject.op.arguments(args)
-        kind = signature((args, tuple(kwargs.values())))
-        if subject.signatures[kind] >= _MAX_ALIKE:
-            return None
-        subject.obstacle = "its inputs could not be copied"
-        if private.is_recording():
-            subject.obstacle = "it is applied only while a profiler or tracer records"
-            return None
-        # A class may override `apply`; these arguments are what its override passed on.
-        function = subject.op.op if subject.op else _APPLY.__get__(None, subject.function)
-        try:
-            call = Call.copy(function, args, kwargs, subject.parameters, bool(subject.op))
-        except CannotCopy as reason:
-            subject.obstacle = str(reason)
-            return None
-        call.scope = Scope.of(subject.methods, self._context.namespace)
-        subject.signatures[kind] += 1
-        subject.obstacle = "no call of it returned"
-        return call
 
     def _after(self, subject: Subject, call: Call, given: object, result: object) -> None:
         if not subject.calls:

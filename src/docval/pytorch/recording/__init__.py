@@ -1,0 +1,1 @@
+"""Keeps copies of the calls that checks repeat after the example."""
