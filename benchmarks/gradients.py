@@ -60,7 +60,7 @@ def cells(name):
     return imports, list(zip(parts[::3], parts[1::3], parts[2::3], strict=True))
 
 
-def run_docval(imports, source, seed=0, checks=True):
+def run_docval(imports, source, seed=0, checks=True, **settings):
     lines = source.split("\n")
     statements = []
     for node in ast.parse(source).body:
@@ -69,7 +69,9 @@ def run_docval(imports, source, seed=0, checks=True):
         flags = frozenset(re.findall(r"# docval: \+(\w+)", text))
         statements.append(Statement(text, "cell", first, flags=flags, mode="exec"))
     example = Example("cell", "page", "cell", 1, tuple(statements))
-    trace = run_here(example, Plan(seed, checks=checks), Settings(HERE, setup=imports))
+    trace = run_here(example, Plan(seed, checks=checks), Settings(HERE, setup=imports, **settings))
+    if not trace.observations:
+        raise RuntimeError(f"the imports fail:\n{trace.findings[0].detail}")
     if failure := next((seen.raised for seen in trace.observations if seen.raised), None):
         raise RuntimeError(f"the example itself fails:\n{failure.traceback}")
     return trace

@@ -165,7 +165,8 @@ SETTERS: dict[str, Callable[[Any], object]] = {
 
 
 def compiler_stance() -> object:
-    return sys.modules["torch._dynamo.eval_frame"]._stance.stance
+    frames = sys.modules["torch._dynamo.eval_frame"]
+    return frames._stance.stance if hasattr(torch.compiler, "set_stance") else "default"
 
 
 # Functions
@@ -355,7 +356,9 @@ def engine_entry() -> tuple[Any, str]:
 
 def incoming_gradients(node: Any) -> list[torch.Tensor]:
     """Empty tensors like those that a node is given."""
-    return [torch.empty(each.shape, dtype=each.dtype) for each in node._input_metadata]
+    return [
+        torch.empty(each.shape, dtype=getattr(each, "dtype", None)) for each in node._input_metadata
+    ]
 
 
 #: What `torch.utils.checkpoint` calls without `use_reentrant`: the function, options, arguments.
