@@ -25,6 +25,8 @@ CHECKS = (
     "undefined-name",
     "host-sync",
     "comment",
+    "vmap",
+    "custom-op",
     "section",
     "deprecation",
 )
