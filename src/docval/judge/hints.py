@@ -4,27 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from docval.core.config import Settings
+from docval.core.import_lines import import_line, package_in, project_packages
 from docval.core.model import Example, Finding
 
-_IMPORTS = {
-    "np": "import numpy as np",
-    "pd": "import pandas as pd",
-    "plt": "import matplotlib.pyplot as plt",
-    "nn": "from torch import nn",
-    "F": "import torch.nn.functional as F",
-    "optim": "from torch import optim",
-    "dist": "import torch.distributed as dist",
-    "Tensor": "from torch import Tensor",
-    "tensor": "from torch import tensor",
-    "torch": "import torch",
-    "numpy": "import numpy",
-    "scipy": "import scipy",
-}
+#: The cause of a `NameError` is this and the name.
+UNDEFINED = "undefined name "
+IMPORT_HINT = "Add `{}` to the example, or to the `setup` setting."
 
 _NO_MODULE = re.compile(r"No module named '(\w+)")
 #: A pattern for `code: message`, the cause and the remedy. `\1` stands for the pattern's group.
@@ -32,7 +21,8 @@ _PATTERNS: tuple[tuple[str | re.Pattern[str], str, str], ...] = (
     (
         _NO_MODULE,
         r"missing package \1",
-        r"Install \1, or mark the example `# docval: +REQUIRES(module:\1)`.",
+        r"Install \1, add it to `optional-packages`, or mark the example "
+        r"`# docval: +REQUIRES(module:\1)`.",
     ),
     (
         r"^\w+: (?:ModuleNotFoundError|ImportError): (?!cannot import name)",
@@ -109,14 +99,15 @@ _MISSING_FILE = re.compile(
 _RAW_SAVED = re.compile(r"\b_raw_saved_\w")
 
 
-def _undefined(name: str) -> tuple[str, str]:
-    if name in _IMPORTS or name in sys.stdlib_module_names:
-        line = _IMPORTS.get(name, f"import {name}")
-        return (
-            f"missing import of {name}",
-            f"Add `{line}` to the example, or to the `setup` setting.",
-        )
-    return "undefined name", f"Define or import `{name}` in the example, or in the `setup` setting."
+def _undefined(name: str, finding: Finding, example: Example, root: Path) -> tuple[str, str]:
+    above = [it for it in example.unrun if it.path != finding.path or it.line < finding.line]
+    if block := next((block for block in reversed(above) if name in block.names), None):
+        hint = f"`{name}` is defined in a block above that did not run: {block.reason}."
+        return "name from a block that did not run", hint
+    folders = [Path(example.module.top_level)] if example.module else project_packages(root)
+    if line := import_line(name, [package_in(folder) for folder in folders if folder.is_dir()]):
+        return UNDEFINED + name, IMPORT_HINT.format(line)
+    return UNDEFINED + name, f"Define or import `{name}` in the example, or in the `setup` setting."
 
 
 def _exists_under_root(name: str, settings: Settings) -> bool:
@@ -133,10 +124,10 @@ def _recognise(
             "alive, and register hooks before backward.",
         )
     if finding.code == "import" and (package := _NO_MODULE.search(text)):
-        hint = f"Install {package[1]}, or leave this module out with the `exclude` setting."
+        hint = f"Install {package[1]}, add it to `optional-packages`, or `exclude` this module."
         return f"missing package {package[1]}", hint
     if undefined := _UNDEFINED.search(text):
-        return _undefined(undefined[1])
+        return _undefined(undefined[1], finding, example, settings.root)
     missing = _MISSING_FILE.search(text)
     if missing and settings.cwd != "root" and _exists_under_root(missing[1], settings):
         return (

@@ -2,7 +2,6 @@
 
 import shlex
 import subprocess
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,9 @@ def init(project, monkeypatch):
 
 def table(project):
     config.load(project.root)
-    return tomllib.loads((project.root / "pyproject.toml").read_text())["tool"]["docval"]
+    values = config.read_pyproject(project.root / "pyproject.toml")[1]["tool"]["docval"]
+    assert values.pop("scope") == "all"
+    return values
 
 
 def test_it_finds_docs_and_packages_and_check_then_runs_them(project, init):
@@ -104,6 +105,77 @@ def test_present_settings_carry_over(project, init, name, text, expected):
     assert ("MY_FLAG" in text) == ("no flag MY_FLAG" in result.output)
 
 
+def test_names_and_a_seed_carry_over_from_conftest(project, init):
+    project.write("pytest.ini", "[pytest]\naddopts = --doctest-modules")
+    project.write(
+        "conftest.py",
+        """
+        import numpy, pytest, torch
+        from os import path
+
+        @pytest.fixture(autouse=True)
+        def prepare(doctest_namespace):
+            torch.manual_seed(7)
+            doctest_namespace["np"] = numpy
+            doctest_namespace.update({"torch": torch, "data": load()}, path=path)
+        """,
+    )
+    init()
+    assert table(project)["seed"] == 7
+    assert sorted(table(project)["setup"]) == [
+        "from os import path",
+        "import numpy as np",
+        "import torch",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "pyproject.toml",
+            "[project]\ndependencies = ['einops']\n[project.optional-dependencies]\n"
+            "io = ['Pillow>=9; os_name==\"posix\"', 'einops', 'unused']",
+        ),
+        (
+            "pyproject.toml",
+            "[tool.poetry.dependencies]\neinops = '*'\nPillow = {version = '*', optional = true}",
+        ),
+        (
+            "setup.cfg",
+            "[options]\ninstall_requires = einops\n"
+            "[options.extras_require]\nio =\n Pillow\n einops",
+        ),
+        (
+            "setup.py",
+            "io = ['Pillow', 'einops']\nextras = {'io': io}\nraise SystemExit\n"
+            "setup(install_requires=['einops'], extras_require=extras)",
+        ),
+    ],
+)
+def test_optional_packages_come_from_the_extras(project, init, name, text):
+    project.write("demo/__init__.py", "import PIL, einops, io")
+    project.write(name, text)
+    init()
+    assert table(project)["optional-packages"] == ["pillow"]
+
+
+def test_sphinxs_dialect_is_not_kept_for_examples_that_it_could_not_run(project, init):
+    project.write("docs/conf.py", "extensions = ['sphinx.ext.doctest']")
+    project.write("docs/index.rst", ">>> math.floor(1.5)\n1\n")
+    init()
+    assert table(project) == {"paths": ["docs"], "setup": ["import math"]}
+
+
+def test_setup_supplies_no_variable_and_hides_no_global(project, init):
+    project.write("demo/__init__.py", "def mean(): ...\nclass Path: ...")
+    project.write("demo/a.py", 'from pathlib import Path\n""">>> Path(".")"""')
+    project.write("demo/b.py", '""">>> Path(), mean, signal.mean(), Absent()"""')
+    project.write("demo/c.py", "from absent_package import Absent")
+    init()
+    assert table(project) == {"paths": ["demo"]}
+
+
 def test_what_cannot_be_read_is_named(project, init):
     project.write("docs/conf.py", "doctest_global_setup = open('setup.txt').read()")
     project.write("conftest.py", "def fill(doctest_namespace): ...")
@@ -121,7 +193,9 @@ def test_it_only_appends_and_only_once(project, init, encoding):
     assert init().exit_code == 0
     after = file.read_bytes()
     assert after.startswith(before)
-    assert after.decode(encoding).endswith('\r\n\r\n[tool.docval]\r\npaths = ["README.rst"]\r\n')
+    added = after.decode(encoding).partition('"demo"')[2]
+    assert added.startswith("\r\n\r\n[tool.docval]\r\n") and "\n" not in added.replace("\r\n", "")
+    assert table(project) == {"paths": ["README.rst"]}
     assert "already" in init().output
     assert file.read_bytes() == after
 

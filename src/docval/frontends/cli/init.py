@@ -33,7 +33,7 @@ def command(forge: ci.Forge | None) -> None:
     if table_at(tables, "tool", "docval") is not None:
         click.echo(f"{file} has [tool.docval] already; it is left as it is.")
     else:
-        text = table.render(found.settings)
+        text = table.render(found.settings, found.reasons)
         table.append(file, text)
         click.echo(f"Added to {file}:\n\n{text}")
         for note in found.notes:

@@ -57,13 +57,15 @@ def table_at(tables: object, *keys: str) -> dict[str, Any] | None:
 def read(root: Path) -> PytestIni:
     for name, keys in _SECTIONS:
         if (root / name).is_file():
-            tables = read_pyproject(root / name)[1] if name.endswith("toml") else _ini(root / name)
+            tables = (
+                read_pyproject(root / name)[1] if name.endswith("toml") else read_ini(root / name)
+            )
             if (values := table_at(tables, *keys)) is not None:
                 return PytestIni(name, values)
     return PytestIni("", {})
 
 
-def _ini(file: Path) -> dict[str, Any]:
+def read_ini(file: Path) -> dict[str, Any]:
     parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
     try:
         parser.read_string(file.read_text("utf-8-sig", errors="replace"), file.name)

@@ -1,18 +1,21 @@
-"""Finds a project's docs, packages and present doctest settings."""
+"""Proposes settings for a project, from its docs, packages and present doctest settings."""
 
 from __future__ import annotations
 
 import os
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from docval.core.config import PARSERS
+from docval.core.config import PARSERS, Settings, override
 from docval.core.dialects import FLAGS
-from docval.frontends.init import conf_py, pytest_ini
+from docval.core.optional import import_names
+from docval.frontends.init import conf_py, fixtures, pytest_ini, requirements
+from docval.frontends.init.names import assumed_names
 from docval.frontends.init.pytest_ini import PytestIni
+from docval.frontends.init.table import Value
 
 _NOT_THE_PRODUCT = {"test", "tests", "testing", "benchmarks", "build", "scripts", "tools"}
 _NOT_MODULES = {"setup.py", "conf.py", "conftest.py", "noxfile.py", "__main__.py"}
@@ -22,12 +25,27 @@ _PEER_OPTIONS = {
     "doctestplus": ("--doctest-plus", "--doctest-only"),
     "doctest": ("--doctest-modules", "--doctest-glob"),
 }
+_TEXT_SUFFIXES = (".py", ".md", ".rst", ".ipynb", ".qmd")
+_CARRIED_OVER = "From the present doctest settings."
+_REASONS = {
+    "paths": "The docs and packages that were found.",
+    "scope": "Also run plain code blocks and notebooks, and fail on a false Args, Shape or Raises "
+    'section. With "prompts", only examples with >>> run.',
+    "gallery": "From sphinx_gallery_conf.",
+    "exclude": "Generated, or left out by the present doctest settings.",
+    "dialect": "The doctest runner that the project uses now.",
+    "seed": "From an autouse fixture in conftest.py.",
+    "optional-packages": "From the extras. A statement that needs a missing one is skipped.",
+    **dict.fromkeys(("python-path", "flags", "setup", "cleanup"), _CARRIED_OVER),
+}
 
 
 @dataclass(frozen=True)
 class Survey:
     #: The proposed `[tool.docval]`.
-    settings: dict[str, str | list[str]] = field(default_factory=dict)
+    settings: dict[str, Value] = field(default_factory=dict)
+    #: Why, for each setting.
+    reasons: dict[str, str] = field(default_factory=dict)
     #: The folder of `conf.py`.
     sphinx: str | None = None
     #: `conf.py` lists docval already.
@@ -62,23 +80,77 @@ def survey(root: Path) -> Survey:
     docs = [*_docs(root, conf_file), *gallery]
     preamble = ini.option("--xdoctest-global-exec", "--xdoc-global-exec")
     setup = [*from_conf("doctest_global_setup"), *(code.replace("\\n", "\n") for code in preamble)]
-    proposed: dict[str, str | list[str]] = {
-        "paths": _outermost([*docs, *_code(root, docs)]),
+    paths = _outermost([*docs, *_code(root, docs)])
+    conftests = fixtures.conftests(root, paths)
+    given = fixtures.read(conftests)
+    proposed: dict[str, Value] = {
+        "paths": paths,
+        "scope": "all",
         "gallery": gallery,
         "exclude": [*ini.words("doctest_norecursedirs"), *folders("gallery_dirs")],
         "python-path": [folder for folder in folders("doctest_path") if (root / folder).is_dir()],
         "dialect": dialect or "",
         "flags": _flags(dialect, ini, conf, xdoctest_options, notes),
-        "setup": _code_lines(setup, "setup", notes),
+        "setup": _code_lines([*setup, *given.imports], "setup", notes),
         "cleanup": _code_lines(from_conf("doctest_global_cleanup"), "cleanup", notes),
     }
+    proposed = {key: value for key, value in proposed.items() if value}
+    if given.seed is not None and dialect in _PEER_OPTIONS:
+        proposed["seed"] = given.seed
+    reasons = dict(_REASONS)
+    _add_what_examples_assume(root, proposed, reasons, is_run=_is_run(dialect, conf))
     return Survey(
-        {key: value for key, value in proposed.items() if value},
+        proposed,
+        reasons,
         _relative(conf_file.parent, root) if conf_file else None,
         "docval" in conf.extensions,
-        _needs_pytest(root, list(_code(root, docs)) + docs, dialect),
+        _needs_pytest(conftests, dialect),
         tuple(notes),
     )
+
+
+def _is_run(dialect: str | None, conf: conf_py.ConfPy) -> bool:
+    """Whether a peer surely runs the examples. Many a `conf.py` lists `sphinx.ext.doctest` idly."""
+    configured = any(name.startswith("doctest_") for name in conf.expressions)
+    return dialect in _PEER_OPTIONS or (dialect == "sphinx" and configured)
+
+
+def _add_what_examples_assume(
+    root: Path, proposed: dict[str, Value], reasons: dict[str, str], is_run: bool
+) -> None:
+    """Add the optional packages and, unless a peer runs the examples now, the names they lack."""
+    own = {
+        key: value for key, value in proposed.items() if key not in ("scope", "dialect", "flags")
+    }
+    settings = override(Settings(root), own)
+    listed = requirements.read(root)
+    words = _words_in(root, settings.paths) if listed.optional else set()
+    if optional := sorted(name for name in listed.optional if words & import_names(name)):
+        proposed["optional-packages"] = optional
+    if is_run:
+        return
+    declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
+    names = assumed_names(settings, declared)
+    if names.imports:
+        proposed["setup"] = [*settings.setup.splitlines(), *names.imports]
+        reasons["setup"] = (
+            f"Names that {names.importing} of {names.examples} examples use without importing them."
+        )
+    if names.is_habit:
+        proposed["allow-undefined-names"] = True
+        reasons["allow-undefined-names"] = (
+            f"{names.unfinished} of {names.examples} examples leave names to the reader, such as "
+            f"{', '.join(names.undefined[:3])}. Statements that use one are skipped, not failed."
+        )
+    if names.imports or names.is_habit:  # Sphinx could not have passed these examples.
+        proposed.pop("dialect", None)
+
+
+def _words_in(root: Path, paths: Iterable[str]) -> set[str]:
+    tops = [root / path for path in paths]
+    files = (file for top in tops for file in (top.rglob("*") if top.is_dir() else [top]))
+    texts = (_content(file) for file in files if file.suffix in _TEXT_SUFFIXES)
+    return {word.decode() for text in texts for word in set(re.findall(rb"\w+", text))}
 
 
 def _relative(path: Path, root: Path) -> str:
@@ -166,9 +238,7 @@ def _code_lines(pieces: list[str], name: str, notes: list[str]) -> str | list[st
     return code.split("\n") if "\n" in code else code
 
 
-def _needs_pytest(root: Path, paths: list[str], dialect: str | None) -> bool:
+def _needs_pytest(conftests: list[Path], dialect: str | None) -> bool:
     under_pytest = dialect in _PEER_OPTIONS
     pattern = rb"doctest_namespace" + (rb"|autouse\s*=\s*True" if under_pytest else b"")
-    files = [root / "conftest.py", root / "src" / "conftest.py"]
-    files += [file for path in paths for file in (root / path).glob("**/conftest.py")]
-    return any(re.search(pattern, _content(file)) for file in files)
+    return any(re.search(pattern, _content(file)) for file in conftests)

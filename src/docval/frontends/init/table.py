@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import textwrap
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,13 +13,21 @@ from docval.core.config import read_pyproject
 from docval.core.files import write_atomically
 from docval.core.model import UsageError
 
+Value = str | int | list[str]
+
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-def render(values: Mapping[str, str | list[str]]) -> str:
+def render(values: Mapping[str, Value], reasons: Mapping[str, str]) -> str:
+    """Each reason stands as a comment above its setting."""
     lines = ["[tool.docval]"]
     for key, value in values.items():
-        if isinstance(value, str):
+        lines += textwrap.wrap(
+            reasons.get(key, ""), 88, initial_indent="# ", subsequent_indent="# "
+        )
+        if isinstance(value, int):
+            lines.append(f"{key} = {json.dumps(value)}")
+        elif isinstance(value, str):
             lines.append(f"{key} = {_quote(value)}")
         elif len(line := f"{key} = [{', '.join(map(_quote, value))}]") <= 88:
             lines.append(line)

@@ -12,10 +12,10 @@ from types import ModuleType
 
 from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource
+from docval.core.overrides import is_named
 from docval.sources.code.prompts import may_hold_example
-from docval.sources.discover import is_excluded_module
 from docval.sources.docstrings import imports
-from docval.sources.docstrings.catalogue import Catalogue
+from docval.sources.docstrings.catalogue import Catalogue, Entry
 from docval.sources.docstrings.imports import import_failure
 from docval.sources.docstrings.text import read_docstring
 from docval.sources.headings import has_only_sections, reads_all_docstrings
@@ -36,11 +36,17 @@ def collect_modules(
         loaded, failures = imports.load_all(sources, settings, load)
         for sections in (False, True) if reads_all_docstrings(settings) else (False,):
             for entry in Catalogue(name, sources, loaded, settings, sections).entries():
-                if not is_excluded_module(entry.id, settings):
+                if not _is_excluded(entry, settings):
                     examples += read_docstring(entry, settings)
         examples += failures
     examples.sort(key=lambda example: (example.path, example.line, example.id))
     return _with_unique_ids(examples)
+
+
+def _is_excluded(entry: Entry, settings: Settings) -> bool:
+    """Whether `exclude` names a docstring, by its id or by where its object is defined."""
+    names = entry.id, f"{entry.source.name}.{entry.qualname}"
+    return any(is_named(name, settings.exclude) for name in names)
 
 
 def _with_unique_ids(examples: list[Example]) -> list[Example]:
@@ -65,7 +71,7 @@ def examples_of(obj: object, name: str, settings: Settings) -> list[Example]:
     if package not in sys.modules or (defined and not sections and not may_hold_example(doc)):
         return []
     entry = Catalogue(package, [], {}, settings, sections).entry_of(obj, name)
-    wanted = entry and not is_excluded_module(entry.id, settings)
+    wanted = entry and not _is_excluded(entry, settings)
     return read_docstring(entry, settings) if entry and wanted else []
 
 

@@ -14,6 +14,8 @@ from types import ModuleType
 
 from docval.core.config import Settings
 from docval.core.model import Example, Finding, ModuleSource
+from docval.core.optional import absent_package
+from docval.core.overrides import settings_at
 from docval.sources.discover import holds_prompt
 from docval.sources.docstrings.literals import literals_of
 from docval.sources.docstrings.objects import Name, is_within
@@ -135,6 +137,9 @@ def _failure_of(module: ModuleSource, settings: Settings, error: BaseException) 
     frames = frames[start:]
     if type(error).__name__ in ("Skipped", "SkipTest"):  # pytest's and unittest's
         return _skipped(module, settings, str(error))
+    optional = settings_at(settings, module.file, [module.name]).optional_packages
+    if reason := absent_package(error, optional):
+        return _skipped(module, settings, reason)
     if module.walked and (missing := _missing_package(module, error, frames)):
         return _skipped(module, settings, f"needs the package {missing}")
     places = [(frame.filename, frame.lineno) for frame in frames]

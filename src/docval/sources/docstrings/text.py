@@ -7,13 +7,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatch
 from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 
 from docval.core.config import Settings
-from docval.core.model import Example
+from docval.core.model import Example, ModuleSource
+from docval.core.overrides import settings_at
 from docval.sources import rst
 from docval.sources.code.assemble import apply_gates, assemble
 from docval.sources.code.blocks import Block, Directive, Problem, message
 from docval.sources.docstrings.catalogue import Entry
+from docval.sources.docstrings.literals import literals_of
+from docval.sources.docstrings.locate import Place
 from docval.sources.docstrings.sections import reference_of
 from docval.sources.headings import has_sections, reads_all_docstrings
 from docval.sources.markup import Context
@@ -26,6 +30,7 @@ _SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at r
 
 def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
     """One example; under xdoctest's Google style, one for each `Example` section."""
+    settings = settings_at(settings, entry.path, [*entry.names, entry.source.name])
     lines = _lines_of(entry)
     examples = _examples(entry, lines, settings)
     if settings.checks.get("section") == "off" or not has_sections(entry.doc):
@@ -40,6 +45,16 @@ def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
     first = replace(first, reference=reference_of(entry, lines, statements, first.line))
     is_empty = not (first.reference or first.statements or first.findings or first.unrun)
     return others if is_empty else [first, *others]
+
+
+def read_unimported(file: Path, settings: Settings) -> Iterator[Example]:
+    """The examples in a module's strings as they are written, without importing it."""
+    source = ModuleSource(file.stem, str(file))
+    for literal in literals_of(str(file)):
+        place = Place((literal,), tuple(line.number for line in literal.lines), True)
+        text = "\n".join(line.text for line in literal.lines)
+        entry = Entry("", (), text, place, file.name, source, None, "")
+        yield from _examples(entry, _lines_of(entry), settings)
 
 
 def _lines_of(entry: Entry) -> list[Line]:

@@ -1,0 +1,151 @@
+"""Finds the import statement that would define a name, by reading a package's files.
+
+Nothing is imported. `docval init` writes these statements into `setup`, and hints suggest them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+import os
+import re
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+#: What these names mean in nearly every project.
+CONVENTIONS = {
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "plt": "import matplotlib.pyplot as plt",
+    "nn": "from torch import nn",
+    "F": "import torch.nn.functional as F",
+    "optim": "from torch import optim",
+    "dist": "import torch.distributed as dist",
+    "Tensor": "from torch import Tensor",
+    "tensor": "from torch import tensor",
+    "torch": "import torch",
+    "numpy": "import numpy",
+    "scipy": "import scipy",
+}
+
+_DEFINITION = re.compile(r"\n(?:class|def|async def) (\w+)")
+_IMPORT = re.compile(r"\n( *+(?:>>> )?)(?:from ([\w.]+) )?import (\([^()]*+\)|[^\n]*+)")
+_TEST_FOLDERS = ("test", "tests", "testing", "__pycache__")
+
+
+class Package:
+    """The definitions and imports in the files of one package."""
+
+    def __init__(self, folder: Path) -> None:
+        self.name = folder.name
+        self._folder = folder
+        #: For each name, the modules that define it.
+        self._homes: dict[str, list[str]] = defaultdict(list)
+        #: For each module: the lead, origin and names of each import, as written.
+        self._imports: dict[str, list[tuple[str, str, str]]] = {}
+        self._packages: set[str] = set()
+        self._lazy: set[str] = set()
+        for module, file in self._modules():
+            with contextlib.suppress(OSError):
+                text = "\n" + file.read_text("utf-8", errors="replace")
+                for name in dict.fromkeys(_DEFINITION.findall(text)):
+                    self._homes[name].append(module)
+                self._imports[module] = _IMPORT.findall(text)
+                if module in self.homes("__getattr__"):
+                    self._lazy.add(module)
+
+    def _modules(self) -> Iterator[tuple[str, Path]]:
+        for name, folders, files in os.walk(self._folder):
+            folders[:] = sorted(
+                it for it in folders if it.isidentifier() and it not in _TEST_FOLDERS
+            )
+            package = ".".join(Path(name).relative_to(self._folder.parent).parts)
+            self._packages.add(package)
+            for stem in sorted(file[:-3] for file in files if file.endswith(".py")):
+                if stem.isidentifier() and stem not in ("__main__", "conftest"):
+                    module = package if stem == "__init__" else f"{package}.{stem}"
+                    yield module, Path(name, f"{stem}.py")
+
+    def homes(self, name: str) -> list[str]:
+        """The modules that define a class or function."""
+        return self._homes.get(name, [])
+
+    def export(self, name: str) -> str | None:
+        """The import of one of its classes or functions, if there is one best public place."""
+        places = {self._outermost(name, home) for home in self.homes(name)}
+        ranked = sorted((place.count("."), place) for place in places if "._" not in place)
+        if name[0] == "_" or not ranked or (len(ranked) > 1 and ranked[0][0] == ranked[1][0]):
+            return None
+        return f"from {ranked[0][1]} import {name}"
+
+    def _outermost(self, name: str, home: str) -> str:
+        """The top package that re-exports a name from the module that defines it."""
+        holders, parent = [home], home
+        while parent := parent.rpartition(".")[0]:
+            for lead, origin, listed in self._imports.get(parent, ()):
+                # A package that imports on demand lists its exports under `TYPE_CHECKING`.
+                is_lazy = parent in self._lazy and ">>>" not in lead
+                names = re.findall(r"\w+|\*", listed)
+                offered = (is_lazy or not lead) and ("*" in names or name in names)
+                if offered and self._absolute(origin, parent) in holders:
+                    holders.append(parent)
+                    break
+        return holders[-1]
+
+    def usual_import(self, name: str) -> str | None:
+        """How the package's examples most often import a name, or else its code."""
+        lines: Counter[tuple[bool, str]] = Counter()
+        for module, imports in self._imports.items():
+            for lead, origin, listed in (it for it in imports if name in it[2]):
+                if alias := _binding(name, listed):
+                    start = f"from {self._absolute(origin, module)} " if origin else ""
+                    lines[">>>" in lead, f"{start}import {alias}"] += 1
+        best = max(lines, key=lambda key: (key[0], lines[key]), default=None)
+        return best[1] if best else None
+
+    def origin(self, name: str, module: str) -> str | None:
+        """The module from which one of the package's modules imports a name."""
+        for lead, origin, listed in self._imports.get(module, ()):
+            if not lead and (alias := _binding(name, listed)):
+                return self._absolute(origin, module) if origin else alias.split()[0]
+        return None
+
+    def _absolute(self, origin: str, module: str) -> str:
+        package = module if module in self._packages else module.rpartition(".")[0]
+        try:
+            return importlib.util.resolve_name(origin, package)
+        except ImportError:
+            return origin
+
+
+def _binding(name: str, listed: str) -> str | None:
+    """The item of an import's list that binds a name: `numpy as np` for `np`."""
+    items = (" ".join(it.split()) for it in re.sub(r"#.*|[();]", ",", listed).split(","))
+    return next((it for it in items if re.fullmatch(rf"(?:[\w.]+ as )?{name}", it)), None)
+
+
+@functools.lru_cache(8)
+def package_in(folder: Path) -> Package:
+    return Package(folder)
+
+
+def project_packages(root: Path) -> list[Path]:
+    """The folders of a project's own packages."""
+    inits = [*root.glob("*/__init__.py"), *root.glob("src/*/__init__.py")]
+    folders = (file.parent for file in sorted(inits))
+    return [it for it in folders if it.name.isidentifier() and it.name not in _TEST_FOLDERS]
+
+
+def import_line(name: str, packages: list[Package]) -> str | None:
+    """The statement that most likely defines a name, in examples about these packages."""
+    if name in CONVENTIONS and not any(it.homes(name) for it in packages if it.name != "torch"):
+        return CONVENTIONS[name]
+    if any(package.name == name for package in packages):
+        return f"import {name}"
+    exports = (package.export(name) for package in packages)
+    usual = (package.usual_import(name) for package in packages)
+    standard = f"import {name}" if name in sys.stdlib_module_names else None
+    return next(filter(None, exports), None) or next(filter(None, usual), standard)

@@ -1,0 +1,50 @@
+"""The names that a docstring sees besides its module's globals.
+
+These are its package's own name, and what its module imports under `TYPE_CHECKING`. Only those that
+the example uses are imported.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from docval.core.flow import free_names, names_of
+from docval.core.model import Example
+
+
+def implicit_imports(example: Example, known: Collection[str]) -> Iterator[str]:
+    """An import statement for each such name that is not `known`."""
+    if example.module is None:
+        return
+    sources = [statement.source for statement in example.statements]
+    package = example.module.name.partition(".")[0]
+    # Only as `package.name`, so that an undefined variable of the same name is still found.
+    if package not in known and any(re.search(rf"\b{package}\.", source) for source in sources):
+        yield f"import {package}"
+    if "TYPE_CHECKING" in known or "typing" in known:
+        missing = set().union(*free_names(sources), *(names_of(it).deferred for it in sources))
+        if missing := missing.difference(known):
+            yield from (
+                code for name, code in _typing_imports(example.module.file) if name in missing
+            )
+
+
+def _typing_imports(file: str) -> Iterator[tuple[str, str]]:
+    try:
+        data = Path(file).read_bytes() if file.endswith(".py") else b""
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(data if b"TYPE_CHECKING" in data else b"")
+    except (OSError, SyntaxError, ValueError):
+        return
+    for guard in tree.body:
+        if isinstance(guard, ast.If) and ast.unparse(guard.test).endswith("TYPE_CHECKING"):
+            for node in (
+                node for node in guard.body if isinstance(node, ast.Import | ast.ImportFrom)
+            ):
+                for alias in list(node.names):
+                    node.names = [alias]
+                    yield alias.asname or alias.name.partition(".")[0], ast.unparse(node)
