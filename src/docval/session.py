@@ -50,7 +50,8 @@ class Session:
     """Owns the server and its workers, which start only when something has to run."""
 
     def __init__(self, settings: Settings, warn: Callable[[str], None] = print) -> None:
-        directives.defaults(settings)  # Refuses a wrong `flags` setting.
+        for values in ({}, *(override.values for override in settings.overrides)):
+            directives.defaults(replace(settings, **values))  # Refuses a wrong `flags` setting.
         self.settings = settings
         self.cache = Cache(settings)
         #: The blocks that were found while reading, and are in no example.

@@ -30,6 +30,11 @@ CHECKS = (
     "section",
     "deprecation",
 )
+#: The settings that can differ by path or module.
+OVERRIDABLE = (
+    *("setup", "cleanup", "flags", "checks", "deprecations", "optional_packages"),
+    *("allow_undefined_names", "timeout", "gallery_timeout", "memory", "max_output"),
+)
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,16 @@ class PeerOptions:
 
 
 @dataclass(frozen=True)
+class Override:
+    """Settings for the examples in some files or modules."""
+
+    paths: tuple[str, ...]
+    modules: tuple[str, ...]
+    #: By their names in `Settings`.
+    values: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
 class Settings:
     """`docs/settings.md` describes each."""
 
@@ -82,6 +97,9 @@ class Settings:
     seed: int | None = None
     cwd: Literal["scratch", "root"] | None = None
     offline: bool = False
+    optional_packages: tuple[str, ...] = ()
+    allow_undefined_names: bool = False
+    overrides: tuple[Override, ...] = ()
 
     jobs: int | None = None
     timeout: float = 60
@@ -233,6 +251,29 @@ def _hints(value: object) -> tuple[tuple[str, str], ...]:
         raise ValueError(f"{error.pattern!r} is no regular expression: {error}") from None
 
 
+def _overrides(value: object) -> tuple[Override, ...]:
+    if not isinstance(value, list | tuple):
+        raise ValueError("expected a list of tables, as `[[tool.docval.overrides]]` gives")
+    return tuple(_override(_table(row)) for row in value)
+
+
+def _override(row: dict[str, Any]) -> Override:
+    values = {}
+    for key, value in row.items():
+        name = str(key).replace("-", "_")
+        if name not in ("paths", "modules", *OVERRIDABLE):
+            known = ", ".join(OVERRIDABLE).replace("_", "-")
+            raise ValueError(f"an override cannot set {key!r}; it takes paths, modules, {known}")
+        try:
+            values[name] = PARSERS[name](value)
+        except ValueError as error:
+            raise ValueError(f"{key}: {error}") from None
+    paths, modules = values.pop("paths", ()), values.pop("modules", ())
+    if not paths and not modules:
+        raise ValueError("each override needs `paths` or `modules`")
+    return Override(paths, modules, values)
+
+
 def _shard(value: object) -> tuple[int, int]:
     match = re.fullmatch(r"(\d+)/(\d+)", str(value))
     if not match or not 1 <= int(match[1]) <= int(match[2]):
@@ -259,6 +300,9 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "seed": _number(int, 0, 2**32 - 1, "a whole number from 0 to 4294967295"),
     "cwd": _choice("scratch", "root"),
     "offline": _switch,
+    "optional_packages": _texts,
+    "allow_undefined_names": _switch,
+    "overrides": _overrides,
     "jobs": _number(int, 1, 4096, "a whole number from 1 to 4096"),
     "timeout": _seconds,
     "gallery_timeout": _seconds,

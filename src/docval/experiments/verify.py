@@ -20,6 +20,7 @@ from docval.core.model import (
     Status,
     Trace,
 )
+from docval.core.overrides import settings_of
 from docval.core.transient import portable, without_transients
 from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.runs import Experiments, Run
@@ -44,6 +45,7 @@ _FIX_HINT = "If the new output is right, `docval fix` writes it into the docs."
 
 def verify(example: Example, settings: Settings, run: Runner) -> Result:
     """Run an example as often as its verdict needs: once where it passes."""
+    settings = settings_of(example, settings)
     experiments = Experiments(example, settings, run, unskip=False)
     reasons = [example.skip or statement.skip for statement in example.statements]
     if all(reasons):

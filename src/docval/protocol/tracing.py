@@ -18,6 +18,7 @@ from docval.core.model import (
     Observation,
     Trace,
 )
+from docval.core.overrides import settings_of
 from docval.protocol import ranks
 from docval.protocol.messages import Drawn, Facts, Ready
 
@@ -32,7 +33,7 @@ def import_limit(settings: Settings) -> float:
 class Tracer:
     def __init__(self, example: Example, settings: Settings, fresh: bool) -> None:
         self._example = example
-        self._settings = settings
+        self._settings = settings_of(example, settings)
         self._fresh = fresh
         self._observations: list[Observation] = []
         self._findings: list[Finding] = []

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 
 from docval.core.config import Settings
 from docval.core.model import Finding, Report
+from docval.report import undefined_names
 
 _MOST_SOURCE_LINES = 8
 _MOST_DETAIL_LINES = 40
@@ -50,6 +51,7 @@ def summary_lines(report: Report, settings: Settings) -> list[str]:
         nothing = "No example falls to this shard." if report.shard else "No example found."
         return [*_blocks(report), nothing]
     return [
+        *map(printable, undefined_names.tally(report)),
         *_mended(report, settings),
         *_blocks(report),
         *_unavailable(report),

@@ -8,15 +8,15 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 from docval.core.config import Settings
+from docval.core.globs import matches
 from docval.core.model import Example, ModuleSource, UsageError
+from docval.core.overrides import is_named
 from docval.sources.code import directives
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.formats import NEVER_IMPORTED, format_in_folder, format_of
-from docval.sources.globs import matches
 from docval.sources.headings import is_read_for_sections
 from docval.sources.ignored import ignored_paths
 from docval.sources.source import Unreadable, read_bytes, read_source
@@ -139,7 +139,7 @@ def is_excluded(file: Path, settings: Settings) -> bool:
 
 
 def is_excluded_module(name: str, settings: Settings) -> bool:
-    return any(fnmatch(name, glob) or fnmatch(name, f"{glob}.*") for glob in settings.exclude)
+    return is_named(name, settings.exclude)
 
 
 def module_source(file: Path, settings: Settings) -> ModuleSource:

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Protocol
 
 from docval.core.config import Settings
+from docval.core.globs import matches
 from docval.core.model import Example
+from docval.core.overrides import settings_at
 from docval.sources import markdown, rst
-from docval.sources.globs import matches
 from docval.sources.markup import Reader
 from docval.sources.notebook import ipynb, text
 from docval.sources.notebook.editor import NotebookEditor
@@ -94,7 +95,7 @@ def read(file: Path, settings: Settings, named: Sequence[Path] = ()) -> list[Exa
     row = format_of(file, settings)
     if row and row.counts and settings.scope != "all" and file not in map(_absolute, named):
         return row.counts(file, settings)
-    return row.reads(file, settings) if row else []
+    return row.reads(file, settings_at(settings, file)) if row else []
 
 
 def _absolute(path: Path) -> Path:

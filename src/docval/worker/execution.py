@@ -18,12 +18,15 @@ from typing import TYPE_CHECKING, Any
 from docval.core.config import Settings
 from docval.core.dialects import DIALECTS
 from docval.core.model import Effects, Example, Finding, Graph, Observation, Plan, Statement
+from docval.core.optional import absent_package
+from docval.core.overrides import settings_of
 from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
 from docval.worker import randomness, requirements, skips, surroundings
 from docval.worker.calls import Calls
 from docval.worker.capture import Abridger, Capture, Limit
 from docval.worker.console import Console, assigned_value, printed_value
 from docval.worker.fragments import Fragments
+from docval.worker.implicit_names import implicit_imports
 from docval.worker.importing import load, when_imported
 from docval.worker.inputs import watch
 from docval.worker.names import undefined_names
@@ -54,6 +57,7 @@ class Execution:
         emit: Callable[[object], None],
         on_error: Callable[[int, BaseException], None] | None = None,
     ) -> None:
+        settings = settings_of(example, settings)
         self.example = example
         self.namespace: dict[str, Any] = {}
         self.last_value: object = None
@@ -180,6 +184,9 @@ class Execution:
         stack.enter_context(self._perturbation.applied())
         if not self._run_setting("setup", self._settings.setup):
             return False
+        for source in implicit_imports(self.example, self.namespace) if self._is_ours else ():
+            with contextlib.suppress(Exception):  # The statement that needs the name will fail.
+                self._run_unless_optional(source, "<imports>")
         if self._plan.checks:
             stack.enter_context(when_imported("torch", lambda: self._watch_autograd(stack)))
         reference = self.example.reference
@@ -209,10 +216,25 @@ class Execution:
 
     def _run_setting(self, name: str, code: str) -> bool:
         try:
-            exec(compile(code, f"<{name}>", "exec", dont_inherit=True), self.namespace)
+            # One at a time where it matters, so that a missing package costs only its own names.
+            apart = self._settings.optional_packages and "__future__" not in code
+            for source in map(ast.unparse, ast.parse(code).body) if apart else [code]:
+                self._run_unless_optional(source, f"<{name}>")
         except BaseException as error:
             return self._refuse("error", f"the `{name}` setting", error)
         return True
+
+    def _run_unless_optional(self, source: str, filename: str) -> None:
+        try:
+            exec(compile(source, filename, "exec", dont_inherit=True), self.namespace)
+        except Exception as error:
+            if not (reason := self._absent_package(error) or self._gaps.explaining(error)):
+                raise
+            self._gaps.leave(source, reason, spoil=False)
+
+    def _absent_package(self, error: BaseException) -> str | None:
+        with watch.paused():
+            return absent_package(error, self._settings.optional_packages)
 
     def _refuse(self, code: str, action: str, error: BaseException) -> bool:
         if isinstance(error, KeyboardInterrupt | Limit):
@@ -361,6 +383,8 @@ class Execution:
             or self._gaps.explaining(error)
             or self._fragments.explaining(index, error)
         ):
+            return self._unable(statement, observation, reason)
+        if not documented and (reason := self._absent_package(error)):
             return self._unable(statement, observation, reason)
         if self._kernel and not documented and (reason := self._kernel.explaining(index, error)):
             return self._unable(statement, observation, reason)
