@@ -88,19 +88,22 @@ def _record_blocks(execution: Execution, job: Job, stage: adapter.Stage) -> None
 
 
 def _run_block(execution: Execution, job: Job, indices: list[int], shown: _Shown) -> None:
+    code = [index for index in indices if job.statements[index].role == "code"]
     for index in indices:
         statement = job.statements[index]
         observation = execution.run(index)
+        if index not in code:
+            continue
         shown.text += _warnings(statement, observation) + observation.stderr + observation.printed
         if observation.skipped:
             continue
         if raised := observation.raised:
-            if statement.claim:
+            if statement.is_documented:
                 shown.text += f"{raised.type}: {raised.message}\n"
                 continue
             shown.error = raised.traceback or f"{raised.type}: {raised.message}"
             return
-        if index == indices[-1] and _ends_in_expression(statement.source):
+        if index == code[-1] and _ends_in_expression(statement.source):
             shown.value.append(execution.last_value)
 
 
