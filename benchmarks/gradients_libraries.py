@@ -22,7 +22,7 @@ from gradients import alarms, run_docval
 
 #: Without their dependencies, some of which would replace torch.
 PACKAGES = """entmax==1.3 linear_operator==0.6.1 snntorch==1.0.0 spikingjelly==2.0.0 monai==1.6.2
-timm==1.0.32 loguru==0.7.3 tqdm==4.67.1""".split()
+timm==1.0.32 loguru==0.7.3 tqdm==4.67.1"""
 LIBRARIES = ("entmax", "linear_operator", "snntorch", "spikingjelly", "monai", "timm")
 MUTATIONS = {"scaled": lambda g: g * 1.25, "negated": torch.neg, "dropped": lambda g: None}
 
@@ -49,9 +49,9 @@ target = torch.tensor([0, 3, 1])
 _ITERATIVE = "with settings.max_cholesky_size(0): "
 _JELLY = """PiecewiseQuadratic PiecewiseExp Sigmoid SoftSign SuperSpike ATan NonzeroSignLogAbs Erf
 PiecewiseLeakyReLU SquarewaveFourierSeries S2NN QPseudoSpike LeakyKReLU FakeNumericalGradient
-LogTailedReLU DeterministicPass Rect""".split()
+LogTailedReLU DeterministicPass Rect"""
 _SNN = """straight_through_estimator triangular fast_sigmoid atan heaviside sigmoid
-spike_rate_escape SSO SFS""".split()
+spike_rate_escape SSO SFS"""
 CALLS = {
     "right": [
         *(
@@ -91,13 +91,13 @@ CALLS = {
         _ITERATIVE + "spd().inv_quad_logdet(x(5, 2), logdet=True)",
         "spd().root_decomposition(method='lanczos')",
         "spd().root_inv_decomposition(method='lanczos')",
-        *(f"snn.{name}()(x(3, 4))" for name in _SNN),
+        *(f"snn.{name}()(x(3, 4))" for name in _SNN.split()),
         "snn.custom_surrogate(lambda x, grad, spikes: grad * x.sigmoid())(x(3, 4))",
         "quant.state_quant(num_bits=3)(x(3, 4))",
         "SF.loss.SpikeTime.FirstSpike.apply(spikes(6, 2, 3), 'cpu')",
         "SF.loss.SpikeTime.MultiSpike.apply(spikes(6, 2, 3), 2, 'cpu')",
         "SF.loss.SpikeTime.Tolerance.apply(x(2, 3), torch.zeros(2, 3), 0.5)",
-        *(f"jelly.{name}()(x(3, 4))" for name in _JELLY),
+        *(f"jelly.{name}()(x(3, 4))" for name in _JELLY.split()),
         "jelly.poisson_pass.apply(torch.rand(3, 4, requires_grad=True))",
         *(f"quantize.{name}ATGF.apply(x(3, 4))" for name in ("Round", "Ceil", "Floor")),
         "quantize.step_quantize(x(3, 4), 0.25)",
@@ -121,7 +121,9 @@ def install():
     if not folder.exists():
         draft = folder.with_name(f"{folder.name}.part")
         options = ["--quiet", "--no-deps", "--upgrade", "--target", draft]
-        subprocess.run([sys.executable, "-m", "pip", "install", *options, *PACKAGES], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", *options, *PACKAGES.split()], check=True
+        )
         draft.rename(folder)
     sys.path.append(str(folder))
     # timm as a whole imports torchvision, and the module in use here does not.
