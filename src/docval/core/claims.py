@@ -6,6 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from docval.core.groups import unboxed
+
 _HEADER = re.compile(
     r"^[ \t]*Traceback \((?:most recent call last|innermost last)\):?[ \t]*$", re.M
 )
@@ -32,6 +34,10 @@ class DocumentedError:
     header: str
     #: `Type: message`; empty where the docs name no type.
     text: str
+    #: Nothing but its first word says that it is an error, so that word must be the one raised.
+    guessed: bool = False
+    #: Of an exception group that is shown in boxes. None for any other error.
+    members: str | None = None
 
     @property
     def type(self) -> str:
@@ -94,17 +100,28 @@ def traceback_of(text: str, anywhere: bool = False) -> DocumentedError | None:
     return DocumentedError(text[:start], text[start:end], text[end:])
 
 
-def error_in(text: str, raised_type: str = "") -> DocumentedError | None:
-    """The error that a claim documents, in any form that a reader takes for one."""
+def error_in(text: str, anywhere: bool = False) -> DocumentedError | None:
+    """The error that a text shows, in any form that a reader takes for one.
+
+    With `anywhere`, a bare `ValueError: text` may follow other output.
+    """
+    boxes = unboxed(text)
+    members = None if boxes == [text] else members_in(text)
+    text = boxes[0]
     if headers := list(_HEADER.finditer(text)) or list(_SHORT_HEADER.finditer(text)):
         start, stack = headers[0].start(), headers[-1].end()
         # A line of the stack can look like a type: `    raise`, `    else:`.
         lines = list(_TYPE_LINE.finditer(text, stack))
         line = next((line for line in lines if not line[0]), lines[-1] if lines else None)
         end = line.end() if line else len(text)
-        return DocumentedError(text[:start], text[start:end], text[end:])
-    bare = _BARE_ERROR.search(text) if raised_type else _BARE_ERROR.match(text)
-    if bare:
-        return DocumentedError(text[: bare.start()], "", text[bare.start() :])
-    error = DocumentedError("", "", text)
-    return error if raised_type and class_name(error.type) == class_name(raised_type) else None
+        return DocumentedError(text[:start], text[start:end], text[end:], members=members)
+    if bare := _BARE_ERROR.search(text) if anywhere else _BARE_ERROR.match(text):
+        return DocumentedError(text[: bare.start()], "", text[bare.start() :], members=members)
+    return DocumentedError("", "", text, True, members) if anywhere else None
+
+
+def members_in(traceback: str) -> str:
+    """The members of an exception group, one on each line, without their stacks."""
+    boxes = unboxed(traceback)[1:]
+    errors = (error.text if (error := error_in(text)) else text for text in boxes)
+    return "\n".join(re.sub(r"^(?:\w+\.)+(?=\w+(?::|$))", "", text) for text in errors)

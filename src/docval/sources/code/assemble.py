@@ -17,6 +17,7 @@ from docval.core.model import Claim, Example, Finding, Kind, Role, Statement, Un
 from docval.sources.code import directives
 from docval.sources.code.blocks import Block, Directive, Piece, Problem
 from docval.sources.code.directives import State
+from docval.sources.code.outputs import typed
 from docval.sources.code.subjects import expecting_error, with_comment_claims, with_output_block
 
 _DISABLING = r"#\s*(DISABLE|UNSTABLE|FAILING|SCRIPT|SLOW_DOCTEST|pytest\.skip)"
@@ -249,7 +250,7 @@ class _Builder:
             piece.source,
             piece.path or block.path,
             piece.line,
-            piece.claim,
+            piece.claim and typed(piece.claim, self.dialect),
             state.flags,
             state.skip,
             state.requires,
@@ -265,6 +266,7 @@ class _Builder:
         self.statements.append(statement)
         for inner in piece.inner_claims:
             if claim := self.at_level(inner.claim, state):
+                claim = typed(claim, self.dialect)
                 carrier = replace(statement, source="", line=inner.line, claim=claim, watches=())
                 self.statements.append(replace(carrier, role="comment", about=inner.code))
 
