@@ -6,12 +6,13 @@ from docval.core.config import Settings
 from docval.core.dialects import DIALECTS
 from docval.core.model import Claim, Example, Observation, Raised, Statement, Trace
 from docval.experiments.verify import verify
+from docval.sources.code.outputs import typed
 
 SETTINGS = Settings(Path("/project"))
 
 
 def statement(source="f()", want=None, *flags, line=1, dialect="docval", **fields):
-    claim = None if want is None else Claim(want, line + 1, line + 1)
+    claim = None if want is None else typed(Claim(want, line + 1, line + 1), DIALECTS[dialect])
     flags = DIALECTS[dialect].flags | frozenset(flags)
     return Statement(source, "page.rst", line, claim, flags, **fields)
 

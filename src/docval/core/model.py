@@ -121,7 +121,9 @@ class Claim:
     tail: str = ""
     margin: str = "# "
     shapes: tuple[Shape, ...] = ()
+    #: The error that it shows; and the one that it is read as where the statement does raise.
     error: DocumentedError | None = None
+    error_if_raised: DocumentedError | None = field(default=None, compare=False)
 
     @property
     def is_stored(self) -> bool:

@@ -12,7 +12,6 @@ from docval.fix.ellipses import keep_ellipses
 from docval.sources.rewrite.literals import parse
 from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 
-_HEADER = re.compile(r"\s*Traceback \((most recent call|innermost) last\):")
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
 #: After one of these, the numbers that an example prints are themselves in doubt.
 _WRONG_AUTOGRAD = ("gradient", "saved-tensor", "use-after-free")
@@ -84,8 +83,10 @@ def claim_text(statement: Statement, replacement: str) -> str:
     """What to write under a statement that printed `replacement`."""
     claim = statement.claim
     prompt = claim is None or claim.form == "prompt"
-    stack, stale = _split_traceback(claim.text if claim else "")
-    text = _split_traceback(replacement)[1] if stack else replacement
+    stack, stale, text = [], claim.text if claim else "", replacement
+    if claim and (error := claim.error) and error.header:
+        above = error.before + error.header
+        stack, stale, text = above.splitlines(), error.text, replacement.removeprefix(above)
     if stale and _kind_of(stale) != _kind_of(text) and _is_assignment(statement):
         raise Unmendable("the output under this assignment shows something other than its value")
     if "ELLIPSIS" in statement.flags:
@@ -116,13 +117,3 @@ def _kind_of(text: str) -> str | None:
     """`torch.Size` for `torch.Size([2])`; None for what is no call."""
     call = re.match(r"\s*([\w.]+)\(", text)
     return call[1] if call else None
-
-
-def _split_traceback(text: str) -> tuple[list[str], str]:
-    """The lines up to the end of a traceback's stack, and the rest."""
-    lines = text.split("\n")
-    header = next((i for i, line in enumerate(lines) if _HEADER.match(line)), None)
-    if header is None:
-        return [], text
-    end = next((i for i in range(header + 1, len(lines)) if re.match(r"\w", lines[i])), len(lines))
-    return lines[:end], "\n".join(lines[end:])

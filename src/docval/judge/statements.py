@@ -11,9 +11,9 @@ from docval.compare.difference import describe, excerpt
 from docval.compare.spellings import is_unquoted
 from docval.compare.tokens import CUT
 from docval.compare.variation import without_values
-from docval.core.model import Observation, Raised, Statement, Warned
+from docval.core.claims import DocumentedError, class_name, members_in
+from docval.core.model import Claim, Observation, Raised, Statement, Warned
 from docval.judge import claims
-from docval.judge.groups import unboxed
 from docval.judge.rules import Rules
 
 ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
@@ -67,7 +67,7 @@ def spelled(raised: Raised) -> str:
 
 
 def _warning(warned: Warned) -> str:
-    return f"{claims.class_name(warned.category)}: {_ORIGIN.sub('', warned.message)}"
+    return f"{class_name(warned.category)}: {_ORIGIN.sub('', warned.message)}"
 
 
 def _outputs(rules: Rules, seen: Observation, earlier: Sequence[Observation]) -> dict[str, str]:
@@ -130,12 +130,12 @@ def compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output
     return verdict
 
 
-def _error(rules: Rules, error: claims.DocumentedError, raised: Raised) -> Verdict:
+def _error(rules: Rules, error: DocumentedError, raised: Raised) -> Verdict:
     if raised.type in _SUGGESTED_FOR:
         raised = replace(raised, message=_SUGGESTION.sub("", raised.message))
         error = replace(error, text=_SUGGESTION.sub("", error.text))
     got = spelled(raised)
-    same_type = claims.class_name(error.type) == claims.class_name(raised.type)
+    same_type = class_name(error.type) == class_name(raised.type)
     if rules.by_meaning and (CUT in error.type or not error.type):
         same_type = not error.type or rules.compare(error.type, raised.type).holds
         same_type = same_type or rules.compare(error.text, got).holds
@@ -191,22 +191,11 @@ def _missing_warning(rules: Rules, missing: str, seen: Observation) -> Verdict:
     return Verdict("failed", "warning", want=missing, shown=given)
 
 
-def _errors_in(members: Sequence[str]) -> str:
-    """The members of an exception group, without their stacks."""
-    errors = (error.text if (error := claims.error_of(text)) else text for text in members)
-    return "\n".join(re.sub(r"^(?:\w+\.)+(?=\w+(?::|$))", "", text) for text in errors)
-
-
-def _raised(rules: Rules, want: str | None, seen: Observation, raised: Raised) -> Verdict:
-    error = None
-    if want is not None:
-        anywhere = rules.dialect.comparison == "xdoctest"
-        error = (
-            claims.error_of(want, raised.type)
-            if rules.by_meaning
-            else claims.traceback_of(want, anywhere)
-        )
-    if raised.syntax and not (error and claims.class_name(error.type) == raised.type):
+def _raised(rules: Rules, claim: Claim | None, seen: Observation, raised: Raised) -> Verdict:
+    error = claim.error_if_raised if claim else None
+    if error and error.guessed and class_name(error.type) != class_name(raised.type):
+        error = None
+    if raised.syntax and not (error and class_name(error.type) == raised.type):
         error = None
     if error is None:
         code = "syntax" if raised.syntax else "error"
@@ -214,10 +203,10 @@ def _raised(rules: Rules, want: str | None, seen: Observation, raised: Raised) -
             "failed", code, excerpt(spelled(raised), width=200), "the statement raised an error"
         )
     verdict = _error(rules, error, raised)
-    if rules.by_meaning and want and (boxes := unboxed(want)) != [want]:
-        if verdict.state == "value" and boxes[1:]:
-            members = {"members": _errors_in(unboxed(raised.traceback)[1:])}
-            verdict = compared(rules, _errors_in(boxes[1:]), members, "error")
+    if error.members is not None:
+        if verdict.state == "value" and error.members:
+            members = {"members": members_in(raised.traceback)}
+            verdict = compared(rules, error.members, members, "error")
         verdict = replace(verdict, kept=None)
     if verdict.state != "failed" and rules.by_meaning and error.before.strip():
         before, missing = _without_warnings(rules, error.before, seen)
@@ -234,18 +223,18 @@ def judge(
     """`earlier` are the observations since the last claim."""
     if seen.skipped is not None:
         return Verdict("skipped", reason=seen.skipped)
-    want = statement.claim.text if statement.claim else None
+    claim = statement.claim
     if seen.raised:
-        return _raised(rules, want, seen, seen.raised)
+        return _raised(rules, claim, seen, seen.raised)
     ignored = bool(rules.flags & IGNORING)
-    if want is None:
+    if claim is None:
         if not rules.dialect.silence_is_claim or ignored:
             return Verdict("ran")
         verdict = compared(rules, "", _outputs(rules, seen, ()))
         return verdict if verdict.state == "failed" else Verdict("ran")
 
+    want, error = claim.text, claim.error
     verdict = compared(rules, want, _outputs(rules, seen, earlier))
-    error = claims.error_of(want) if rules.by_meaning else claims.traceback_of(want, True)
     # A statement that prints the error which it caught documents an output.
     if verdict.state == "failed" and error and (error.type or "Traceback") not in seen.printed:
         message = f"documented {excerpt(error.type or 'an error')}, but nothing was raised"
