@@ -3,7 +3,7 @@
 import pytest
 
 from docval.core.config import Settings
-from docval.core.model import Example, Finding, UnrunBlock
+from docval.core.model import Claim, Example, Finding, Statement, UnrunBlock
 from docval.judge.hints import with_hint
 
 
@@ -54,3 +54,15 @@ def test_a_name_from_a_block_that_did_not_run_is_told_apart(tmp_path):
     assert finding.cause == "name from a block that did not run"
     assert "set `code-blocks`" in finding.hint
     assert hinted(tmp_path, "x", block(20)).cause == "undefined name x"
+
+
+@pytest.mark.parametrize(
+    ("claim", "output", "code"),
+    [(")", "", "syntax"), ("])\n3", "3", "syntax"), (")", "))", "output"), ("(3)", "4", "output")],
+)
+def test_a_stray_bracket_is_no_wrong_output(tmp_path, claim, output, code):
+    statement = Statement("f(1)", "page.rst", 1, Claim(claim, 2, 2))
+    example = Example("page.rst", "page", "page.rst", 1, (statement,))
+    finding = Finding("output", "error", "page.rst", 1, "they differ")
+    finding = with_hint(finding, output, example, Settings(tmp_path))
+    assert (finding.code, finding.line) == (code, 2 if code == "syntax" else 1)

@@ -6,13 +6,14 @@ Nothing is imported. `docval init` writes these statements into `setup`, and hin
 from __future__ import annotations
 
 import contextlib
+import difflib
 import functools
 import importlib.util
 import os
 import re
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 #: What these names mean in nearly every project.
@@ -23,6 +24,7 @@ CONVENTIONS = {
     "nn": "from torch import nn",
     "F": "import torch.nn.functional as F",
     "optim": "from torch import optim",
+    "autograd": "from torch import autograd",
     "dist": "import torch.distributed as dist",
     "Tensor": "from torch import Tensor",
     "tensor": "from torch import tensor",
@@ -33,6 +35,10 @@ CONVENTIONS = {
 
 _DEFINITION = re.compile(r"\n(?:class|def|async def) (\w+)")
 _IMPORT = re.compile(r"\n( *+(?:>>> )?)(?:from ([\w.]+) )?import (\([^()]*+\)|[^\n]*+)")
+#: Two words of a class, or three of a function, and not marked as the reader's own.
+_LIBRARY_NAME = re.compile(
+    r"(?!(?i:my|your|some|custom))(?:[a-z]?[A-Z][^\W_]*[a-z][A-Z][^\W_]*|[a-z]+(?:_[a-z]+){2,})"
+)
 _TEST_FOLDERS = ("test", "tests", "testing", "__pycache__")
 
 
@@ -68,6 +74,11 @@ class Package:
                 if stem.isidentifier() and stem not in ("__main__", "conftest"):
                     module = package if stem == "__init__" else f"{package}.{stem}"
                     yield module, Path(name, f"{stem}.py")
+
+    @property
+    def names(self) -> Iterable[str]:
+        """Those of its classes and functions."""
+        return self._homes.keys()
 
     def homes(self, name: str) -> list[str]:
         """The modules that define a class or function."""
@@ -137,6 +148,20 @@ def project_packages(root: Path) -> list[Path]:
     inits = [*root.glob("*/__init__.py"), *root.glob("src/*/__init__.py")]
     folders = (file.parent for file in sorted(inits))
     return [it for it in folders if it.name.isidentifier() and it.name not in _TEST_FOLDERS]
+
+
+def conventional_module(name: str) -> str:
+    """The module that a name usually stands for: `numpy` for `np`."""
+    words = CONVENTIONS.get(name, f"import {name}").split()
+    return f"{words[1]}.{name}" if words[0] == "from" else words[1]
+
+
+def nearest_name(name: str, names: Iterable[str]) -> str | None:
+    """The class or function that a name spells or misspells. None for `MyModel` or `model`."""
+    if not _LIBRARY_NAME.fullmatch(name):
+        return None
+    alike = [other for other in names if other[:2] == name[:2] or other[-4:] == name[-4:]]
+    return next(iter(difflib.get_close_matches(name, alike, n=1, cutoff=0.85)), None)
 
 
 def import_line(name: str, packages: list[Package]) -> str | None:

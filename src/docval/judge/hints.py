@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 
 from docval.core.config import Settings
-from docval.core.import_lines import import_line, package_in, project_packages
+from docval.core.import_lines import import_line, nearest_name, package_in, project_packages
 from docval.core.model import Example, Finding
+from docval.judge.findings import statement_at
 
 #: The cause of a `NameError` is this and the name.
 UNDEFINED = "undefined name "
@@ -96,6 +97,7 @@ _MISSING_FILE = re.compile(
     r"['\"]?([^'\"\n]+?)(?:['\"]| not found|$)",
     re.M,
 )
+_CLOSING = re.compile(r"[)\]}][)\]}, ]*")
 _RAW_SAVED = re.compile(r"\b_raw_saved_\w")
 
 
@@ -105,8 +107,12 @@ def _undefined(name: str, finding: Finding, example: Example, root: Path) -> tup
         hint = f"`{name}` is defined in a block above that did not run: {block.reason}."
         return "name from a block that did not run", hint
     folders = [Path(example.module.top_level)] if example.module else project_packages(root)
-    if line := import_line(name, [package_in(folder) for folder in folders if folder.is_dir()]):
+    packages = [package_in(folder) for folder in folders if folder.is_dir()]
+    if line := import_line(name, packages):
         return UNDEFINED + name, IMPORT_HINT.format(line)
+    nearest = nearest_name(name, (own for package in packages for own in package.names))
+    if nearest and nearest != name:
+        return UNDEFINED + name, f"Did you mean {nearest!r}?"
     return UNDEFINED + name, f"Define or import `{name}` in the example, or in the `setup` setting."
 
 
@@ -140,6 +146,18 @@ def _recognise(
     return None
 
 
+def _stray_bracket(finding: Finding, output: str, example: Example) -> Finding | None:
+    """A line of closing brackets under a statement is read as output, but was meant as code."""
+    statement = statement_at(example, finding)
+    claim = statement.claim if statement else None
+    first = claim.text.partition("\n")[0].strip() if claim and claim.form == "prompt" else ""
+    if not claim or not _CLOSING.fullmatch(first) or output.lstrip()[:1] == first[0]:
+        return None
+    message = f"a stray `{first}`: the statement above it is already complete"
+    hint = "Remove the line, or a bracket that closes the statement too early."
+    return replace(finding, code="syntax", line=claim.line, message=message, detail="", hint=hint)
+
+
 def with_hint(finding: Finding, happened: str, example: Example, settings: Settings) -> Finding:
     """`happened` is the whole text of the error or output, which the message may shorten."""
     text = f"{finding.code}: {happened}"
@@ -150,7 +168,9 @@ def with_hint(finding: Finding, happened: str, example: Example, settings: Setti
             or re.search(pattern, finding.message)
         ):
             return replace(finding, hint=hint, cause=pattern)
-    if finding.hint or finding.code == "output":
+    if finding.code == "output":
+        return _stray_bracket(finding, happened, example) or finding
+    if finding.hint:
         return finding
     cause, remedy = _recognise(finding, text, example, settings) or (finding.cause, None)
     return replace(finding, cause=cause, hint=remedy)

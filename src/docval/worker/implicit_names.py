@@ -8,11 +8,14 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from types import FunctionType
 
 from docval.core.flow import free_names, names_of
+from docval.core.import_lines import nearest_name
 from docval.core.model import Example
 
 
@@ -31,6 +34,19 @@ def implicit_imports(example: Example, known: Collection[str]) -> Iterator[str]:
             yield from (
                 code for name, code in _typing_imports(example.module.file) if name in missing
             )
+
+
+def resembles_own_name(name: str, example: Example) -> bool:
+    """Whether a docstring's package has this name or nearly this one, so it is not the reader's."""
+    package = example.module.name.partition(".")[0] if example.module else None
+    modules = (it for key, it in list(sys.modules.items()) if key.partition(".")[0] == package)
+    own = (
+        key
+        for module in modules
+        for key, value in list(getattr(module, "__dict__", {}).items())
+        if type(value) is FunctionType or issubclass(type(value), type)
+    )
+    return nearest_name(name, own) is not None
 
 
 def _typing_imports(file: str) -> Iterator[tuple[str, str]]:
