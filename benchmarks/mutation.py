@@ -4,6 +4,8 @@
 
 Each claim gets one mutant of each kind that fits it. Whether an output varies is decided here, by
 plain text over several seeds, and not by the judge under test. Exits 1 below the target.
+
+To count false alarms, random outputs are also documented as other seeds print them.
 """
 
 from __future__ import annotations
@@ -14,14 +16,14 @@ import random
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from docval.core import machine
 from docval.core.config import Settings
-from docval.core.model import Example, Plan, Trace
+from docval.core.model import Example, Observation, Plan, Result, Trace
 from docval.experiments.verify import verify
 from docval.pool import scheduling
 from docval.pool.pool import Pool
@@ -30,6 +32,7 @@ from docval.session import Session
 
 TARGET = 0.99
 SEEDS = range(1, 9)
+REDRAWS = 4
 CORPORA = {
     "torch": {"setup": "import torch; from torch import nn; import torch.nn.functional as F"},
     "torchmetrics": {"seed": 42},
@@ -115,6 +118,25 @@ class Mutant:
     description: str
 
 
+def redrawn(
+    example: Example,
+    original: Result,
+    observations: Sequence[Observation],
+    judge: Callable[[Example], Result],
+) -> Iterator[Mutant]:
+    """Each claim that holds by structure, with all outputs as one more run printed them."""
+    statements = list(example.statements)
+    for index, seen in enumerate(observations):
+        claim, text = statements[index].claim, seen.output or seen.assigned
+        if claim and not claim.inferred and text and not seen.raised:
+            statements[index] = replace(statements[index], claim=replace(claim, text=text.strip()))
+    result = judge(replace(example, statements=tuple(statements)))
+    for before, after in zip(original.outcomes, result.outcomes, strict=True):
+        if before.state == "structure":
+            messages = [error.message for error in result.errors if error.line == after.line]
+            yield Mutant("nothing", True, after.state == "failed", f"{example.id}: {messages}")
+
+
 def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant]:
     # A mutant runs the same code as the original, so each plan needs to run only once.
     traces: dict[str, Trace] = {}
@@ -133,6 +155,8 @@ def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant
     seeds = [settings.seed] if settings.seed is not None else SEEDS if drew else SEEDS[:1]
     plans = [Plan(seed, checks=False) for seed in seeds]
     samples = [run(plan).observations for plan in (*plans, replace(plans[0], perturbation="probe"))]
+    for observations in samples[:REDRAWS] if drew and settings.seed is None else ():
+        yield from redrawn(example, original, observations, lambda e: verify(e, settings, run))
     for index, statement in enumerate(example.statements):
         if not statement.claim or original.outcomes[index].state not in ("value", "structure"):
             continue
@@ -184,6 +208,11 @@ def main() -> int:
         for kind in MUTATIONS:
             groups = [[m for m in found if (m.kind, m.varies) == (kind, v)] for v in (False, True)]
             print(f"  {kind:14}{share(groups[0]):28}{share(groups[1])}", flush=True)
+        right = [mutant for mutant in found if mutant.kind == "nothing"]
+        print(f"  False alarms on random outputs that other seeds printed: {share(right)}")
+        for mutant in right:
+            if mutant.caught:
+                print(f"blamed {mutant.description}")
     for mutant in fixed:
         if not mutant.caught:
             print(f"missed {mutant.kind}: {mutant.description}")

@@ -14,6 +14,7 @@ from support import Project
 from docval.core.model import Plan
 from docval.worker.perturbations import Perturbation
 
+pytestmark = pytest.mark.process
 MATRIX = ">>> a = torch.tensor([[2., 1.], [1., 2.]])\n"
 TIMER = ">>> start = tick()\n>>> spent = tick() - start\n"
 VIEWS = ">>> a = torch.ones(4)\n>>> print(a.data_ptr(), a.{}.data_ptr())\n"

@@ -3,6 +3,7 @@
 import pytest
 from support import Project
 
+pytestmark = pytest.mark.process
 EXAMPLES = {
     "replayed": """
         >>> x = torch.randn(3)

@@ -109,9 +109,12 @@ def test_without_fresh_workers_a_counter_does_not_either():
 @MODES
 def test_a_clock_is_judged_by_structure(isolate):
     clock = itertools.count(1)
-    for want, status in (("took 0.25 s", "passed"), ("took 0.25 ms", "failed")):
+    for want, replacement in (("took 0.25 s", None), ("took 0.25 ms", "took 0.25 s")):
         result, _ = outcome(want, lambda plan: f"took {next(clock)}.5 s", isolate=isolate)
-        assert (result.status, result.outcomes[0].replacement) == (status, None)
+        assert (result.status, result.outcomes[0].replacement) == (
+            "failed" if replacement else "passed",
+            replacement,
+        )
 
 
 def test_poison_frees_only_what_it_reaches():
@@ -348,3 +351,27 @@ def test_a_clock_is_not_suspected_of_an_error_that_chance_cannot_cause(error, re
 def test_a_fix_holds_no_modules_path_on_this_machine(got, replacement):
     assert outcome("1", lambda plan: got)[0].outcomes[0].replacement == replacement
     assert outcome(replacement, lambda plan: got)[0].status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("want", "replacement"),
+    [
+        ("SO3:\ntensor([0.25, 0.5]), 3", "SO3:\nLieTensor([0.25, 0.5]), 3"),
+        ("SO3:\nLieTensor([0.25, 0.5]), 4", "SO3:\nLieTensor([0.25, 0.5]), 3"),
+        ("SO3:\ntensor([0.25]), 3", None),
+        ("SO3:\ntensor([1, 0]), 3", None),
+    ],
+)
+def test_a_fix_mends_the_fixed_parts_of_a_random_output_and_keeps_its_values(want, replacement):
+    result, _ = drawn(want, lambda chance: f"SO3:\nLieTensor([{numbers(chance, 2)}]), 3")
+    assert (result.status, result.outcomes[0].replacement) == ("failed", replacement)
+
+
+def test_equal_differences_share_a_cause():
+    def error(want, got):
+        return outcome(want, lambda plan: got)[0].errors[0]
+
+    first = error("SO3 of:\ntensor([1., 2.])", "SO3 of:\nLieTensor([1., 2.])")
+    assert first.message == "type: documented tensor, got LieTensor"
+    assert first.cause == error("[tensor(3.)]", "[LieTensor(3.)]").cause == first.message
+    assert error("1", "2").cause is None

@@ -13,6 +13,7 @@ from docval.compare.tokens import NUMERIC
 _WIDTH = 60
 _DIFF_LINES = 60
 _DIFF_WIDTH = 400
+_SHARED = frozenset({"type", "dtype", "device", "grad_fn", "requires_grad"})
 _TYPES = {"string": "str", "[": "list", "(": "tuple", "{": "dict"}
 
 
@@ -98,6 +99,9 @@ def _what_differs(want: Reading, got: Reading, at: tuple[int, int]) -> str:
         return _pair(name, *(value.removeprefix("torch.") or "none" for value in values))
     if (documented := _type(want)) and (found := _type(got)) and documented != found:
         return _pair("type", documented, found)
+    following = (side.tokens[i + 1 : i + 2] for side, i in zip((want, got), at, strict=True))
+    if shown.kind == actual.kind == "word" and all(t and t[0].text == "(" for t in following):
+        return _pair("type", excerpt(shown.text), excerpt(actual.text))
     label = _label(got, at[1])
     if label and shown.kind != "mark" and actual.kind != "mark":
         return _pair(label, excerpt(shown.text), excerpt(actual.text))
@@ -122,6 +126,11 @@ def describe(want: Reading, got: Reading, comparison: Comparison) -> str:
             excerpt(reading.text, reading.tokens[index].offset if inside else len(reading.text))
         )
     return _pair("", *excerpts)
+
+
+def cause_of(message: str) -> str | None:
+    """The difference, if it is of a kind that one change in a library makes in many outputs."""
+    return message if message.partition(": documented ")[0] in _SHARED else None
 
 
 def spelling(want: str, got: str) -> str:

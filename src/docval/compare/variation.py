@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
+import re
 import struct
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -23,6 +24,7 @@ _DOUBLE_ROUNDING = Tolerance(relative=1e-13, digits=1)
 _RESIDUAL, _LARGEST_RESIDUAL = 1e-3, 1e-2
 #: With this many runs, an element counts as random unless one value takes this share of them.
 _MANY, _LARGEST_SHARE = 16, 0.75
+_VALUE = re.compile(r"( *+(?:(?<![\w.])-?(?:\d++\.?\d*+(?:e[-+]\d++)?|nan\b|inf\b)|True|False))")
 
 
 def _free(token: Token) -> Token:
@@ -202,6 +204,17 @@ def structure_difference(
         template = _template(samples, columns, strict)
     comparison = compare(want, template)
     return None if comparison.holds else describe(want, template, comparison)
+
+
+def with_documented_values(want: str, outputs: Sequence[str]) -> str | None:
+    """The first output with the documented values where it varies; None where they do not fit."""
+    documented, *runs = (_VALUE.split(text) for text in (want, *outputs))
+    if len(documented) != len(runs[0]) or any(run[::2] != runs[0][::2] for run in runs):
+        return None
+    places = zip(documented, *runs, strict=True)
+    return "".join(
+        shown if len({*map(str.strip, seen)}) > 1 else seen[0] for shown, *seen in places
+    )
 
 
 def with_spread(centre: Reading, jittered: Sequence[Reading]) -> tuple[Reading, bool] | None:

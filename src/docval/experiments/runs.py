@@ -82,6 +82,13 @@ class Run:
         """What a probe noted up to a statement."""
         return {c for seen in self.trace.observations[: index + 1] for c in seen.effects.consulted}
 
+    def shown(self, index: int, name: str) -> str | None:
+        """One text that a statement showed. In a probe, addresses are made to differ."""
+        text = self.verdicts[index].shown.get(name)
+        for identifier in self.identifiers:
+            text = text and re.sub(rf"\b{re.escape(identifier)}\b", r"\g<0>1", text)
+        return text
+
     @property
     def identifiers(self) -> set[str]:
         return {text for seen in self.trace.observations for text in seen.effects.identifiers}
@@ -237,9 +244,7 @@ class Experiments:
         name = name or next(iter(first.shown))
         readings = []
         for run in runs:
-            if (text := run.verdicts[index].shown.get(name)) is not None:
-                for identifier in run.identifiers:
-                    text = re.sub(rf"\b{re.escape(identifier)}\b", r"\g<0>1", text)
+            if (text := run.shown(index, name)) is not None:
                 key = index, text, first.want or ""
                 if key not in self._readings:
                     self._readings[key] = self.rules[index].printed(*key[1:])

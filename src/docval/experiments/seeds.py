@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from docval.compare.spellings import rebalanced
-from docval.compare.variation import differ, structure_difference
+from docval.compare.variation import differ, structure_difference, with_documented_values
 from docval.experiments.impossible import impossible_value
 from docval.experiments.replay import replay
 from docval.experiments.runs import LONG_OUTPUT, Experiments, Run
@@ -46,28 +46,39 @@ def by_structure(
     if not rules.by_meaning:
         return verdict
     # Text cannot stand in where the values are random, so a slip in the brackets is forgiven.
-    mended = rebalanced(verdict.want or "")
+    balanced = rebalanced(verdict.want or "")
     wants = [(want, ()) for want in rules.readings_of(verdict.want or "")]
     messages = []
     for name in varied:
         samples = experiments.samples(index, runs, name)
-        for want, slips in [*wants, (rules.documented(mended), (_SLIP,))] if mended else wants:
+        for want, slips in [*wants, (rules.documented(balanced), (_SLIP,))] if balanced else wants:
             message = structure_difference(want, samples, rules.compare_readings, strict)
             if message is None or held:
                 shown = {name: verdict.shown[name]} | verdict.shown
                 notes = ((ASSIGNED,) if name == "assigned" else verdict.notes) + slips
-                text = mended if slips else verdict.want
+                verdict = replace(verdict, want=balanced if slips else verdict.want, shown=shown)
                 return replace(
-                    verdict,
-                    state="structure",
-                    code="",
-                    varies=True,
-                    want=text,
-                    shown=shown,
-                    notes=notes,
+                    verdict, state="structure", code="", varies=True, notes=notes, mended=None
                 )
             messages.append(message)
-    return replace(verdict, message=messages[0]) if varied[0] == names[0] else verdict
+    if varied[0] != names[0]:
+        return verdict
+    mended = None if strict else _mended(experiments, index, runs, names[0])
+    return replace(verdict, message=messages[0], mended=mended)
+
+
+def _mended(experiments: Experiments, index: int, runs: Sequence[Run], name: str) -> str | None:
+    """The claim with its fixed parts put right, if it then holds."""
+    rules, want = experiments.rules[index], runs[0].verdicts[index].want or ""
+    outputs = [text for run in runs if (text := run.shown(index, name)) is not None]
+    if (text := with_documented_values(want, outputs)) is None:
+        return None
+    samples = experiments.samples(index, runs, name)
+    return (
+        None
+        if structure_difference(rules.documented(text), samples, rules.compare_readings)
+        else text
+    )
 
 
 def _claims_boolean(verdict: Verdict) -> bool:
