@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from docval.compare.difference import diff
+from docval.compare.difference import cause_of, diff
 from docval.core.config import Settings
 from docval.core.model import (
     Claims,
@@ -102,9 +102,10 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
 
 def _replacement(experiments: Experiments, verdict: Verdict) -> str | None:
     # An empty `# Out:` takes a random output too.
-    if not verdict.mismatched or (verdict.varies and verdict.want) or verdict.kept is None:
+    text = verdict.mended if verdict.varies and verdict.want else verdict.got
+    if not verdict.mismatched or text is None or verdict.kept is None:
         return None
-    return verdict.kept + portable(verdict.got.removesuffix("\n"), str(experiments.settings.root))
+    return verdict.kept + portable(text.removesuffix("\n"), str(experiments.settings.root))
 
 
 def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Status) -> Outcome:
@@ -150,6 +151,7 @@ def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
         message,
         detail,
         statement.source or statement.about,
+        cause=cause_of(message) if verdict.code == "output" else None,
         fingerprint=fingerprint(verdict.code, statement.source or statement.about, *facts),
     )
     finding = with_hint(finding, happened, experiments.example, experiments.settings)

@@ -52,6 +52,8 @@ class Verdict:
     varies: bool = False
     #: `shown` is from a run in which the random inputs had their documented values.
     replayed: bool = False
+    #: Where it varies: the new output, with the documented values in place of those that vary.
+    mended: str | None = None
 
     @property
     def got(self) -> str:

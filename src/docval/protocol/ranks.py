@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import re
-
+from docval.core.flow import names_of
 from docval.core.model import Example, Statement
-
-_DISTRIBUTED = re.compile(r"\btorch\.distributed\b|\bfrom torch import .*\bdistributed\b")
 
 
 def is_distributed(example: Example) -> bool:
-    texts = [example.id, *(statement.source for statement in example.statements)]
-    return bool(_DISTRIBUTED.search("\n".join(texts)))
+    # Looking for the word first saves compiling every statement.
+    sources = (s.source for s in example.statements if "distributed" in s.source)
+    names = {part for s in sources for name in names_of(s).mentioned for part in name.split(".")}
+    return "torch.distributed" in example.id or names >= {"torch", "distributed"}
 
 
 def may_wait_for_peers(statement: Statement) -> bool:
     """In a distributed example: whether nothing says that this statement blocks on purpose."""
-    return not (statement.is_documented or statement.timeout or "sleep" in statement.source)
+    return not (
+        statement.is_documented
+        or statement.timeout
+        or "sleep" in names_of(statement.source).mentioned
+    )
