@@ -1,18 +1,25 @@
-"""Runs a command without a network, and measures its time or its memory."""
+"""Runs a command without a network and under a memory cap, and measures its time or its memory."""
 
 import contextlib
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 
 import psutil
 
+#: The most memory for one process of a run, and for all of them together.
+PROCESS_CAP, TOTAL_CAP = 6 * 2**30, 8 * 2**30
 # A network namespace with only loopback: the corpora hold examples that download files.
-NO_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up 2>/dev/null; exec "$@"', "sh"]
+NO_NETWORK = [
+    *("prlimit", f"--data={PROCESS_CAP}", "unshare", "-rn"),
+    *("sh", "-c", 'ip link set lo up 2>/dev/null; exec "$@"', "sh"),
+]
 
 
 @dataclass
@@ -28,29 +35,61 @@ class Measurement:
         return re.sub(r" in [\d.]+ ?s.*", "", self.output.strip().splitlines()[-1]).strip("= ")
 
 
-def measure(arguments, folder, *, with_memory=False, statuses=(0, 1)):
-    """Run `python ARGUMENTS`. Sampling memory takes time, so the two are measured apart."""
+def start(arguments, folder, log):
+    """Start `python ARGUMENTS`."""
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MPLBACKEND": "agg"}
     environment["TORCH_HOME"] = str(folder / "torch-home")
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [*NO_NETWORK, sys.executable, *map(str, arguments)]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+    process = subprocess.Popen(command, cwd=folder, env=environment, **streams)
+    threading.Thread(target=_keep_within_cap, args=[process], daemon=True).start()
+    return process
+
+
+def measure(arguments, folder, *, with_memory=False, statuses=(0, 1)):
+    """Run `python ARGUMENTS`. Sampling memory takes time, so the two are measured apart."""
     memory = parent_memory = 0
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        start = time.perf_counter()
-        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        process = subprocess.Popen(command, cwd=folder, env=environment, **streams)
+        began = time.perf_counter()
+        process = start(arguments, folder, log)
         while with_memory and process.poll() is None:
             with contextlib.suppress(psutil.Error):
-                parent = psutil.Process(process.pid)
-                parent_memory = max(parent_memory, parent.memory_info().rss)
-                memory = max(memory, sum(map(_pss, [parent, *parent.children(recursive=True)])))
+                parent_memory = max(parent_memory, psutil.Process(process.pid).memory_info().rss)
+            memory = max(memory, memory_of(process))
             time.sleep(0.1)
         process.wait()
-        seconds = time.perf_counter() - start
+        seconds = time.perf_counter() - began
         log.seek(0)
         output = log.read()
     if process.returncode not in statuses:
         sys.exit(f"{output[-3000:]}\n{arguments} ended with status {process.returncode}")
     return Measurement(seconds, output, memory / 1e6, parent_memory / 1e6)
+
+
+def memory_of(process):
+    """The PSS of a process and its descendants, in bytes."""
+    return sum(map(_pss, _family(process)))
+
+
+def _keep_within_cap(process):
+    free = psutil.virtual_memory().available
+    cap = min(TOTAL_CAP, 0.8 * free)
+    while process.returncode is None:
+        # Adding up the processes would slow them, so first ask whether that much has gone at all.
+        if free - psutil.virtual_memory().available > cap and memory_of(process) > cap:
+            print(f"Stopping a run that uses over {cap / 2**30:.1f} GiB.", file=sys.stderr)
+            for member in _family(process):
+                with contextlib.suppress(psutil.Error):
+                    member.send_signal(signal.SIGKILL)
+        time.sleep(0.1)
+
+
+def _family(process):
+    with contextlib.suppress(psutil.Error):
+        parent = psutil.Process(process.pid)
+        return [parent, *parent.children(recursive=True)]
+    return []
 
 
 def _pss(process):

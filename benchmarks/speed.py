@@ -1,25 +1,33 @@
 """docval's time and memory beside its peers', in one run: `make bench`.
 
-    python benchmarks/speed.py [--repeat N] [SECTION]...
+    python benchmarks/speed.py [--repeat N] [PART]...
 
 Runs on Linux, on two cores, with the corpora that `constraints.txt` pins. docval has every default
-check on. With --repeat, the tools take turns and the medians are compared.
+check on. The tools take turns, and the medians are compared. Each part's rows are kept in
+`benchmarks/results/`. With no part named, those that this source has rows for do not run again.
 """
 
 import argparse
+import contextlib
+import hashlib
+import itertools
 import json
 import os
+import random
 import re
 import shutil
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from corpora import check_out
-from measuring import measure
+from measuring import measure, memory_of, start
+from planted_faults import functions_in, with_first_line
 
 REPOSITORY = Path(__file__).parents[1]
+RESULTS = REPOSITORY / "benchmarks" / "results"
 CHECK = ["-P", "-m", "docval", "check", "--json", "report.json"]
 PEER = ["-m", "pytest", "-q", "--tb=no", "-p", "no:docval", "--doctest-plus", "-n", "2"]
 TORCH_SETUP = "import torch; from torch import nn; import torch.nn.functional as F"
@@ -69,6 +77,12 @@ print(loss.item() < 0.05)  # Out: True
 # Plot.
 plt.plot(x, model(x).detach())
 '''
+PAGE = """
+>>> import torch, torchmetrics
+>>> torchmetrics.SumMetric()(torch.tensor([{0}.0]))
+tensor({0}.)
+"""
+WATCH_ROUNDS = 200
 FUNCTION = '''
 def f{0}(x):
     """
@@ -83,22 +97,23 @@ def f{0}(x):
 class Bench:
     def __init__(self, repeat):
         self.repeat = repeat
-        self.missed = 0
+        self.rows = []
 
     def row(self, work, ours, theirs, unit, most):
-        ratio = ours / theirs
+        ratio, digits = ours / theirs, 2 if ours < 10 else 1
         self.verdict(
             work,
-            f"{ours:,.1f} {unit}",
-            f"{theirs:,.1f} {unit}",
+            f"{ours:,.{digits}f} {unit}",
+            f"{theirs:,.{digits}f} {unit}",
             f"{ratio:.2f}",
             f"≤ {most}",
             ratio <= most,
         )
 
     def verdict(self, work, ours, theirs, ratio, target, met):
-        self.missed += not met
-        print(f"| {work} | {ours} | {theirs} | {ratio} | {target} | {'yes' if met else 'NO'} |")
+        cells = work, ours, theirs, ratio, target, "yes" if met else "NO"
+        self.rows.append(f"| {' | '.join(map(str, cells))} |")
+        print(self.rows[-1])
 
     def race(self, *runners):
         """The median seconds of each, run in turns."""
@@ -126,45 +141,136 @@ def reran(folder):
 def torchmetrics(bench, folder):
     check_out("torchmetrics", folder)
     ours, peer = ["torchmetrics", "--seed", "42"], [*PEER, "torchmetrics"]
-    seconds, peer_seconds = bench.race(lambda: cold(folder, *ours), lambda: measure(peer, folder))
-    bench.row("torchmetrics, cold", seconds, peer_seconds, "s", 0.9)
+    uncached = [*CHECK, *ours, "--no-cache"]
+    seconds, peer_seconds, unrecorded = bench.race(
+        lambda: cold(folder, *ours),
+        lambda: measure(peer, folder),
+        lambda: measure(uncached, folder),
+    )
+    bench.row("torchmetrics, cold", seconds, peer_seconds, "s", 0.7)
+    bench.row(
+        "The same, against `--no-cache`, which notes no calls", seconds, unrecorded, "s", 1.05
+    )
     memory = cold(folder, *ours, with_memory=True).memory
     bench.row(
         "torchmetrics, memory", memory, measure(peer, folder, with_memory=True).memory, "MB", 1
     )
 
+
+def edits(bench, folder):
+    check_out("torchmetrics", folder)
+    ours, peer = ["torchmetrics", "page.rst", "--seed", "42"], [*PEER, "torchmetrics"]
+    page = folder / "page.rst"
+    page.write_text(PAGE.format(0))
+    (peer_seconds,) = bench.race(lambda: measure(peer, folder))
+    peer_memory = measure(peer, folder, with_memory=True).memory
+
+    def check(*arguments):
+        return measure([*CHECK, *(arguments or ours)], folder, statuses=[0])
+
     # Only passes are cached, so leave out the modules with a failure.
+    cold(folder, *ours)
     failed = [e["path"] for e in report_in(folder)["examples"] if e["status"] == "failed"]
     (folder / "pyproject.toml").write_text(f"[tool.docval]\nexclude = {json.dumps(failed)}\n")
-    page = folder / "page.rst"
-    page.write_text(">>> import torchmetrics\n>>> 1 + 1\n2\n")
-    ours.insert(0, page.name)
-    cold(folder, *ours, statuses=[0])
-    (seconds,) = bench.race(lambda: measure([*CHECK, *ours], folder, statuses=[0]))
-    bench.row("torchmetrics, nothing changed", seconds, peer_seconds, "s", 0.15)
+    check()
+    (seconds,) = bench.race(check)
+    bench.row("torchmetrics, nothing changed", seconds, peer_seconds, "s", 0.05)
     imports = measure(["-X", "importtime", *CHECK, *ours], folder).output
     # A run with nothing to do has no reason to start a server, which is where torch would be.
-    clean = not re.search(r"\| +(torch|docval\.run\.pool)$", imports, re.M) and not reran(folder)
+    clean = not re.search(r"\| +(torch|docval\.pool\.pool)$", imports, re.M) and not reran(folder)
     bench.verdict(
         "… imports torch or starts a worker", "no" if clean else "yes", "", "", "no", clean
     )
 
     module = folder / "torchmetrics/regression/mse.py"
-    for what, file, old, new in (
-        ("page", page, ">>> 1 + 1", ">>> 3 - 1"),
-        (
-            "docstring",
-            module,
-            ">>> mean_squared_error(preds, target)",
-            ">>> mean_squared_error(target, preds)",
-        ),
-    ):
-        file.write_text(file.read_text().replace(old, new))
-        seconds = measure([*CHECK, *ours], folder, statuses=[0]).seconds
-        count = len(reran(folder))
-        bench.verdict(
-            f"One {what} edited", f"{count} run, {seconds:.1f} s", "", "", "1 run", count == 1
-        )
+    call = ">>> mean_squared_error({}, {})".format
+    module.write_text(module.read_text().replace(call("preds", "target"), call("target", "preds")))
+    seconds, count = check().seconds, len(reran(folder))
+    bench.verdict(
+        "One docstring edited", f"{count} run, {seconds:.1f} s", "", "", "1 run", count == 1
+    )
+
+    # Functions that hold an example, so that each edit reaches at least one.
+    candidates = [
+        (file, name)
+        for file in sorted(folder.glob("torchmetrics/**/*.py"))
+        if str(file.relative_to(folder)) not in failed
+        for name, docstring in functions_in(file)
+        if ">>>" in docstring and "." not in name
+    ]
+    chance, numbers, shares = random.Random(0), itertools.count(1), []
+
+    def edit_function():
+        file, name = chance.choice(candidates)
+        file.write_text(with_first_line(file.read_text(), name, f"_edit = {next(numbers)}"))
+
+    def edit_page():
+        page.write_text(PAGE.format(next(numbers)))
+
+    def after(edit, *arguments):
+        edit()
+        seconds = check(*arguments).seconds
+        shares.append(100 * len(reran(folder)) / len(report_in(folder)["examples"]))
+        return seconds
+
+    def median(run):
+        return statistics.median(run() for _ in range(bench.repeat))
+
+    seconds = median(lambda: after(edit_function))
+    bench.row("torchmetrics, one function edited", seconds, peer_seconds, "s", 0.25)
+    most = max(shares)
+    bench.verdict("… examples run, at most", f"{most:.1f}%", "", "", "< 5%", most < 5)
+    page_seconds = median(lambda: after(edit_page, *ours[1:]))
+
+    with watching(folder, *ours) as (process, save):
+        save(edit_function)  # Everything was cached, so this one starts the server.
+        seconds = median(lambda: save(edit_function))
+        bench.row("The same under `watch`, from save to verdict", seconds, peer_seconds, "s", 0.15)
+        sizes = []
+        for number in range(WATCH_ROUNDS):
+            save(edit_page if number % 10 else edit_function, pause=0.2)
+            sizes.append(memory_of(process) / 1e6)
+        first, last = statistics.median(sizes[10:30]), statistics.median(sizes[-20:])
+        bench.row("`watch`, memory between rounds", max(sizes), peer_memory, "MB", 1)
+        bench.row(f"… after {WATCH_ROUNDS} rounds, against the first", last, first, "MB", 1.05)
+    with watching(folder, *ours[1:]) as (_, save):
+        save(edit_page)
+        seconds = median(lambda: save(edit_page))
+        bench.row("One page edited under `watch`, against `check`", seconds, page_seconds, "s", 0.2)
+
+
+@contextlib.contextmanager
+def watching(folder, *arguments):
+    """Gives the process, and a function that times an edit until its report is there."""
+    report = folder / "report.json"
+
+    def wait():
+        while not report.exists():
+            if process.poll() is not None:
+                sys.exit(f"watch ended:\n{(folder / 'watch.log').read_text()[-3000:]}")
+            time.sleep(0.005)
+
+    def save(edit, pause=5):
+        time.sleep(pause)  # As a person would. `watch` meanwhile imports libraries for next time.
+        report.unlink()
+        began = time.perf_counter()
+        edit()
+        wait()
+        seconds = time.perf_counter() - began
+        if not reran(folder) or any(e["status"] == "failed" for e in report_in(folder)["examples"]):
+            sys.exit("a round of watch ran nothing, or failed")
+        return seconds
+
+    report.unlink(missing_ok=True)
+    command = ["watch" if word == "check" else word for word in CHECK]
+    with (folder / "watch.log").open("w") as log:
+        process = start([*command, *arguments], folder, log)
+    try:
+        wait()
+        yield process, save
+    finally:
+        process.terminate()
+        process.wait()
 
 
 def kornia(bench, folder):
@@ -185,7 +291,7 @@ def torch(bench, folder):
     times = bench.race(
         lambda: cold(folder, "-m", "torch", "--setup", TORCH_SETUP, "--offline"), xdoctest
     )
-    bench.row("torch, cold", *times, "s", 1)
+    bench.row("torch, cold", *times, "s", 0.8)
     claims = report_in(folder)["claims"]
     ours, theirs = (
         claims["by_value"] + claims["by_structure"],
@@ -241,24 +347,44 @@ def scale(bench, folder):
     )
 
 
-SECTIONS = {section.__name__: section for section in (torchmetrics, kornia, torch, gallery, scale)}
+PARTS = {part.__name__: part for part in (torchmetrics, edits, kornia, torch, gallery, scale)}
+
+
+def stamp(repeat):
+    """Changes with whatever the figures depend on in this repository."""
+    files = [*REPOSITORY.glob("src/**/*.py"), *REPOSITORY.glob("benchmarks/*.py")]
+    content = b"".join(
+        file.read_bytes() for file in sorted([*files, REPOSITORY / "constraints.txt"])
+    )
+    return f"<!-- medians of {repeat}, source {hashlib.sha256(content).hexdigest()[:12]} -->"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    parser.add_argument("--repeat", type=int, default=1)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--repeat", type=int, default=3)
     options = parser.parse_args()
-    if unknown := set(options.sections) - SECTIONS.keys():
-        parser.error(f"no such section: {', '.join(unknown)}")
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"no such part: {', '.join(unknown)}")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     sys.stdout.reconfigure(line_buffering=True)
-    bench = Bench(options.repeat)
+    RESULTS.mkdir(exist_ok=True)
     print("| Work | docval | Beside | Ratio | Target | Met |\n|---|---|---|---|---|---|")
-    for name in options.sections or SECTIONS:
-        with tempfile.TemporaryDirectory() as folder:
-            SECTIONS[name](bench, Path(folder))
-    return int(bench.missed > 0)
+    heading, missed = stamp(options.repeat), False
+    for name in options.parts or PARTS:
+        file = RESULTS / f"{name}.md"
+        kept = file.read_text().splitlines() if file.exists() and not options.parts else []
+        if kept[:1] == [heading]:
+            rows = kept[1:]
+            print(*rows, sep="\n")
+        else:
+            bench = Bench(options.repeat)
+            with tempfile.TemporaryDirectory() as folder:
+                PARTS[name](bench, Path(folder))
+            rows = bench.rows
+            file.write_text("\n".join([heading, *rows, ""]))
+        missed |= any(row.endswith("| NO |") for row in rows)
+    return int(missed)
 
 
 if __name__ == "__main__":

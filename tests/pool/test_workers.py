@@ -51,7 +51,7 @@ def test_an_example_that_kills_the_server_harms_no_other(project):
         """
         >>> import os, psutil
         >>> server = psutil.Process().parent()
-        >>> if "docval.worker.keeper" in server.cmdline():
+        >>> if "docval.worker.server" in server.cmdline():
         ...     server.kill()
         ...     os._exit(1)
         """,

@@ -23,7 +23,7 @@ def test_a_reply_that_was_not_read_is_never_taken_for_a_worker(server, monkeypat
     monkeypatch.setattr(processes, "_POLL_SECONDS", 0)
     monkeypatch.setattr(processes, "resident", fail)
     with pytest.raises(RuntimeError):
-        server.preload(Preload("asyncio"), 60, 2**40)
+        server.preload(Preload("asyncio"))
     with pytest.raises(ChildProcessError):
         server.start_worker(())
 

@@ -313,7 +313,7 @@ class Cache:
 
     def _attachment_name(self, example: Example) -> str | None:
         entry = self._entry(example)
-        return entry and digest(self._example_key(example), self._key, entry.needs)
+        return digest(self._example_key(example), self._key, entry.needs) if entry else None
 
     def _load(self, name: str, kind: type[T]) -> T | None:
         return self._store.load(name, kind) if self._settings.cache else None

@@ -130,7 +130,8 @@ class Dependencies:
         if moved := set(self._modules(needs)).symmetric_difference(needs.modules):
             module = os.path.basename(min(moved).removesuffix("/")).partition(".")[0]
             return Changes(f"the module {module} appeared or went")
-        functions, files = {}, []
+        functions: dict[str, str] = {}
+        files: list[str] = []
         for dependency, earlier in needs.digests.items():
             if self.contents.value(dependency) == earlier:
                 continue

@@ -32,7 +32,7 @@ def edited_functions(old: bytes, new: bytes, with_docstrings: bool) -> list[str]
 def _split(source: bytes) -> tuple[str, dict[str, list[str]]]:
     """A module without the bodies of its functions, and the bodies by name."""
     tree = ast.parse(source)
-    bodies = defaultdict(list)
+    bodies: dict[str, list[str]] = defaultdict(list)
     for name, function in _functions(tree, ""):
         bodies[name] += map(ast.dump, function.body)
         bodies[name].append("")  # A property's getter and setter share a name.

@@ -14,17 +14,15 @@ from dataclasses import replace
 import psutil
 
 from docval.core.config import Settings
-from docval.core.machine import total_memory
 from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageError
 from docval.pool import disk
 from docval.pool.memory import Budget, Evicted
-from docval.pool.processes import Server, Stopped, Worker
+from docval.pool.processes import START_SECONDS, Server, Stopped, Worker, memory_limit
 from docval.pool.scheduling import may_use_unimported
+from docval.pool.warm import WarmServers
 from docval.protocol.messages import CollectJob, Done, Importing, Inputs, Preload, RunJob
 from docval.protocol.tracing import Tracer, import_limit
 
-#: For Python and torch to start, on a slow disk.
-_START_SECONDS = 300.0
 #: A worker that has grown by this much is not kept.
 _MOST_GROWTH = 300 * 2**20
 #: A distributed example that sleeps for this long waits for a rank that will never come.
@@ -43,9 +41,10 @@ class _Stalled(Exception):
 class Pool:
     """Thread-safe. Each calling thread has at most one busy worker."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, warm: WarmServers | None = None) -> None:
+        self._warm = warm
         self._settings = settings
-        self.memory = settings.memory or total_memory() // 2
+        self.memory = memory_limit(settings)
         #: The accelerator that some example used.
         self.device: str | None = None
         #: Guards the servers' control connections, and is held during a preload.
@@ -53,7 +52,6 @@ class Pool:
         self._servers: list[Server] = []
         self._server: Server | None = None
         self._wanted: dict[str, Preload] = {}
-        self._loaded: set[str] = set()
         self._banned: set[str] = set()
         self._idle: list[Worker] = []
         self._released: list[Worker] = []
@@ -78,8 +76,9 @@ class Pool:
             with contextlib.suppress(Closed, UsageError), self._lock:
                 self._prepared_server()
 
-        self._warming.append(threading.Thread(target=prepare, daemon=True))
-        self._warming[-1].start()
+        thread = threading.Thread(target=prepare, daemon=True)
+        thread.start()
+        self._warming.append(thread)
 
     def run(
         self, job: RunJob, memory: int = 0, on_sleep: Callable[[], None] = lambda: None
@@ -182,11 +181,21 @@ class Pool:
             inputs = Inputs(untraceable="an import failed") if failures else event.inputs
             return [*event.examples, *failures], inputs
 
+    def give_back_server(self) -> None:
+        """End the workers once all jobs are done, and leave their server to the next run."""
+        with self._lock, contextlib.suppress(ValueError):  # Another thread has just closed it.
+            self._retire_idle()
+            self._reap()
+            if self._warm and self._server:
+                self._servers.remove(server := self._server)
+                self._server, self.closed = None, True
+                self._warm.give_back(server, self._wanted.values())
+
     def close(self) -> None:
         """End every worker, busy or not. Safe to call twice, and from any thread."""
         self._close_servers()
-        while self._warming:
-            self._warming.pop().join()
+        for thread in self._warming:
+            thread.join()
 
     def _close_servers(self) -> None:
         self.closed = True
@@ -202,9 +211,9 @@ class Pool:
                 pass
         worker = self._start()
         try:
-            worker.receive(time.monotonic() + _START_SECONDS, _UNLIMITED, _UNLIMITED)
+            worker.receive(time.monotonic() + START_SECONDS, _UNLIMITED, _UNLIMITED)
         except Stopped as stop:
-            end = self._bury(worker, stop.interruption, _START_SECONDS)
+            end = self._bury(worker, stop.interruption, START_SECONDS)
             raise UsageError(f"a worker {end.message} as it started\n{end.detail}") from None
         self._sizes[worker.pid] = worker.resident()
         self._budget.require_room_for(*worker.server.processes)
@@ -212,9 +221,7 @@ class Pool:
 
     def _start(self) -> Worker:
         with self._lock:
-            while self._released:
-                released = self._released.pop()
-                released.server.release(released.pid, wait=False)
+            self._reap()
             for _ in range(2):  # An example may have killed the server.
                 server = self._prepared_server()
                 try:
@@ -229,26 +236,28 @@ class Pool:
     def _prepared_server(self) -> Server:
         while True:
             self._raise_if_closed()
+            wanted = list(self._wanted.values()) if self._settings.start_method == "fork" else []
             if self._server is None:
-                with disk.needing_space():
-                    self._server = Server(self._settings)
+                self._server = self._warm.take(wanted) if self._warm else Server(self._settings)
                 self._servers.append(self._server)
-                self._loaded.clear()
-            if self._settings.start_method == "spawn":
+                continue
+            done = self._server.loaded | self._banned
+            if (module := next((m for m in wanted if m.name not in done), None)) is None:
                 return self._server
-            pending = (m for m in list(self._wanted.values()) if m.name not in self._loaded)
-            module = next((m for m in pending if m.name not in self._banned), None)
-            if module is None:
-                return self._server
-            seconds = _START_SECONDS if module.name == "torch" else import_limit(self._settings)
-            if self._server.preload(module, seconds, self.memory):
-                self._loaded.add(module.name)
-            else:  # Workers import it themselves. The old server stays, to reap its own.
+            if not self._server.preload(module):
+                # Workers import it themselves. The old server stays, to reap its own.
                 self._banned.add(module.name)
                 self._server = None
 
+    def _reap(self) -> None:
+        while self._released:
+            released = self._released.pop()
+            released.server.release(released.pid, wait=False)
+
     def _bystanders(self) -> list[psutil.Process]:
-        return [process for each in (*self._servers, *self._idle) for process in each.processes]
+        owners: list[Server | Worker] = [*self._servers, *self._idle]
+        owners += self._warm.servers if self._warm else ()
+        return [process for owner in owners for process in owner.processes]
 
     def _retire_idle(self) -> bool:
         retired = False

@@ -14,19 +14,22 @@ import sys
 import tempfile
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import psutil
 
 from docval.core.config import Settings
-from docval.core.machine import seconds_queued, show_size
+from docval.core.machine import seconds_queued, show_size, total_memory
 from docval.core.model import Interruption, UsageError
 from docval.pool import disk
 from docval.protocol.journal import TEMPORARY, Journal
-from docval.protocol.messages import STREAMS, Preload, Welcome
+from docval.protocol.messages import STREAMS, Inputs, Preload, Welcome
+from docval.protocol.tracing import import_limit
 
+#: For Python and torch to start, on a slow disk.
+START_SECONDS = 300.0
 _POLL_SECONDS = 0.05
 _NAP_SECONDS = 0.25
 #: How many times its limit an example may spend in the queue for a core, on top of that limit.
@@ -50,31 +53,45 @@ class Stopped(Exception):
 
 
 class Server:
-    """Not thread-safe."""
+    """Not thread-safe, but for `close`. With a `parent`, it is a fork of that server."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, parent: Server | None = None) -> None:
         self._settings = settings
         self._numbers = itertools.count()
-        self.scratch = Path(tempfile.mkdtemp(prefix="docval-")).resolve()
+        #: In nanoseconds.
+        self.started = time.time_ns()
+        #: The modules that it was asked to import, and did.
+        self.loaded: set[str] = set(parent.loaded) if parent else set()
+        self._keeper: subprocess.Popen[bytes] | None = None
+        ours, control = socket.socketpair()
+        self._lifeline, lifeline = socket.socketpair()
+        with ours, control, lifeline, disk.needing_space():
+            folder = parent and parent.scratch
+            self.scratch: Path = Path(
+                tempfile.mkdtemp(prefix="" if parent else "docval-", dir=folder)
+            ).resolve()
+            self._log: Path = parent._log if parent else self.scratch / "log"
+            descriptors = [lifeline.fileno(), control.fileno()]
+            if parent:
+                with parent._exchange("fork", str(self.scratch), descriptors):
+                    parent._control.recv()
+            else:
+                self._keeper = self._execute(descriptors)
+            self._control: Connection = Connection(ours.detach())
+        self._control.send(settings)
+        self._responsive = True
+
+    def _execute(self, descriptors: list[int]) -> subprocess.Popen[bytes]:
         temporary = self.scratch / TEMPORARY
         temporary.mkdir()
         environment = _DEFAULT_ENVIRONMENT | os.environ | {"TMPDIR": str(temporary)}
         # `torch.compile` takes a minute without its cache, so the workers share one.
-        compiled = settings.root / ".docval_cache" if settings.cache else self.scratch
+        compiled = self._settings.root / ".docval_cache" if self._settings.cache else self.scratch
         environment.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled / "torchinductor"))
-        ours, theirs = socket.socketpair()
-        reader, self._lifeline = os.pipe()
-        descriptors = (reader, theirs.fileno())
-        with theirs, (self.scratch / "log").open("wb") as log:
-            self._keeper = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "docval.worker.keeper",
-                    *map(str, descriptors),
-                    self.scratch,
-                ],
+        command = [sys.executable, "-P", "-m", "docval.worker.server"]
+        with self._log.open("wb") as log:
+            return subprocess.Popen(
+                [*command, *map(str, descriptors), self.scratch],
                 cwd=temporary,
                 env=_with_absolute_python_path(environment),
                 stdin=subprocess.DEVNULL,
@@ -83,19 +100,16 @@ class Server:
                 pass_fds=descriptors,
                 start_new_session=True,  # Ctrl-C reaches the front end alone.
             )
-        os.close(reader)
-        self._control = Connection(ours.detach())
-        self._control.send(settings)
-        self._responsive = True
 
     @property
     def processes(self) -> list[psutil.Process]:
         """The server's process, once it has answered."""
         return [self._process] if hasattr(self, "_process") else []
 
-    def preload(self, module: Preload, seconds: float, memory: int) -> bool:
+    def preload(self, module: Preload) -> bool:
         """Whether the import went well. If not, start no more workers from this server."""
-        deadline = time.monotonic() + seconds
+        seconds = START_SECONDS if module.name == "torch" else import_limit(self._settings)
+        deadline, memory = time.monotonic() + seconds, memory_limit(self._settings)
         with contextlib.suppress(ChildProcessError), self._exchange("preload", module):
             while not self._control.poll(4 * _POLL_SECONDS):
                 if resident(self._process) > memory:
@@ -103,17 +117,24 @@ class Server:
                 if time.monotonic() > deadline:
                     with contextlib.suppress(psutil.Error):
                         self._process.kill()
-            return self._control.recv() is True
-        return False
+            if self._control.recv() is True:
+                self.loaded.add(module.name)
+        return module.name in self.loaded
+
+    def inputs(self) -> Inputs | None:
+        """What its imports took from outside; None where it has died."""
+        with contextlib.suppress(ChildProcessError), self._exchange("inputs", None):
+            inputs: Inputs = self._control.recv()
+            return inputs
+        return None
 
     def start_worker(self, preloads: tuple[Preload, ...]) -> Worker:
         """Raises ChildProcessError where the server has died."""
         folder = self.scratch / str(next(self._numbers))
         ours, theirs = socket.socketpair()
-        with ours, theirs, self._exchange("start", None), disk.needing_space():
-            (folder / TEMPORARY).mkdir(parents=True)
-            with socket.socket(fileno=os.dup(self._control.fileno())) as channel:
-                socket.send_fds(channel, [b"."], [theirs.fileno()])
+        with ours, theirs, self._exchange("start", None, [theirs.fileno()]), disk.needing_space():
+            folder.mkdir()
+            (folder / TEMPORARY).mkdir()
             process = psutil.Process(self._control.recv())
             # This number will be sent SIGKILL, with its group. Take nobody's word for it.
             if process.ppid() != self._process.pid:
@@ -123,7 +144,9 @@ class Server:
         return worker
 
     @contextlib.contextmanager
-    def _exchange(self, request: str, argument: object) -> Iterator[None]:
+    def _exchange(
+        self, request: str, argument: object, descriptors: Sequence[int] = ()
+    ) -> Iterator[None]:
         """Send a request, for the block to read its reply.
 
         After any fault the server is given up, so that no reply is taken for another's.
@@ -135,6 +158,9 @@ class Server:
             if not hasattr(self, "_process"):
                 self._process = psutil.Process(self._control.recv())
             self._control.send((request, argument))
+            if descriptors:
+                with socket.socket(fileno=os.dup(self._control.fileno())) as channel:
+                    socket.send_fds(channel, [b"."], descriptors)
             yield
         except (EOFError, OSError, psutil.Error):
             raise ChildProcessError from None
@@ -142,7 +168,7 @@ class Server:
 
     def failure(self) -> UsageError:
         with contextlib.suppress(OSError):
-            lines = (self.scratch / "log").read_text(errors="replace").strip().splitlines()
+            lines = self._log.read_text(errors="replace").strip().splitlines()
             return UsageError(
                 f"docval's server does not start: {lines[-1] if lines else 'it died'}"
             )
@@ -159,11 +185,18 @@ class Server:
 
     def close(self) -> None:
         """End every process below the server, and remove their files."""
-        with contextlib.suppress(OSError):
-            os.write(self._lifeline, b".")  # A fork of this process may hold the pipe open.
-        os.close(self._lifeline)
-        self._keeper.wait()
+        with contextlib.suppress(OSError), self._lifeline:
+            self._lifeline.send(b".")  # A fork of this process may hold the socket open.
+            if not self._keeper:
+                self._lifeline.recv(1)  # It is closed when the keeper has ended.
+        if self._keeper:
+            self._keeper.wait()
         self._responsive = False
+
+
+def memory_limit(settings: Settings) -> int:
+    """For one example, or one import."""
+    return settings.memory or total_memory() // 2
 
 
 def resident(process: psutil.Process) -> int:

@@ -1,7 +1,4 @@
-"""The parent of the server. When the front end ends, however it ends, this cleans up after it.
-
-Run as `python -m docval.worker.keeper LIFELINE CONTROL SCRATCH`, with two file descriptors.
-"""
+"""The parent of the server. When the front end ends, however it ends, this cleans up after it."""
 
 from __future__ import annotations
 
@@ -11,6 +8,8 @@ import os
 import shutil
 import signal
 import sys
+from collections.abc import Callable
+from typing import NoReturn
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -40,14 +39,16 @@ def _remove(folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def main(lifeline: int, control: int, scratch: str) -> None:
+def keep(lifeline: int, control: int, scratch: str, serve: Callable[[int], None]) -> NoReturn:
+    """Fork a process that calls `serve(control)`, and end it when the lifeline speaks or closes."""
     if sys.platform == "linux":  # Orphans, daemons included, become our children.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if os.fork() == 0:
         os.close(lifeline)
-        from docval.worker.server import serve
-
-        serve(control)
+        try:
+            serve(control)
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
         os._exit(0)
     os.close(control)
     endings = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -63,7 +64,3 @@ def main(lifeline: int, control: int, scratch: str) -> None:
         _end_descendants()
         _remove(scratch)
         os._exit(0)
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])
