@@ -27,9 +27,8 @@ from docval.core.paths import is_installed
 #: These choose, schedule or report examples, and change no verdict.
 _NO_VERDICT = {
     *("root", "paths", "modules", "exclude", "gallery", "jobs", "start_method", "shard"),
-    "total_memory",
     *("scheduler", "durations", "cache", "cache_size", "known_failures", "fail_under", "strict"),
-    *("json", "junit", "warn_only", "marks", "report_page", "preview", "hints"),
+    *("json", "junit", "warn_only", "marks", "report_page", "preview", "hints", "total_memory"),
 }
 #: Python and torch read these themselves, unseen.
 _VARIABLES = re.compile(

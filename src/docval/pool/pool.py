@@ -15,6 +15,7 @@ import psutil
 
 from docval.core.config import Settings
 from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageError
+from docval.core.overrides import settings_of
 from docval.pool import disk
 from docval.pool.memory import Budget, Evicted
 from docval.pool.processes import START_SECONDS, Server, Stopped, Worker, memory_limit
@@ -84,10 +85,11 @@ class Pool:
         self, job: RunJob, memory: int = 0, on_sleep: Callable[[], None] = lambda: None
     ) -> tuple[Trace, Inputs]:
         """Run an example once. `memory` raises the limit, for one that declares its need."""
+        memory = max(memory_limit(settings_of(job.example, self._settings)), memory)
         while True:
             with self._budget.turn(alone=job.example.id in self._evicted):
                 try:
-                    return self._run(job, max(self.memory, memory), on_sleep)
+                    return self._run(job, memory, on_sleep)
                 except Evicted:
                     self._evicted.add(job.example.id)
 
@@ -106,7 +108,7 @@ class Pool:
         worker.jobs += 1
         last = alone or (job.plan.fresh and bool(self._idle))
         worker.send(replace(job, last=last))
-        limits = memory, self._settings.max_output
+        limits = memory, settings_of(job.example, self._settings).max_output
         try:
             with self._budget.counting(worker):
                 while True:
