@@ -49,9 +49,13 @@ _WORTH_PRELOADING = 20
 class Session:
     """Owns the server and its workers, which start only when something has to run."""
 
-    def __init__(self, settings: Settings, warn: Callable[[str], None] = print) -> None:
+    def __init__(
+        self, settings: Settings, warn: Callable[[str], None] = print, pool: Pool | None = None
+    ) -> None:
         for values in ({}, *(override.values for override in settings.overrides)):
             directives.defaults(replace(settings, **values))  # Refuses a wrong `flags` setting.
+        if pool:
+            self._pool = pool
         self.settings = settings
         self.cache = Cache(settings)
         #: The blocks that were found while reading, and are in no example.

@@ -11,7 +11,7 @@ import click
 from docval import __version__
 from docval.core.model import UsageError, internal_fault
 
-_COMMANDS = ("check", "fix", "baseline", "init", "merge", "compare", "preview")
+_COMMANDS = ("check", "watch", "fix", "baseline", "init", "merge", "compare", "preview")
 
 
 class _Refusal(click.ClickException):

@@ -33,8 +33,8 @@ def command(
     """Run the examples in files, folders and packages, and check what they claim."""
     settings = settings_from(flags)
     if settings.audit_skips:
-        _warn("auditing skips runs code that its authors switched off.")
-    with Session(settings, _warn) as session:
+        warn("auditing skips runs code that its authors switched off.")
+    with Session(settings, warn) as session:
         examples = gather(session, paths, modules, only)
         with display.progress(len(select_shard(examples, settings)[0])) as advance:
             report = session.check(examples, advance)
@@ -42,5 +42,5 @@ def command(
     sys.exit(status)
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     click.echo(f"Warning: {message}", err=True)

@@ -71,18 +71,22 @@ def conclude(
     """Show a report, write its files, and give the exit status."""
     status = exit_status(report, settings)
     with stopped_commands():
-        for result in report.examples if verbose else ():
-            _show_result(result, (misses or {}).get(result.id))
-        for line in unrun_lines(report) if verbose else ():
-            click.echo(line)
-        _show_notes(report, verbose)
-        _show_errors(report, verbose)
+        show_findings(report, verbose, misses)
         *lines, tally = summary_lines(report, settings)
         for line in lines:
             click.echo(line)
         click.secho(tally, bold=True, fg="red" if status else "green")
         write_reports(report, settings)
     return status
+
+
+def show_findings(report: Report, verbose: bool, misses: Mapping[str, str] | None) -> None:
+    for result in report.examples if verbose else ():
+        _show_result(result, (misses or {}).get(result.id))
+    for line in unrun_lines(report) if verbose else ():
+        click.echo(line)
+    _show_notes(report, verbose)
+    _show_errors(report, verbose)
 
 
 def _show_result(result: Result, miss: str | None) -> None:

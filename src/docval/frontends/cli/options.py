@@ -11,10 +11,19 @@ import click
 from docval.core import config
 from docval.core.config import Settings
 from docval.core.dialects import DIALECTS
+from docval.frontends.selection import split_line
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 #: Flags that name a file do so from the working folder, and settings from the root.
 _FILES = ("json", "junit", "durations")
+
+
+class _Place(click.Path):
+    """A path that exists, or such a file with `:LINE` after it."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        super().convert(split_line(Path(value))[0], param, ctx)
+        return Path(value)
 
 
 def switch(name: str, help: str) -> Callable[[Command], Command]:
@@ -38,7 +47,7 @@ def run_options() -> Callable[[Command], Command]:
             "paths",
             nargs=-1,
             metavar="[PATH]...",
-            type=click.Path(exists=True, readable=False, path_type=Path),
+            type=_Place(exists=True, readable=False, path_type=Path),
         ),
         click.option(
             "-m",
