@@ -16,24 +16,14 @@ from pathlib import Path
 from types import ModuleType
 
 from docval.core.flow import GRADIENTS, names_of
+from docval.core.import_lines import conventional_module
 from docval.core.model import Claim, Example, Finding, Statement
 from docval.sources.code.lexer import parse
 from docval.sources.code.placeholders import placeholder_in
+from docval.worker.implicit_names import resembles_own_name
 from docval.worker.inputs import watch
 from docval.worker.interfaces import misuses
 from docval.worker.skips import Gaps
-
-#: The usual short names of modules.
-_ALIASES = {
-    "np": "numpy",
-    "pd": "pandas",
-    "plt": "matplotlib.pyplot",
-    "nn": "torch.nn",
-    "F": "torch.nn.functional",
-    "optim": "torch.optim",
-    "autograd": "torch.autograd",
-    "dist": "torch.distributed",
-}
 
 
 class Fragments:
@@ -42,6 +32,7 @@ class Fragments:
     def __init__(
         self, example: Example, namespace: Mapping[str, object], gaps: Gaps, root: Path
     ) -> None:
+        self._example = example
         self._statements = example.statements
         self._namespace = namespace
         self._gaps = gaps
@@ -81,6 +72,8 @@ class Fragments:
             # Every further use of the name would report the same slip again.
             self._gaps.spoil([error.name], reason or "follows a statement that failed")
             return reason
+        if self._statements[index].mode == "single" and self._statements[index].role == "code":
+            return None  # `allow-undefined-names` excuses no missing package or file of a prompt.
         with watch.paused():
             if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
                 return None if _is_misspelled_module(error.name) else f"needs {error.name}"
@@ -92,7 +85,15 @@ class Fragments:
         """Check what can be checked of a statement that does not run."""
         if statement.may_be_fragment:
             known = {n: v for n, v in self._namespace.items() if not self._gaps.reason_for(n)}
-            for line, message in misuses(statement.source, known):
+            problems = list(misuses(statement.source, known))
+            if statement.mode == "single":
+                free = names_of(statement.source).read - self._bound(self._statements)
+                problems += (
+                    (1, f"NameError: name {name!r} is not defined")
+                    for name in sorted(free - self._namespace.keys())
+                    if resembles_own_name(name, self._example)
+                )
+            for line, message in problems:
                 place = statement.path, statement.line + line - 1
                 finding = Finding("error", "error", *place, message, source=statement.source)
                 self._findings.setdefault(message, finding)
@@ -135,7 +136,7 @@ class Fragments:
         for node in ast.walk(tree):
             match node:
                 case ast.Attribute(ast.Name(owner), attribute) if owner == name:
-                    return hasattr(_library(_ALIASES.get(name, name)), attribute)
+                    return hasattr(_library(conventional_module(name)), attribute)
                 case ast.Call(ast.Name(called)) | ast.ClassDef(bases=[ast.Name(called)]) if (
                     called == name
                 ):

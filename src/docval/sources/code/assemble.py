@@ -246,6 +246,8 @@ class _Builder:
         mode: Literal["single", "last", "exec"],
         skipif: str | None,
     ) -> None:
+        is_allowed = self.settings.allow_undefined_names and block.kind == "prompts"
+        may_be_fragment = piece.may_be_fragment or is_allowed
         statement = Statement(
             piece.source,
             piece.path or block.path,
@@ -260,7 +262,7 @@ class _Builder:
             mode,
             _ROLES.get(block.kind, "code"),
             block.number or 0,
-            may_be_fragment=piece.may_be_fragment and self.dialect.comparison == "meaning",
+            may_be_fragment=may_be_fragment and self.dialect.comparison == "meaning",
             watches=piece.watches,
         )
         self.statements.append(statement)
