@@ -1,0 +1,119 @@
+"""Decides which failed claims may be rewritten, and to what."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from docval.core.model import Claim, Example, Finding, Outcome, Result, Statement
+from docval.sources.rewrite.ellipses import keep_ellipses
+from docval.sources.rewrite.literals import parse
+from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
+
+_ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
+#: After one of these, the numbers that an example prints are themselves in doubt.
+_WRONG_AUTOGRAD = ("gradient", "saved-tensor", "use-after-free")
+#: One line may hold two claims, such as an output and a shape.
+_Place = tuple[str, int, Claim | None]
+
+
+def choose(checked: Iterable[tuple[Example, Result]]) -> tuple[list[Mend], list[Refusal]]:
+    """The mends, and the stale claims that are held back. Other failures are in neither."""
+    wishes: dict[_Place, set[str | None]] = defaultdict(set)
+    mends: dict[_Place, Mend] = {}
+    refusals = set()
+    for example, result in checked:
+        for statement, outcome, obstacle in _statements(example, result):
+            place = statement.path, statement.line, statement.claim
+            if outcome.state != "skipped" and outcome.replacement is None:
+                wishes[place].add(None)
+            if outcome.replacement is None:
+                continue
+            try:
+                if obstacle:
+                    raise Unmendable(obstacle)
+                mends[place] = Mend(statement, claim_text(statement, outcome.replacement))
+                wishes[place].add(mends[place].text)
+            except Unmendable as reason:
+                wishes[place].add(None)
+                refusals.add(Refusal(*place[:2], str(reason)))
+    for place in [place for place in mends if len(wishes[place]) > 1]:
+        del mends[place]
+        refusals.add(
+            Refusal(*place[:2], "several examples share this text, and they disagree on it")
+        )
+    return list(mends.values()), sorted(refusals)
+
+
+def _statements(
+    example: Example, result: Result
+) -> Iterator[tuple[Statement, Outcome, str | None]]:
+    """Each statement and its outcome, with the reason why its output cannot be trusted."""
+    obstacle = None
+    if not example.located:
+        obstacle = "its text is in no source file"
+    elif result.status == "flaky":
+        obstacle = "the example is flaky"
+    elif any(check.verdict == "wrong" for check in result.gradients) or any(
+        finding.code in _WRONG_AUTOGRAD for finding in result.errors
+    ):
+        obstacle = "the example has a wrong gradient, which a new output would hide"
+    for statement, outcome in zip(example.statements, result.outcomes, strict=False):
+        yield statement, outcome, obstacle
+        if outcome.replacement is None and _broke(statement, result.errors):
+            obstacle = obstacle or "an earlier statement fails, and this output may follow from it"
+        conditional = statement.requires or statement.skipif
+        if conditional and outcome.state == "skipped" and not (statement.skip or statement.claim):
+            obstacle = (
+                obstacle or "an earlier statement cannot run here, and may change this output"
+            )
+
+
+def _broke(statement: Statement, errors: Iterable[Finding]) -> bool:
+    return any(
+        finding.code in ("error", "syntax")
+        and (finding.path, finding.line) == (statement.path, statement.line)
+        for finding in errors
+    )
+
+
+def claim_text(statement: Statement, replacement: str) -> str:
+    """What to write under a statement that printed `replacement`."""
+    claim = statement.claim
+    prompt = claim is None or claim.form == "prompt"
+    stack, stale, text = [], claim.text if claim else "", replacement
+    if claim and (error := claim.error) and error.header:
+        above = error.before + error.header
+        stack, stale, text = above.splitlines(), error.text, replacement.removeprefix(above)
+    if stale and _kind_of(stale) != _kind_of(text) and _is_assignment(statement):
+        raise Unmendable("the output under this assignment shows something other than its value")
+    if "ELLIPSIS" in statement.flags:
+        text = _ADDRESS.sub("...", text)
+        kept = keep_ellipses(stale.replace("<BLANKLINE>", ""), text)
+        # Right under a prompt, or in a traceback's stack, leading dots mean something else.
+        if not (kept.lstrip().startswith("...") and (prompt or stack)):
+            text = kept
+    lines = text.split("\n") if text else []
+    if not prompt:
+        return "\n".join([*stack, *(line.rstrip() for line in lines)]).strip("\n")
+    if any(line.lstrip().startswith(">>>") for line in lines) or (
+        not stack and re.match(r" *\.\.\.(\s|$)", text)
+    ):
+        raise Unmendable("the output has a line that would be read as a prompt")
+    return "\n".join([*stack, *(line if line.strip() else "<BLANKLINE>" for line in lines)])
+
+
+def _is_assignment(statement: Statement) -> bool:
+    try:
+        body = parse(statement.source).body
+    except (SyntaxError, ValueError):
+        return False
+    return bool(body) and isinstance(body[-1], ast.Assign | ast.AnnAssign | ast.AugAssign)
+
+
+def _kind_of(text: str) -> str | None:
+    """`torch.Size` for `torch.Size([2])`; None for what is no call."""
+    call = re.match(r"\s*([\w.]+)\(", text)
+    return call[1] if call else None
