@@ -23,6 +23,7 @@ from docval.core.model import (
 from docval.core.overrides import settings_of
 from docval.core.transient import portable, without_transients
 from docval.experiments.confirm import Conclusion, conclude
+from docval.experiments.fix_hints import FIX_HINT, without_vain_hints
 from docval.experiments.runs import Experiments, Run
 from docval.judge.cells import in_its_cell
 from docval.judge.comments import as_notes, is_counted
@@ -40,7 +41,6 @@ from docval.judge.skips import explained_by_skips
 from docval.judge.statements import Verdict, spelled
 
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
-_FIX_HINT = "If the new output is right, `docval fix` writes it into the docs."
 
 
 def verify(example: Example, settings: Settings, run: Runner) -> Result:
@@ -82,7 +82,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     else:
         ran = any(s.role == "code" and verdict.state != "skipped" for s, verdict in pairs)
         status = "partial" if ran else "skipped"
-    return Result(
+    result = Result(
         id=example.id,
         path=example.path,
         line=example.line,
@@ -98,6 +98,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         seconds=experiments.seconds,
         sections=sections,
     )
+    return without_vain_hints(result, example, settings.root)
 
 
 def _replacement(experiments: Experiments, verdict: Verdict) -> str | None:
@@ -158,7 +159,7 @@ def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
     if finding.hint or not statement.claim:
         return finding
     if _replacement(experiments, verdict) is not None:
-        return replace(finding, hint=_FIX_HINT)
+        return replace(finding, hint=FIX_HINT)
     return finding
 
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from docval.core.config import Settings
 from docval.core.model import Example, Report, Result, Statement
 from docval.fix import edits
-from docval.fix.choice import choose
 from docval.fix.edits import Edit
 from docval.fix.fixtures import SecondOpinion
 from docval.session import Session
+from docval.sources.rewrite.choice import choose
 from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 
 _INSTALLED = {"site-packages", "dist-packages"}

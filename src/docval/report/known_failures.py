@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -27,7 +27,8 @@ _LONGEST_MESSAGE = 120
 @dataclass(frozen=True, order=True, slots=True)
 class Entry:
     id: str
-    code: str
+    #: The fingerprint covers it, and stays when a later release gives a fault a better code.
+    code: str = field(compare=False)
     fingerprint: str
     #: For the reviewer only.
     message: str = field(default="", compare=False)
@@ -114,7 +115,7 @@ def load(settings: Settings) -> KnownFailures:
 
 def write(entries: Iterable[Entry], settings: Settings) -> None:
     lines = []
-    for entry in sorted(entries):
+    for entry in sorted(entries, key=astuple):
         name = _ESCAPED.sub(lambda match: quote(match[0], "", errors="surrogateescape"), entry.id)
         message = " ".join(entry.message.split())[:_LONGEST_MESSAGE]
         lines.append(f"{name} | {entry.code} | {entry.fingerprint} | {message}".rstrip() + "\n")
