@@ -16,10 +16,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from docval.compare.tokens import without_accidents
 from docval.core.config import Settings
 from docval.core.model import Example, Outcome, Result
-from docval.core.plain import from_plain
 from docval.sources.rewrite.mend import Refusal
 
 _ERROR = re.compile(r"^(?:E |ERROR: (?!usage)|.*pytest.*: error: )(.+)", re.MULTILINE)
@@ -106,7 +107,7 @@ class SecondOpinion:
         for example in examples:
             ids[example.path, example.line].append(example.id)
         answers = defaultdict(list)
-        for result in (from_plain(Result, json.loads(line)[0]) for line in lines):
+        for result in (msgspec.convert(json.loads(line)[0], Result) for line in lines):
             sharing = ids[result.path, result.line]
             for key in [result.id] if result.id in sharing or len(sharing) > 1 else sharing:
                 answers[key].append(result)

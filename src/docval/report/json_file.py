@@ -4,40 +4,44 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from docval.core.config import Settings
 from docval.core.files import write_output
-from docval.core.model import Report, Result, UnrunBlock, UsageError
-from docval.core.plain import from_plain, to_plain
+from docval.core.model import Report, UsageError
 
 FORMAT = 1
 
 
-def _stored(value: object) -> Any:
-    data = to_plain(value)
-    if isinstance(value, Result):  # Only the HTML and `fix` need these, and they are bulky.
-        del data["outcomes"], data["graphs"]
-    elif isinstance(value, UnrunBlock):
-        del data["names"]
-    return data
-
-
 def dumps(report: Report) -> str:
-    data = {"format": FORMAT, "claims": report.claims, **to_plain(report)}
-    return json.dumps(data, default=_stored, indent=1) + "\n"
+    # Only the HTML and `fix` need what is left out, and it is bulky.
+    data = msgspec.to_builtins(report)
+    for result in data["examples"]:
+        del result["outcomes"], result["graphs"]
+    for block in data["unrun_blocks"]:
+        del block["names"]
+    claims = msgspec.to_builtins(report.claims)
+    # msgspec's own JSON refuses the lone surrogates that stand for undecodable bytes.
+    return json.dumps({"format": FORMAT, "claims": claims, **data}, indent=1) + "\n"
+
+
+def _finite(text: str) -> float:
+    if not abs(number := float(text)) < 1e300:  # Sums of such numbers stay finite too.
+        raise ValueError(f"it holds the number {text:.40}")
+    return number
 
 
 def loads(text: str | bytes, name: str) -> Report:
     """Parse and validate a report, which may come from a job that is not trusted."""
     try:
-        data = json.loads(text)
+        data = json.loads(text, parse_float=_finite, parse_constant=_finite)
         version = data.get("format") if isinstance(data, dict) else None
         if type(version) is not int or version < 1:
             raise ValueError("it has no `format` number")
         if version > FORMAT:
             raise UsageError(f"{name}: format {version} needs a newer docval than this one")
-        return from_plain(Report, data)
+        return msgspec.convert(data, Report)
     except json.JSONDecodeError as error:
         raise UsageError(f"{name}:{error.lineno}: not valid JSON: {error.msg}") from None
     except (ValueError, RecursionError) as error:

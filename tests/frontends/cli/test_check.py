@@ -131,14 +131,15 @@ def test_a_stored_report_of_format_1_opens_whole():
         ('{"format": 1,\n"examples": [}', "r.json:2: not valid JSON"),
         ('{"format": 2, "examples": []}', "needs a newer docval"),
         ("[]", "no `format`"),
-        ('{"format": 1, "examples": [{"id": "a"}]}', "examples[0].path is missing"),
+        ('{"format": 1, "examples": [{"id": "a"}]}', "field `path` - at `$.examples[0]`"),
+        ('{"format": 1, "examples": [], "seconds": NaN}', "the number NaN"),
         (
             '{"format": 1, "examples": [{"id": "a", "path": "a", "line": "1"}]}',
-            "line cannot be '1'",
+            "Expected `int`, got `str` - at `$.examples[0].line`",
         ),
         ("[" * 100_000, "not a docval report"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_damaged_report_is_refused_with_the_cause(text, words):
     with pytest.raises(UsageError, match=re.escape(words)):

@@ -6,10 +6,10 @@ import json
 from collections import Counter
 from collections.abc import Generator, Iterable
 
+import msgspec
 import pytest
 
 from docval.core.model import Report, Result, UnrunBlock, UsageError
-from docval.core.plain import from_plain, to_plain
 from docval.report.annotations import stopped_commands
 from docval.report.terminal import count, printable, summary_lines, unrun_lines
 from docval.session import Session, write_reports
@@ -21,7 +21,7 @@ _FINISHED = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
 def attach(report: pytest.TestReport, result: Result, in_process_for: str | None) -> None:
     """xdist sends a report's attributes on, if they are plain."""
-    vars(report)["docval"] = json.dumps([result, in_process_for], default=to_plain)
+    vars(report)["docval"] = json.dumps([msgspec.to_builtins(result), in_process_for])
 
 
 def send_unrun(config: pytest.Config, blocks: Iterable[UnrunBlock]) -> None:
@@ -41,7 +41,7 @@ class Summary:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if attached := vars(report).get("docval"):
             result, in_process_for = json.loads(attached)
-            self._results[report.nodeid] = from_plain(Result, result)
+            self._results[report.nodeid] = msgspec.convert(result, Result)
             self._in_process.update([in_process_for] if in_process_for else [])
 
     @pytest.hookimpl(optionalhook=True)
