@@ -124,7 +124,7 @@ def test_undefined_names_are_tallied_with_the_line_that_mends_each(before):
 
 def test_init_says_what_it_chose_and_why(init):
     assert '"import tinybo as tb",' in init.output
-    assert "# Names that 2 of 11 examples use without importing them." in init.output
+    assert "# Names that 2 of 11 examples use and do not import." in init.output
     assert "# 5 of 11 examples leave names to the reader, such as model," in init.output
 
 

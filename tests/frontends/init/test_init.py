@@ -176,6 +176,15 @@ def test_setup_supplies_no_variable_and_hides_no_global(project, init):
     assert table(project) == {"paths": ["demo"]}
 
 
+def test_the_projects_own_backward_passes_are_checked(project, init):
+    project.write("src/demo/__init__.py", "")
+    project.write("src/demo/a.py", "class Swish(torch.autograd.Function): ...")
+    project.write("src/demo/b.py", '@torch.library.custom_op("demo_ops::twice")\ndef twice(): ...')
+    project.write("src/other/__init__.py", "class Sine(sympy.Function): ...")
+    init()
+    assert table(project)["library-functions"] == ["demo.*", "demo_ops::*"]
+
+
 def test_what_cannot_be_read_is_named(project, init):
     project.write("docs/conf.py", "doctest_global_setup = open('setup.txt').read()")
     project.write("conftest.py", "def fill(doctest_namespace): ...")

@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from docval.core.config import PARSERS, Settings, override
 from docval.core.dialects import FLAGS
-from docval.core.optional import import_names
-from docval.frontends.init import conf_py, fixtures, pytest_ini, requirements
-from docval.frontends.init.names import assumed_names
+from docval.frontends.init import conf_py, fixtures, pytest_ini
+from docval.frontends.init.inference import infer
 from docval.frontends.init.pytest_ini import PytestIni
 from docval.frontends.init.table import Value
 
@@ -25,7 +24,7 @@ _PEER_OPTIONS = {
     "doctestplus": ("--doctest-plus", "--doctest-only"),
     "doctest": ("--doctest-modules", "--doctest-glob"),
 }
-_TEXT_SUFFIXES = (".py", ".md", ".rst", ".ipynb", ".qmd")
+_FOR_READING = ("paths", "gallery", "exclude", "python-path", "setup")
 _CARRIED_OVER = "From the present doctest settings."
 _REASONS = {
     "paths": "The docs and packages that were found.",
@@ -35,7 +34,6 @@ _REASONS = {
     "exclude": "Generated, or left out by the present doctest settings.",
     "dialect": "The doctest runner that the project uses now.",
     "seed": "From an autouse fixture in conftest.py.",
-    "optional-packages": "From the extras. A statement that needs a missing one is skipped.",
     **dict.fromkeys(("python-path", "flags", "setup", "cleanup"), _CARRIED_OVER),
 }
 
@@ -98,7 +96,11 @@ def survey(root: Path) -> Survey:
     if given.seed is not None and dialect in _PEER_OPTIONS:
         proposed["seed"] = given.seed
     reasons = dict(_REASONS)
-    _add_what_examples_assume(root, proposed, reasons, is_run=_is_run(dialect, conf))
+    reading = {key: proposed[key] for key in _FOR_READING if key in proposed}
+    for key, value, reason in infer(override(Settings(root), reading), _is_run(dialect, conf)):
+        proposed[key], reasons[key] = value, reason
+        if key in ("setup", "allow-undefined-names"):  # Sphinx could not have passed the examples.
+            proposed.pop("dialect", None)
     return Survey(
         proposed,
         reasons,
@@ -113,44 +115,6 @@ def _is_run(dialect: str | None, conf: conf_py.ConfPy) -> bool:
     """Whether a peer surely runs the examples. Many a `conf.py` lists `sphinx.ext.doctest` idly."""
     configured = any(name.startswith("doctest_") for name in conf.expressions)
     return dialect in _PEER_OPTIONS or (dialect == "sphinx" and configured)
-
-
-def _add_what_examples_assume(
-    root: Path, proposed: dict[str, Value], reasons: dict[str, str], is_run: bool
-) -> None:
-    """Add the optional packages and, unless a peer runs the examples now, the names they lack."""
-    own = {
-        key: value for key, value in proposed.items() if key not in ("scope", "dialect", "flags")
-    }
-    settings = override(Settings(root), own)
-    listed = requirements.read(root)
-    words = _words_in(root, settings.paths) if listed.optional else set()
-    if optional := sorted(name for name in listed.optional if words & import_names(name)):
-        proposed["optional-packages"] = optional
-    if is_run:
-        return
-    declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
-    names = assumed_names(settings, declared)
-    if names.imports:
-        proposed["setup"] = [*settings.setup.splitlines(), *names.imports]
-        reasons["setup"] = (
-            f"Names that {names.importing} of {names.examples} examples use without importing them."
-        )
-    if names.is_habit:
-        proposed["allow-undefined-names"] = True
-        reasons["allow-undefined-names"] = (
-            f"{names.unfinished} of {names.examples} examples leave names to the reader, such as "
-            f"{', '.join(names.undefined[:3])}. Statements that use one are skipped, not failed."
-        )
-    if names.imports or names.is_habit:  # Sphinx could not have passed these examples.
-        proposed.pop("dialect", None)
-
-
-def _words_in(root: Path, paths: Iterable[str]) -> set[str]:
-    tops = [root / path for path in paths]
-    files = (file for top in tops for file in (top.rglob("*") if top.is_dir() else [top]))
-    texts = (_content(file) for file in files if file.suffix in _TEXT_SUFFIXES)
-    return {word.decode() for text in texts for word in set(re.findall(rb"\w+", text))}
 
 
 def _relative(path: Path, root: Path) -> str:

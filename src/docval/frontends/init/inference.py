@@ -1,0 +1,74 @@
+"""The settings that follow from a project's code and examples. Nothing of the project is run."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from docval.core.config import Settings
+from docval.core.optional import import_names
+from docval.frontends.init import requirements
+from docval.frontends.init.names import assumed_names
+from docval.frontends.init.table import Value
+from docval.sources.discover import module_source
+from docval.sources.formats import format_of
+
+#: A setting, its value, and why.
+Choice = tuple[str, Value, str]
+
+_TEXT_SUFFIXES = (".py", ".md", ".rst", ".ipynb", ".qmd")
+_FUNCTION = re.compile(r"^class \w+\(\s*(?:\w+\.)*Function\s*\)", re.MULTILINE)
+_OP = re.compile(r"""^@(?:\w+\.)*(?:custom|triton)_op\(\s*["'](\w+)::""", re.MULTILINE)
+
+
+def infer(settings: Settings, is_run: bool) -> Iterator[Choice]:
+    """With `is_run`, another tool runs the examples now, so they lack no names."""
+    texts = dict(_texts(settings))
+    listed = requirements.read(settings.root)
+    words = {
+        word for text in texts.values() if listed.optional for word in re.findall(r"\w+", text)
+    }
+    if optional := sorted(name for name in listed.optional if words & import_names(name)):
+        reason = "From the extras. A statement that needs a missing one is skipped."
+        yield "optional-packages", optional, reason
+    if patterns := sorted(set(_library_functions(texts, settings))):
+        reason = "The project defines its own backward passes. Check those that examples use."
+        yield "library-functions", patterns, reason
+    if not is_run:
+        declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
+        yield from _names(settings, declared)
+
+
+def _texts(settings: Settings) -> Iterator[tuple[Path, str]]:
+    for top in map(settings.root.joinpath, settings.paths):
+        for file in top.rglob("*") if top.is_dir() else [top]:
+            if file.suffix in _TEXT_SUFFIXES and file.is_file():
+                with contextlib.suppress(OSError):
+                    yield file, file.read_text("utf-8", errors="replace")
+
+
+def _library_functions(texts: dict[Path, str], settings: Settings) -> Iterator[str]:
+    for file, text in texts.items():
+        if file.suffix == ".py" and format_of(file, settings) is None:
+            if "autograd" in text and _FUNCTION.search(text):
+                yield f"{module_source(file, settings).name.partition('.')[0]}.*"
+            yield from (f"{namespace}::*" for namespace in _OP.findall(text))
+
+
+def _names(settings: Settings, declared: set[str]) -> Iterator[Choice]:
+    names = assumed_names(settings, declared)
+    if names.imports:
+        yield (
+            "setup",
+            [*settings.setup.splitlines(), *names.imports],
+            f"Names that {names.importing} of {names.examples} examples use and do not import.",
+        )
+    if names.is_habit:
+        yield (
+            "allow-undefined-names",
+            True,
+            f"{names.unfinished} of {names.examples} examples leave names to the reader, such as "
+            f"{', '.join(names.undefined[:3])}. Statements that use one are skipped, not failed.",
+        )
