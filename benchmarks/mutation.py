@@ -137,7 +137,7 @@ def redrawn(
             yield Mutant("nothing", True, after.state == "failed", f"{example.id}: {messages}")
 
 
-def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant]:
+def mutants(example: Example, settings: Settings, pool: Pool, kinds: list[str]) -> Iterator[Mutant]:
     # A mutant runs the same code as the original, so each plan needs to run only once.
     traces: dict[str, Trace] = {}
 
@@ -161,8 +161,10 @@ def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant
         if not statement.claim or original.outcomes[index].state not in ("value", "structure"):
             continue
         shown = {(s[index].output, s[index].assigned) for s in samples if index < len(s)}
-        for kind, mutate in MUTATIONS.items():
-            text = mutate(statement.claim.text, random.Random(f"{example.id} {index} {kind}"))
+        for kind in kinds:
+            text = MUTATIONS[kind](
+                statement.claim.text, random.Random(f"{example.id} {index} {kind}")
+            )
             if text is None:
                 continue
             statements = list(example.statements)
@@ -173,7 +175,7 @@ def mutants(example: Example, settings: Settings, pool: Pool) -> Iterator[Mutant
             yield Mutant(kind, len(shown) > 1, caught, f"{example.id}: {before} -> {after}")
 
 
-def measure(package: str, root: Path) -> list[Mutant]:
+def measure(package: str, root: Path, kinds: list[str]) -> list[Mutant]:
     settings = Settings(root, offline=True, cache=False, **CORPORA[package.partition(".")[0]])
     with Session(settings) as session:
         examples = session.collect([], [package])
@@ -181,7 +183,9 @@ def measure(package: str, root: Path) -> list[Mutant]:
     try:
         pool.want(scheduling.preloads_for_examples(examples, settings))
         with ThreadPoolExecutor(machine.cores()) as threads:
-            groups = threads.map(lambda example: list(mutants(example, settings, pool)), examples)
+            groups = threads.map(
+                lambda example: list(mutants(example, settings, pool, kinds)), examples
+            )
             return [mutant for group in groups for mutant in group]
     finally:
         pool.close()
@@ -195,17 +199,19 @@ def share(group: list[Mutant]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("packages", nargs="*", metavar="PACKAGE", default=list(CORPORA))
-    packages = parser.parse_args().packages
+    parser.add_argument("--kind", action="append", choices=MUTATIONS, help="plant only these")
+    arguments = parser.parse_args()
+    packages, kinds = arguments.packages, arguments.kind or list(MUTATIONS)
     if unknown := {package.partition(".")[0] for package in packages} - set(CORPORA):
         parser.error(f"choose from {', '.join(CORPORA)}, not {', '.join(unknown)}")
     os.environ["TORCH_DOCTEST_AUTOGRAD"] = "1"
     fixed = []
     for package in packages:
         with tempfile.TemporaryDirectory() as root:
-            found = measure(package, Path(root))
+            found = measure(package, Path(root), kinds)
         fixed += [mutant for mutant in found if not mutant.varies]
         print(f"{package:15} {'fixed outputs':28}outputs that vary")
-        for kind in MUTATIONS:
+        for kind in kinds:
             groups = [[m for m in found if (m.kind, m.varies) == (kind, v)] for v in (False, True)]
             print(f"  {kind:14}{share(groups[0]):28}{share(groups[1])}", flush=True)
         right = [mutant for mutant in found if mutant.kind == "nothing"]

@@ -137,3 +137,11 @@ def test_a_perturbation_leaves_no_trace(kind):
     with Perturbation(Plan(0, perturbation=kind)).applied():
         pass
     assert state() == before
+
+
+def test_a_clock_that_outlives_the_probe_tells_the_true_time():
+    with Perturbation(Plan(0, perturbation="probe")).applied():
+        kept = time.time
+        shifted = kept()
+    assert time.time() - shifted > 365 * 86400
+    assert abs(kept() - time.time()) < 60

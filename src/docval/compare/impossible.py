@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from docval.compare.arrays import Reading
 from docval.compare.difference import excerpt
 from docval.compare.meaning import Tolerance, agree
-from docval.compare.tokens import Token
+from docval.compare.tokens import Token, wording
 
 #: Where distributions often end. A value across one from all runs calls for more runs.
 _COMMON_BOUNDS = (-1, 0, 1)
@@ -47,7 +47,7 @@ def doubts(want: Reading, samples: Sequence[Reading], slack: float = 0) -> list[
         # The docs and the runs are both rounded, and machines differ in the last digits.
         units = (max((t.unit.real for t in side), default=0) for side in (shown, runs[0]))
         error = sum(units) / 2 + size * max(slack, 1e-5) if shown[0].kind == "float" else 0
-        found += _outside(shown, finite, error, values == finite or not all(values))
+        found += _outside(shown, finite, error, sum(map(len, finite)) == sum(map(len, values)))
         if whole:
             found += _wrong_sums(shown, values, error)
     return found
@@ -99,7 +99,6 @@ def _outside(
             beyond = abs(value - edge) - error
             crosses = any(min(value, edge) <= at <= max(value, edge) for at in _COMMON_BOUNDS)
             if small_set or crosses or token.kind == "int" or beyond > (high - low) / 2:
-                # Where runs often share their extreme, a rarer one may lie one step further.
                 firm = beyond > _MARGIN * lead and len(runs) >= _TAIL_RUNS
                 yield Doubt(f"{claim} values from {low:g} to {high:g}", firm)
         elif small_set and all(abs(value - seen) > error for seen in counts):
@@ -133,8 +132,8 @@ def _unseen_words(want: Reading, samples: Sequence[Reading]) -> Iterator[Doubt]:
     if not _may_be_a_small_set(counts):
         return
     for token in want.tokens:
-        if token.kind in ("word", "string") and not any(
-            agree(token, other, Tolerance()) for other in seen.values()
-        ):
+        # A path or a date has no wording, and may be any.
+        is_text = token.kind == "word" or wording(token)
+        if is_text and not any(agree(token, other, Tolerance()) for other in seen.values()):
             firm = min(counts.values()) >= _RAREST
             yield Doubt(f"documented {excerpt(token.text)}, which no run printed", firm)

@@ -75,9 +75,12 @@ def _turn(before: complex, after: complex) -> complex | None:
     return turn if _near(before * turn, after) else None
 
 
-def with_largest_error(got: Reading) -> Reading:
-    """With as much slack as rounding could ever explain."""
-    scales = [max(1, abs(token.value)) if _is_real(token) else 0 for token in got.tokens]
+def with_largest_error(got: Reading, only_tiny: bool = False) -> Reading:
+    """With as much slack as rounding could ever explain, or only on what may be error alone."""
+    limit = _LARGEST_ERROR if only_tiny else cmath.inf
+    scales = [
+        max(1, abs(t.value)) if _is_real(t) and abs(t.value) < limit else 0 for t in got.tokens
+    ]
     for array in got.arrays:
         largest = max((scales[index] for index in array.elements), default=0)
         for index in array.elements:

@@ -86,10 +86,11 @@ def _interrupted(run: Run) -> Conclusion:
 
 def _long_running(experiments: Experiments, run: Run) -> Conclusion:
     """A script is slow and has effects, so it runs again only for what may be chance."""
-    others = []
-    if run.mismatches and worth_probing(experiments, run.mismatches[-1]):
-        others = [experiments.perturbed("probe")]
-        run = after_probe(experiments, run, others)
+    seeded = across_seeds(experiments, run) or run
+    if not seeded.mismatches or not worth_probing(experiments, seeded.mismatches[-1]):
+        return Conclusion(seeded)
+    others = [experiments.perturbed("probe")]
+    run = after_probe(experiments, run, others)
     known = others if any(verdict.varies for verdict in run.verdicts) else []
     return Conclusion(across_seeds(experiments, run, known) or run)
 

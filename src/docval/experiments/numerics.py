@@ -43,7 +43,7 @@ def after_numerics(experiments: Experiments, run: Run) -> Run:
         got = with_documented_signs(experiments, index, run, experiments.samples(index, [run])[0])
         if rules.compare_readings(want, got).holds:
             revised[index] = replace(verdict, state="value", code="")
-        elif rules.compare_readings(want, numerics.with_largest_error(got)).holds:
+        elif rules.compare_readings(want, numerics.with_largest_error(got, experiments.slow)).holds:
             runs = [run, *(experiments.perturbed("rounding", mode) for mode in (0, 1))]
             rounded = experiments.samples(index, runs)
             double = experiments.samples(index, [run, experiments.perturbed("double")])

@@ -1,28 +1,22 @@
-"""Changes one thing about a run, so that the outputs which depend on it change too.
-
-Functions are replaced as objects, wherever the example's code holds them, so aliases are covered.
-"""
+"""Changes one thing about a run, so that the outputs which depend on it change too."""
 
 from __future__ import annotations
 
-import builtins
 import contextlib
 import ctypes
 import datetime
 import functools
-import gc
 import itertools
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from docval.core.model import Effects, Plan
 from docval.worker.importing import when_imported
 from docval.worker.requirements import needs_device
+from docval.worker.stand_ins import StandIns
 
-#: Their own calls get true answers, or their timeouts and device checks would go wrong.
-_LIBRARIES = sys.stdlib_module_names | {"docval", "numpy", "torch"}
 #: Every field of the date changes. It goes back, so that no file looks old enough to delete.
 _SHIFT = -datetime.timedelta(days=397, hours=1, minutes=1, seconds=1)
 #: Seconds that pass with each reading of a clock.
@@ -83,11 +77,12 @@ _WATCHED = {
         "scipy.linalg": "svd qr eig eigh",
     },
 }
-_HANDLERS = {
-    "probe": ("clock", "calendar", "machine", "identifier", "entropy", "generator", "device"),
-    "device": ("device",),
-    "signs": ("signs",),
+_HANDLERS: dict[str | None, Collection[str]] = {
+    "probe": [handler for handler in _WATCHED if handler != "signs"],
+    **{kind: [kind] for kind in ("poison", "device", "signs")},
 }
+#: The others leave alone the calls that torch, NumPy and the standard library make.
+_FOR_EVERY_CALLER = ("entropy", "generator", "poison", "signs")
 #: The results whose columns, and those whose rows, change their sign together.
 _FACTORS = {
     "svd": ((0,), (2,)),
@@ -109,8 +104,6 @@ class Perturbation:
         self._vectors = 0
         self._elapsed = 0.0
         self._chosen: set[str] = set()
-        #: By the `id` of the original, which this keeps alive.
-        self._stand_ins: dict[int, tuple[object, object]] = {}
 
     def take_effects(self, generators: int) -> Effects:
         """What the statement that just ran did. `generators` is as in `Effects`."""
@@ -125,47 +118,24 @@ class Perturbation:
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
         kind = self._plan.perturbation
-        with contextlib.ExitStack() as stack:
-            for handler in _HANDLERS.get(kind or "", ()) + ("poison",) * (kind in _POISONS):
-                for module, paths in _WATCHED[handler].items():
-                    watch = functools.partial(self._watch, stack, handler, module, paths.split())
+        with StandIns() as stack:
+            for handler in _HANDLERS.get(kind, ()):
+                for module in _WATCHED[handler]:
+                    watch = functools.partial(self._watch, stack, handler, module)
                     stack.enter_context(when_imported(module, watch))
-            _replace_aliases(dict(self._stand_ins.items()))
-            stack.callback(
-                lambda: _replace_aliases({id(b): (b, a) for a, b in self._stand_ins.values()})
-            )
+            stack.cover_aliases()
             if kind:
-                stack.enter_context(when_imported("torch", lambda: self._change_torch(stack)))
+                stack.enter_context(when_imported("torch", lambda: _change_torch(stack, kind)))
             if kind == "rounding":
                 set_mode = ctypes.CDLL(None).fesetround
                 stack.callback(set_mode, 0)
                 any(set_mode(mode) == 0 for mode in _ROUNDING_MODES[self._plan.variant])
             yield
 
-    def _change_torch(self, stack: contextlib.ExitStack) -> None:
-        from docval.pytorch import runtime
-
-        if change := runtime.PERTURBATIONS.get(self._plan.perturbation or ""):
-            stack.enter_context(change())
-
-    def _watch(
-        self, stack: contextlib.ExitStack, handler: str, module: str, paths: list[str]
-    ) -> None:
-        for path in paths:
-            *owners, name = path.split(".")
-            with contextlib.suppress(AttributeError):  # Not every version has every function.
-                owner = functools.reduce(getattr, owners, sys.modules[module])
-                if module == "__main__" and hasattr(owner, name):
-                    continue
-                original = getattr(builtins if module == "__main__" else owner, name)
-                handle = functools.partial(getattr(self, f"_{handler}"), f"{module}.{path}")
-                stand_in = _stand_in(original, handle, handler in _FOR_EVERY_CALLER)
-                # Only a method takes the object that it is called on.
-                if not isinstance(owner, type) or hasattr(original, "__self__"):
-                    stand_in = staticmethod(stand_in)
-                self._stand_ins[id(original)] = original, stand_in
-                stack.callback(_set, owner, name, vars(owner).get(name))
-                _set(owner, name, stand_in)
+    def _watch(self, stand_ins: StandIns, handler: str, module: str) -> None:
+        for path in _WATCHED[handler][module].split():
+            handle = functools.partial(getattr(self, f"_{handler}"), f"{module}.{path}")
+            stand_ins.add(module, path, handle, handler in _FOR_EVERY_CALLER)
 
     # Each handler gets the function's full name, the function and its arguments.
 
@@ -185,10 +155,11 @@ class Perturbation:
         takes_fields = name in ("time.strftime", "time.asctime")
         return function(*arguments, time.localtime(now) if takes_fields else now)
 
-    def _machine(self, name: str, function: Any, *arguments: Any) -> Any:
-        answer = function(*arguments)
+    def _machine(self, name: str, function: Any, *arguments: Any, **options: Any) -> Any:
+        answer = function(*arguments, **options)
         # What the example has set is no fact of the machine. Python salts only the hash of text.
-        self._chosen.add(name.replace(".set_", ".get_") if ".set_" in name else "")
+        if ".set_" in name:
+            self._chosen.add(name.replace(".set_", ".get_"))
         chosen = name in self._chosen or (name.endswith("seed") and answer != self._plan.seed)
         if answer is None or chosen or not all(map(_holds_text, arguments)):
             return answer
@@ -254,38 +225,11 @@ class Perturbation:
         return results
 
 
-_POISONS = ("probe", "poison")
-_FOR_EVERY_CALLER = ("entropy", "generator", "poison", "signs")
+def _change_torch(stack: contextlib.ExitStack, kind: str) -> None:
+    from docval.pytorch import runtime
 
-
-def _stand_in(original: Any, handle: Callable[..., Any], for_every_caller: bool) -> Any:
-    @functools.wraps(original)
-    def stand_in(*arguments: Any, **options: Any) -> Any:
-        caller = str(sys._getframe(1).f_globals.get("__name__")).partition(".")[0]
-        if caller == "docval" or (caller in _LIBRARIES and not for_every_caller):
-            return original(*arguments, **options)
-        return handle(original, *arguments, **options)
-
-    return stand_in
-
-
-def _set(owner: Any, name: str, value: object) -> None:
-    """Set an attribute, or remove it for None. `setattr` would refuse a class written in C."""
-    is_class = isinstance(owner, type)
-    attributes = gc.get_referents(vars(owner))[0] if is_class else vars(owner)
-    attributes[name] = value
-    if value is None:
-        del attributes[name]
-    if is_class:
-        ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
-
-
-def _replace_aliases(pairs: dict[int, tuple[object, object]]) -> None:
-    """In each module but the libraries', put the second of a pair where the first is."""
-    for name, module in list(sys.modules.items()) if pairs else ():
-        if name.partition(".")[0] not in _LIBRARIES and isinstance(module, type(sys)):
-            names = object.__getattribute__(module, "__dict__")
-            names.update({k: pairs[id(v)][1] for k, v in list(names.items()) if id(v) in pairs})
+    if change := runtime.PERTURBATIONS.get(kind):
+        stack.enter_context(change())
 
 
 def _importing() -> bool:
