@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from docval.core.config import Settings
 from docval.core.model import Claim, Statement
 from docval.fix import edits
-from docval.fix.choice import claim_text
-from docval.fix.ellipses import keep_ellipses
 from docval.sources import formats
+from docval.sources.rewrite.choice import claim_text
+from docval.sources.rewrite.ellipses import keep_ellipses
 from docval.sources.rewrite.mend import Mend, Unmendable
 
 AWKWARD = ['"', "'", '"""', "'''", "\\", "{", "}", "%", "#", " ", "é", "π", "\x1b", "\r", "\x0c"]
