@@ -61,6 +61,12 @@ def test_a_literal_block_follows_highlight_and_needs_the_wide_scope(read):
     assert read.page(page, code_blocks=True).is_only_counted
 
 
+def test_a_peers_dialect_only_counts_plain_code(read):
+    assert read.page(
+        "```python\nf()\n```", "page.md", scope="all", dialect="doctest"
+    ).is_only_counted
+
+
 def test_text_that_was_commented_out_is_no_set_up(read):
     page = "<!--\n## Old\n\nDo this:\n\n```python\nf(1)\n```\n-->"
     assert read.pages(page, "page.md", scope="all") == []

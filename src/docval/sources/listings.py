@@ -35,6 +35,7 @@ _OUTPUT = {"text", "txt", "none", "plaintext", "plain", "output", "out", "consol
 _SHELL = {"sh", "bash", "shell"}
 
 _NEEDS_SCOPE = 'plain code, which runs with `scope = "all"`'
+_NOT_OF_PEER = "plain code, which this dialect runs only with `code-blocks`"
 _RUN = re.compile(r"#\s*docval\s*:")
 _TIMED = re.compile(r"^(\s*)%(%?)(?:timeit|time|prun)\b(?: +-[nrp] ?\d+| +-[qoct]\b)* *")
 #: How the text before an output block ends.
@@ -131,7 +132,7 @@ def _listing(block: Block, default: str, context: Context) -> Iterator[Block]:
         lines = dedent(lines)
         if language in _PYTHON or default in _PYTHON | _UNSPECIFIED:
             yield from _plain(block, lines, default in _PYTHON, context)
-    elif block.hidden and context.settings.scope != "all":
+    elif block.hidden and not context.reads_all:
         yield context.unrun(lines[first].number, 'hidden prompts, which run with `scope = "all"`')
     elif context.dialect.reads == "sphinx":
         text = "the sphinx dialect does not run prompts in a literal block or code block"
@@ -154,7 +155,7 @@ def _mixed(language: str, lines: list[Line], context: Context) -> Block:
             continue
         gap = lines[index : index + (first_prompt(lines[index:]) or len(lines))]
         index += len(gap)
-        wanted = index < len(lines) or context.settings.scope == "all"
+        wanted = index < len(lines) or context.reads_all
         code = dedent(gap)
         leads = language in _PYTHON and not pieces and parse("\n".join(line.text for line in code))
         if wanted and (leads or holds_python(code)):
@@ -179,11 +180,11 @@ def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) 
             yield from (message(context.path, problem) for problem in problems)
             return
     everywhere = settings.code_blocks or "RUN" in directives.defaults(settings).flags
-    run = settings.scope == "all" or (everywhere and labelled and not block.hidden)
+    run = context.reads_all or (everywhere and labelled and not block.hidden)
     if asked is False or (block.reason and not asked):
         reason = block.reason or "marked -RUN"
     elif not (asked or run):
-        reason = _NEEDS_SCOPE
+        reason = _NEEDS_SCOPE if context.dialect.comparison == "meaning" else _NOT_OF_PEER
     else:
         try:
             pieces = _pieces(lines, context)

@@ -104,7 +104,7 @@ def scan(lines: list[Line], context: Context) -> Iterator[Block]:
 
 def _paragraph(lines: list[Line], context: Context) -> Iterator[Block]:
     yield context.prose(lines)
-    while lines and SNIPPET.match(lines[0].text) and context.settings.scope == "all":
+    while lines and SNIPPET.match(lines[0].text) and context.reads_all:
         try:
             parts, count = snippet_lines(lines, context)
         except Unreadable as error:

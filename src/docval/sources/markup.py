@@ -31,6 +31,11 @@ class Context:
     def dialect(self) -> Dialect:
         return DIALECTS[self.settings.dialect]
 
+    @property
+    def reads_all(self) -> bool:
+        """Whether every block runs. A peer's dialect keeps to what that peer runs."""
+        return self.settings.scope == "all" and self.dialect.comparison == "meaning"
+
     def listing(self, language: str, lines: Sequence[Line]) -> Block:
         """A fence, a literal block or a `code-block`."""
         line = lines[0].number if lines else 0

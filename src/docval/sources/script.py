@@ -83,7 +83,7 @@ def _blocks(cells: list[_Cell], pieces: list[Piece], context: Context) -> Iterat
         for block in rst.read(dedent(cell.lines), context):
             if block.kind in ("graph", "message"):
                 yield replace(block, number=number)
-            elif block.kind == "prompts" and context.settings.scope == "all":
+            elif block.kind == "prompts" and context.reads_all:
                 pieces = [replace(piece, may_be_fragment=True) for piece in block.pieces]
                 yield replace(block, kind="aside", pieces=tuple(pieces), number=number)
             elif block.kind == "prompts":

@@ -13,7 +13,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from docval.core.flow import GRADIENTS, names_of
 from docval.core.import_lines import conventional_module
@@ -24,6 +24,9 @@ from docval.worker.implicit_names import resembles_own_name
 from docval.worker.inputs import watch
 from docval.worker.interfaces import misuses
 from docval.worker.skips import Gaps
+
+_AFTER_FAILURE = "follows a statement that failed"
+_CONSTANTS = (ModuleType, FunctionType, type, int, float, str, tuple)
 
 
 class Fragments:
@@ -67,10 +70,14 @@ class Fragments:
         """Why a statement that raised `error` is a fragment all the same."""
         if not self._statements[index].may_be_fragment:
             return None
+        # A call that did not end has not changed its arguments as the docs go on to say.
+        passed = names_of(self._statements[index].source).passed & self._namespace.keys()
+        changeable = (name for name in passed if not isinstance(self._namespace[name], _CONSTANTS))
+        self._gaps.spoil(changeable, _AFTER_FAILURE)
         if isinstance(error, NameError) and error.name:
             reason = self._undefined(index, error.name)
             # Every further use of the name would report the same slip again.
-            self._gaps.spoil([error.name], reason or "follows a statement that failed")
+            self._gaps.spoil([error.name], reason or _AFTER_FAILURE)
             return reason
         if self._statements[index].mode == "single" and self._statements[index].role == "code":
             return None  # `allow-undefined-names` excuses no missing package or file of a prompt.

@@ -23,10 +23,14 @@ OUTPUT_MARK = re.compile(r"(?:#>(?!>)|:)(?: |$)|#>(?![>=])")
 _ARROW = r"(?:=+>|-+>|\u2192|\u21d2)"
 _LABEL = re.compile(
     rf"(?:{_ARROW}|(?:(?:the|expected|this|should|will|it) )*"
-    r"(?:out(?:puts?)?|results?|prints?|returns?|gives|yields|shows|expected|should be)\b"
+    r"(?:out(?:puts?)?|results?|prints?|returns?|gives|yields|shows|expected|should be|now|still)\b"
     rf"(?: is| will be| should be)? ?(?:[:=](?!>)|{_ARROW})?) *",
     re.IGNORECASE,
 )
+#: A formula that ends in its result: `dy/dx = 2x + 3 = 7`. It has no two words in a row.
+_EQUATION = re.compile(r"(?:(?![^\W\d]{2,} [^\W\d]|\w [^\W\d]{2,})[^#:])+[^=<>!]= *")
+#: Ticks and crosses, with which authors mark right and wrong code.
+_START = re.compile(r".[\s\u2705\u2713-\u2718\u274c\u26a0\ufe0f]*")
 _IS = rf"(?: ?(?:{_ARROW}|==?|:)| is(?: now)?| will be| should be| of)? *"
 _SHAPE_LABEL = re.compile(
     rf"(?:{_ARROW} *)?(?:(?:(?:the|expected|final|new|now|output|out|result|resulting|tensor"
@@ -41,6 +45,7 @@ _SUBJECT = re.compile(
     rf"(?:{_ARROW} *|now )?(?:[Ss]hape of )?`*(?P<name>[^\W\d]\w*(?:\.\w+)*?)`*"
     rf"(?P<shape>\.shape|\.size\(\)|(?:'s| has| is of)? (?:shape|size))?(?![\w.]){_IS}"
 )
+_DATA = re.compile(r"\d|True|False")
 _NEXT_STEP = re.compile(rf" *{_ARROW} *")
 
 _TYPE = r"(?:\w+\.)*(?:(?:[A-Z]\w*)?(?:Error|Exception)|StopIteration|SystemExit)\b"
@@ -65,7 +70,8 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _APART = re.compile(
-    r"[.!]?$|[,;:.!] | *(?:[-\u2013\u2014]+|<-+) *[^\W\d]| +(?:[(#]|(?:because|since|as)\b)"
+    r"[.!]?$|[,;:.!] | *(?:[-\u2013\u2014\u2190]+|<-+) *[^\W\d]| *[\uff08\uff0c\u2705\u2713]"
+    r"| +(?:[(#]|(?:because|since|as)\b|(?:here|now|again)\W*$)"
 )
 #: Words after which `(3, 3)` or `[0, 1]` is not about the result as a whole.
 _QUALIFIER = re.compile(
@@ -82,6 +88,8 @@ class Code:
     kind: Literal["print", "expression", "assignment", "other"] = "other"
     #: The variables that it passes or computes with.
     operands: Set[str] = frozenset()
+    #: The last argument of a `print`.
+    printed: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +106,7 @@ def read_claims(lines: Sequence[Line], code: Code, variables: Set[str]) -> list[
     if mark := OUTPUT_MARK.match(lines[0].text):
         return [Stated(marked_output(lines, mark[0]))]
     comment = FOR_TOOLS.sub("", lines[0].text)
-    start = len(comment) - len(comment[1:].lstrip())
+    start = _start(comment)
     if error := _error(lines, comment, start):
         return [error]
     if shapes := _named_shapes(lines[0], comment, start, variables):
@@ -109,6 +117,11 @@ def read_claims(lines: Sequence[Line], code: Code, variables: Set[str]) -> list[
         return [Stated(shape)]
     output = _output(lines, comment, start, code)
     return [output] if output else []
+
+
+def _start(comment: str) -> int:
+    match = _START.match(comment)
+    return match.end() if match else 0
 
 
 def _claim(line: Line, start: int, end: int) -> Claim:
@@ -132,7 +145,7 @@ def _error(lines: Sequence[Line], comment: str, start: int) -> Stated | None:
     if comment.startswith("Traceback (most recent call last)", start):
         shown = (_ERROR.fullmatch(line.text[1:].strip()) for line in lines)
         last = next((line for line, match in zip(lines, shown, strict=True) if match), None)
-        return last and _error([last], last.text, len(last.text) - len(last.text[1:].lstrip()))
+        return last and _error([last], last.text, _start(last.text))
     match = _ERROR.match(comment, start)
     typed = match and match["type"] != "Error"
     if match and typed:
@@ -214,13 +227,18 @@ def _output(lines: Sequence[Line], comment: str, start: int, code: Code) -> Stat
         is_array = is_call(claim.text) or re.match(r"\[(?:\[|.*,.*,)", claim.text)
         wanted = shows or (label and code.kind == "assignment") or is_array
         return Stated(claim, announces=announces) if wanted else None
+    if code.printed and (equation := _EQUATION.match(comment, start)):
+        left = equation[0].partition("=")[0].strip()
+        is_result = left == code.printed or re.search(r"\w ?[*/+^] ?\w", equation[0])
+        if is_result and (claim := _value(lines[:1], comment, equation.end())):
+            return Stated(claim)
     # Free text is a claim if the output turns out to have the same words.
-    has_data = re.search(r"\d|True|False", comment[start:])
+    has_data = _DATA.search(comment, start)
     if not (shows and start < len(comment) and (label or has_data)):
         return None
     claim = replace(_claim(lines[0], start, len(comment)), doubtful=True)
     depth, count = bracket_balance(claim.text), 1
-    while depth > 0 and count < len(lines):
+    while count < len(lines) and (depth > 0 or _DATA.search(lines[count].text)):
         depth, count = depth + bracket_balance(lines[count].text), count + 1
     return Stated(_continued(claim, lines[1:count]), announces=announces)
 
@@ -231,6 +249,11 @@ def _value(lines: Sequence[Line], comment: str, start: int) -> Claim | None:
     end = values_end(text)
     if end is None or re.fullmatch(r"\(\d+\)", text[:end]):  # A footnote, or a MkDocs annotation.
         return None
+    # The lines of one output follow each other.
+    while text[end : end + 1] == "\n" and (more := values_end(text, end + 1)):
+        if text[more : more + 1] not in ("", "\n"):
+            break
+        end = more
     rest = text[end:].partition("\n")[0]
     closed = text[end - 1] in ")]}>" and not _QUALIFIER.match(rest)
     if _HEDGE.search(rest) or not (closed or _APART.match(rest)):

@@ -45,8 +45,8 @@ class _Spot:
     @property
     def code(self) -> Code:
         match self.node:
-            case ast.Expr(ast.Call(ast.Name("print"))):
-                return Code("print")
+            case ast.Expr(ast.Call(ast.Name("print"), arguments)):
+                return Code("print", printed="".join(map(ast.unparse, arguments[-1:])))
             case ast.Expr(value) | ast.Return(ast.expr() as value):
                 kind: Literal["expression", "assignment"]
                 kind = "expression" if isinstance(self.node, ast.Expr) else "assignment"
@@ -92,7 +92,7 @@ def with_output_block(pieces: Sequence[Piece], claim: Claim) -> list[Piece]:
     """The pieces of a block whose whole output the docs show below it."""
     result = list(pieces)
     filled = [index for index, piece in enumerate(pieces) if piece.source]
-    if not filled or any(piece.claim and not piece.claim.inferred for piece in pieces):
+    if not filled or any(map(_is_explicit, pieces)):
         return result
     *earlier, last = filled
     for index in earlier:
@@ -116,6 +116,18 @@ def expecting_error(pieces: Sequence[Piece], span: range, claim: Claim) -> list[
         inner = InnerClaim(claim, result[index].source, result[index].line)
         result[index] = replace(result[index], inner_claims=(*result[index].inner_claims, inner))
     return result
+
+
+def _is_explicit(piece: Piece) -> bool:
+    return piece.claim is not None and not piece.claim.inferred
+
+
+def _is_code(comment: Line) -> bool:
+    """Whether a comment is code that was switched off."""
+    tree = parse(comment.text.lstrip("# "))
+    node = tree.body[0] if tree and tree.body else None
+    is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+    return is_call or isinstance(node, ast.Assign | ast.AugAssign)
 
 
 def _watching(piece: Piece, *watches: Watch) -> Piece:
@@ -204,6 +216,12 @@ class _Block:
         marked = OUTPUT_MARK.match(comments[0].text)
         if not follows or not (touches or marked or not leads):
             above = None
+        if found and found[0].claim.kind == "error" and not row.has_code:
+            # It may be about code that was switched off, or end a sentence such as "This avoids".
+            before = self.rows[index - 1] if index else row
+            continues = before.position == row.position - 1 and not before.has_code
+            if continues or any(map(_is_code, comments[1:])):
+                found = [replace(found[0], claim=replace(found[0].claim, doubtful=True))]
         for stated in found:
             self.place(stated, row, above, below, touches)
         if not found or found[0].claim.doubtful:
@@ -287,9 +305,8 @@ class _Block:
 
     def may_raise(self, spot: _Spot) -> bool:
         """A function raises on some inputs only, and a documented output says more."""
-        claim = self.pieces[spot.piece].claim
         defines = spot.in_function or isinstance(spot.node, _FUNCTIONS)
-        return not defines and not (claim and not claim.inferred)
+        return not defines and not _is_explicit(self.pieces[spot.piece])
 
     def paragraph(self, spot: _Spot | None) -> Iterator[_Spot]:
         """This statement and the ones that follow it without a blank line or a comment."""
@@ -303,7 +320,7 @@ class _Block:
         if len(spots) == 1 and spot.top and not piece.claim:
             piece = _watching(piece, watches[0][1]) if claim.kind == "shape" else piece
             self.pieces[spot.piece] = replace(piece, claim=claim)
-        elif claim.kind == "shape" or not (spot.top and piece.claim):
+        elif claim.kind == "shape" or not spot.top or (spot.simple and not _is_explicit(piece)):
             self.watch(claim, watches, claim.line)
 
     def watch(self, claim: Claim, watches: list[tuple[_Spot, Watch]], line: int) -> None:
@@ -324,9 +341,11 @@ class _Block:
                 body = set(spot.node.body)
                 if spot.node.handlers and all(map(_only_prints, spot.node.handlers)):
                     error = DocumentedError("", "", "BaseException")
-                    claim = Claim("", spot.first, spot.first, "comment", "caught", error=error)
+                    claim = Claim(
+                        "", spot.first, spot.first, "comment", "caught", True, error=error
+                    )
                     watches = [(s, Watch(claim, s.number)) for s in self.spots if s.node in body]
-                    self.watch(replace(claim, inferred=True), watches, spot.first)
+                    self.watch(claim, watches, spot.first)
 
 
 def _only_prints(handler: ast.ExceptHandler) -> bool:

@@ -1,0 +1,327 @@
+"""Comments, output blocks and fragments, from the page to the verdict. One run checks them all."""
+
+import re
+import textwrap
+
+import pytest
+from support import Project
+
+#: A line that ends in `<code>` must have that error, and no other line may have one. Then come the
+#: status of a page without errors, and how many claims were checked.
+PAGES = {
+    "shapes": (
+        """
+        x = torch.zeros(2, 3, 4)  # 2x3x4
+        y = x.sum(0)  # (batch, 5) <output>
+        y = x.sum(0)  # (..., 4)
+        x[0]  # (3, 4)
+        print("x:", x.shape, y.shape)  # (2, 3, 4), (3, 4)
+        print(f"{y.shape}")  # (4, 3) <output>
+        values, indices = x.max(0)  # (3, 4), (3,) <output>
+        loss = x.sum()  # (1,) <output>
+        a, b = (t for t in x)  # (3, 4), (3, 4)
+        v = torch.tensor([1, 2]) + 1  # [2, 3]
+        v = v + 1  # [2, 3] <output>
+        """,
+        "failed",
+        11,
+    ),
+    "about-something-else": (
+        """
+        rnn = torch.nn.LSTMCell(10, 20)  # (input_size, hidden_size)
+        kernel = (3, 3)  # (5, 5)
+        size = torch.tensor([480, 640])  # (h, w)
+        low, high = torch.arange(6).aminmax()  # (min_row, max_row)
+        image = torch.ones(1, 3, 8, 8) + 1  # 4x4
+        rnn.eval()  # 1
+        rnn.zero_grad()  # 2
+        print("start")  # 3
+        image.half()  # torch.float16
+        print(image.dim())  # axis 0 is the batch
+        """,
+        "passed",
+        0,
+    ),
+    "values": (
+        """
+        x = torch.tensor([1.0, 2.0], requires_grad=True)
+        print(x * 2)  # tensor([2., 4.])
+        print(x / 3)  # [0.33, 0.67]
+        print(x.sum())  # 3
+        print(x.sum())  # 4 <output>
+        print(x.grad)  # tensor([1., 1.]) <output>
+        print(x.detach().numpy())  # prints [1., 2.]
+        print(f"{x.is_leaf=}")  # prints False <output>
+        print(f"Loss: {x.mean():.2f}")  # Loss: 1.50
+        print(f"Loss: {x.mean():.2f}")  # Loss: 1.25 <output>
+        with torch.no_grad():
+            print((x * 2).requires_grad)  # True <output>
+        for n in range(2):
+            print(n)
+        # Output:
+        # 0
+        # 1
+        """,
+        "failed",
+        11,
+    ),
+    "chance": (
+        """
+        x = torch.rand(2)
+        print(x)  # tensor([0.2500, 0.5000])
+        print(x * 2)  # tensor([0.5000, 0.9000]) <output>
+        print(torch.randn(2))  # tensor([0.1, 0.2, 0.3]) <output>
+        found = (torch.randn(200) > 0).nonzero()  # (71, 1)
+        found = (torch.randn(200) > 0).nonzero()  # (71, 2) <output>
+        """,
+        "failed",
+        5,
+    ),
+    "inside": (
+        """
+        class Net(torch.nn.Module):
+            def forward(self, x):  # x: (batch, 3)
+                x = x[:, None]
+                # (batch, 1, 3)
+                x = x.mT
+                return x.flatten()  # (batch, 3) <output>
+
+            def unused(self, x):
+                return x  # (1, 2)
+        for batch in torch.ones(5, 3).split(2):
+            part = batch * 2  # (2, 3)
+            Net()(batch)
+        """,
+        "failed",
+        4,
+    ),
+    "unobserved": (
+        """
+        import weakref
+        # docval: +IGNORE_WARNINGS
+        def double(x):
+            y = x * 2  # (2,)
+            return y
+        traced = torch.fx.symbolic_trace(double), torch.jit.trace(double, torch.ones(2))
+        torch.compile(double, backend="eager", fullgraph=True)(torch.ones(2))
+        assert weakref.ref(double(torch.ones(2)))() is None
+        """,
+        "passed",
+        1,
+    ),
+    "errors": (
+        """
+        x = torch.ones(2)
+        x.view(3)  # raises Exception
+
+        x.view(3)  # RuntimeError: the sizes do not fit
+
+        x.view(3)  # RuntimeError: shape '[4]' is invalid for input of size 2 <error>
+
+        x.view(2)  # raises RuntimeError <error>
+
+        x.view(3)  # this fails
+
+        x.view(2)  # this fails
+
+        # The following raises a RuntimeError:
+        y = torch.ones(3)
+        x + y
+
+        try:
+            x.view(3)  # raises TypeError <error>
+        except Exception:
+            pass
+        x.view(3)  # docval: +RAISES
+        x.view(2)  # docval: +RAISES(RuntimeError) <error>
+        """,
+        "failed",
+        9,
+    ),
+    "fragments": (
+        """
+        out = model(torch.ones(1))
+        print(out.shape)  # (1, 2)
+        def step(batch):
+            return criterion(batch)
+        step(1)
+        import a_package_of_the_reader
+        state = torch.load("checkpoint.pt")
+        dist.sample()
+        print(torch.ones(1).sum())  # 1
+        """,
+        "partial",
+        1,
+    ),
+    "slips": (
+        """
+        weights = torch.ones(2)
+        print(wieghts)  # <error>
+        np.zeros(2)  # <error>
+        np.ones(2)
+        import torhc  # <error>
+        from torch.nn import ReLU
+        Tanh()  # <error>
+        for batch in loader:
+            torch.nn.functional.relu6(batch, inplace=True)
+            torch.nn.functional.relu7(batch)  # <error>
+            torch.nn.Linear(size, 2, biass=False)  # <error>
+            torch.sum(batch, axis=0, keepdims=True)
+            torch.softmax(batch, temperature=2)  # <error>
+            torch.utils.tensorboard.SummaryWriter()
+        """,
+        "failed",
+        0,
+    ),
+    "one-fault": (
+        """
+        x = torch.zeros(2)
+        def bump(t):
+            t.add_(1)
+        bumpp(x)  # <error>
+        assert x.sum() == 2
+        print(x)  # tensor([1., 1.])
+        """,
+        "failed",
+        0,
+    ),
+}
+MARK = re.compile(r"(?:  #)? <(\w+)>$", re.MULTILINE)
+SCRIPT = '''
+    """Title"""
+    x = 1
+    try:
+        [1][0]
+    except IndexError as error:
+        print(error)
+    # %%
+    # >>> x = 5
+    # >>> x + 1
+    # 7
+    # >>> x / 0
+
+    print(x)  # 1
+'''
+
+
+def page(code):
+    return f"```python\nimport torch{textwrap.dedent(code)}```\n"
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("comments") / "project")
+    project.configure('scope = "all"')
+    for name, (code, _, _) in PAGES.items():
+        project.write(f"{name}.md", MARK.sub("", page(code)))
+    project.write("plot_text.py", SCRIPT)
+    return project.check(".")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_verdicts(run, name):
+    code, status, checked = PAGES[name]
+    lines = enumerate(page(code).split("\n"), 1)
+    expected = [(number, mark[1]) for number, line in lines if (mark := MARK.search(line))]
+    result = run.examples[f"{name}.md"]
+    errors = [(f["line"], f["code"]) for f in result["findings"] if f["severity"] == "error"]
+    assert (sorted(errors), result["status"]) == (expected, status)
+    assert result["claims"]["by_value"] + result["claims"]["by_structure"] == checked
+
+
+def test_a_line_that_never_runs_is_not_checked(run):
+    assert run.examples["inside.md"]["claims"]["unchecked"] == {"no example runs its line": 1}
+
+
+def test_prompts_in_the_text_of_a_script_leave_the_script_alone(run):
+    result = run.examples["plot_text.py"]
+    found = sorted((f["line"], f["code"], f["severity"]) for f in result["findings"])
+    assert found == [(3, "error", "note"), (9, "output", "error"), (11, "error", "error")]
+    assert result["claims"]["by_value"] == 2
+
+
+def test_by_default_a_wrong_comment_is_a_note_and_lowers_no_coverage(project):
+    project.write(
+        "page.rst",
+        """
+        >>> import random
+        >>> print(1)  # 2
+        >>> print(3)
+        1
+        3
+        >>> len([])  # raises TypeError
+        >>> def unused(x):
+        ...     return x  # (2, 3)
+        >>> x = random.random()
+        >>> x  # 0.25
+        >>> x * 2
+        0.75
+        """,
+    )
+    run = project.check(".", "--fail-under", "100")
+    assert run.status == 0, run.output
+    assert [(f["line"], f["code"]) for f in run.findings("note")] == [(2, "output"), (6, "error")]
+
+
+STALE = """
+```python
+import numpy as np
+x = np.arange(6).reshape(2, 3)  # shape: [rows, 4] - one row each
+y = x.T  # 3x3x3
+a, b = x[0], x.T
+
+# (3,), (2, 3)
+print(x[0] * 1.0)  # [0, 1, 3], as floats  # noqa
+x.sum().item()  # => 14
+x.shape  # Out: (3, 3)
+for row in x:
+\trow = row[None]\t# (3,)
+print(x)
+# [[0 1 2]
+#  [3 4 6]]
+x  #>
+int("a")
+#>
+x.reshape(4)  # Out:
+int("b")  # ValueError: invalid literal for int() with base 10: 'c'
+```
+
+```python
+print("one")
+print(2)
+```
+
+Output:
+
+```text
+one
+3
+```
+"""
+MENDED = {
+    "[rows, 4]": "[rows, 3]",
+    "3x3x3": "3x2",
+    "(3,), (2, 3)": "(3,), (3, 2)",
+    "[0, 1, 3]": "[0, 1, 2]",
+    "=> 14": "=> 15",
+    "Out: (3, 3)": "Out: (2, 3)",
+    "\t# (3,)": "\t# (1, 3)",
+    "4 6]]": "4 5]]",
+    "x  #>": "x\n#> array([[0, 1, 2],\n#>        [3, 4, 5]])",
+    '"a")\n#>': "\"a\")\n#> ValueError: invalid literal for int() with base 10: 'a'",
+    "(4)  # Out:": "(4)  # Out: ValueError: cannot reshape array of size 6 into shape (4,)",
+    "10: 'c'": "10: 'b'",
+    "one\n3": "one\n2",
+}
+
+
+def test_fix_keeps_the_style_of_each_comment(project):
+    project.configure('scope = "all"')
+    file = project.root / "page.md"
+    file.write_bytes(STALE.replace("\n", "\r\n").encode("utf-8-sig"))
+    run = project.docval("fix", ".")
+    expected = STALE
+    for old, new in MENDED.items():
+        expected = expected.replace(old, new)
+    assert file.read_bytes().decode() == "\ufeff" + expected.replace("\n", "\r\n"), run.output
+    assert run.status == 0
