@@ -93,7 +93,16 @@ class Matcher:
         for example in examples:
             visits: Counter[tuple[str, int]] = Counter()  # A file may be included twice.
             for index, statement in enumerate(example.statements):
-                if lines := list(filter(None, map(_code, statement.source.splitlines()))):
+                if statement.role == "comment":
+                    # It counts in the block of the code that it is about, ahead of that code.
+                    owners = (
+                        site
+                        for site in sites.values()
+                        if any(w.claim == statement.claim for w in site.statement.watches)
+                    )
+                    if owner := next(owners, None):
+                        owner.references.insert(0, (example.id, index))
+                elif lines := list(filter(None, map(_code, statement.source.splitlines()))):
                     visits[statement.path, statement.line] += 1
                     key = (statement.path, visits[statement.path, statement.line], statement.line)
                     site = sites.setdefault(key, _Site(statement, lines))
@@ -148,13 +157,20 @@ def _walk(
         site = sites[position] if position < len(sites) else None
         if rest and code == rest[0]:
             del rest[0]
-        elif is_head and site and not site.shown and code == site.lines[0] and _shows(text, site):
+        elif site and _starts(site, code, is_head) and _shows(text, site):
             taken.append(site)
             rest = site.lines[1:]
             position += 1
         else:
             unmatched += is_head
     return taken, unmatched
+
+
+def _starts(site: _Site, code: str, is_head: bool) -> bool:
+    """Plain code may stand among prompts, and after a magic such as `%timeit`."""
+    if site.shown or not (is_head or site.statement.mode != "single"):
+        return False
+    return code.endswith(site.lines[0]) if code.startswith("%") else code == site.lines[0]
 
 
 def _shows(text: str, site: _Site) -> bool:
