@@ -3,7 +3,7 @@
 import pytest
 from support import Project
 
-from docval.core.sections import Call
+from docval.core.sections import RESULT, Call
 from docval.judge.sections import shape_fault
 from docval.sources.docstrings.sections.shapes import shape_claims
 from docval.sources.source import split_lines
@@ -11,7 +11,7 @@ from docval.sources.source import split_lines
 
 def fault(text, result, **sizes):
     claims = list(shape_claims(split_lines(text.replace("; ", "\n")), ["x", "y"]))
-    found = shape_fault(claims, Call((*sizes.items(), ("return", result))))
+    found = shape_fault(claims, Call((*sizes.items(), (RESULT, result))))
     return found and (found.offset, found.message)
 
 
@@ -89,12 +89,12 @@ def refusing(x):
 class Wrong(torch.nn.Module):
     """Shape:
         - Input: (N, C)
-        - Output: (C)
+        - Output2: (C)
 
     >>> y = torch.nn.Sequential(Wrong())(torch.ones(2, 3))
     """
     def forward(self, x):
-        return x.sum(-1)
+        return x, x.sum(-1)
 
 def old():
     """Its own docstring may call it.

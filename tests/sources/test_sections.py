@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from docval.core.sections import RESULT
 from docval.sources.docstrings.sections.reading import read_sections
 from docval.sources.docstrings.sections.shapes import shape_claims
 from docval.sources.source import split_lines
@@ -145,6 +146,7 @@ def test_a_shared_docstring_may_describe_any_of_its_objects(read):
         ("1e-5", "Defaults to 1e-4.", True),
         ("1e-5", "a floor, default 1e-4", True),
         ("1e-5", "The default value is :math:`0.1`.", True),
+        ("1e-5", "a floor, 0.1 by default.", True),
         ("1 / 3", "Default: 0.333", False),
         ("1 / 3", "Default: 1/3", False),
         ("0.25", "Default: 0.2", True),
@@ -234,9 +236,9 @@ def shapes(text):
         ("Input2: (B, 3, H / 2), where H is even", ("target", ["B 3 ?"], None)),
         (r"- x: logits ``[*, C]`` in :math:`[0, 1]`", ("x", ["* C"], None)),
         ("- Target: :math:`(N, d_1, d_2, ..., d_K)`", ("target", ["N * * * *"], None)),
-        ("- Output: :math:`(*)`, same shape as the input.", ("return", ["*"], "x")),
-        ("- Output: same shape as the input.", ("return", ["*"], "x")),
-        ("- Output: scalar. If ``keep`` is set, then :math:`(N)`.", ("return", ["N", ""], None)),
+        ("- Output: :math:`(*)`, same shape as the input.", (RESULT, ["*"], "x")),
+        ("- Output: same shape as the input.", (RESULT, ["*"], "x")),
+        ("- Output: scalar. If ``keep`` is set, then :math:`(N)`.", (RESULT, ["N", ""], None)),
         (
             "- Target: :math:`(N, C)`, or\n  :math:`(C)` if unbatched",
             ("target", ["N C", "C"], None),

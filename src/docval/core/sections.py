@@ -13,8 +13,8 @@ Sizes = tuple[int, ...]
 
 #: In a documented shape: any number of dimensions, and one dimension of any size.
 MANY, ONE = "*", "?"
-#: The subject of a claim about what a call returns.
-RESULT = "return"
+#: The subject of a claim about what a call returns. `<result>1` is the first item of a tuple.
+RESULT = "<result>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class ShapeClaim:
     offset: int
     #: As the docs write it.
     label: str
-    #: The name of a parameter, or `RESULT`.
+    #: The name of a parameter, or `RESULT` with any number.
     subject: str
     #: The shapes that it may have. A dimension is a number, a symbol, `MANY` or `ONE`.
     shapes: tuple[tuple[str, ...], ...]

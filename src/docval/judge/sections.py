@@ -58,7 +58,7 @@ def shape_fault(claims: Sequence[ShapeClaim], call: Call) -> Fault | None:
     """The first item that a call contradicts, given the items before it. The result comes last."""
     sizes = dict(call.sizes)
     readings: list[Symbols] = [{}]
-    for claim in sorted(claims, key=lambda claim: claim.subject == RESULT):
+    for claim in sorted(claims, key=lambda claim: claim.subject.startswith(RESULT)):
         if (actual := sizes.get(claim.subject)) is None:
             continue
         fault = Fault(claim.offset, f"{claim.label} is documented as {claim.text}")
@@ -68,7 +68,7 @@ def shape_fault(claims: Sequence[ShapeClaim], call: Call) -> Fault | None:
             for shape in claim.shapes
             for own in _matches(shape, actual, {})
             for known in readings
-            if _agree(known, own, broadcast=claim.subject != RESULT)
+            if _agree(known, own, broadcast=not claim.subject.startswith(RESULT))
         ]
         if not fitting:
             used = {dimension for shape in claim.shapes for dimension in shape}

@@ -79,10 +79,12 @@ class Calls:
         arguments = inspect.signature(self._function).bind(*positional, **named).arguments
         self._open = frame, {name: _sizes(value) for name, value in arguments.items()}
 
-    def _leave(self, sizes: dict[str, Sizes | None], result: object) -> None:
+    def _leave(self, sizes: dict[str, Sizes | None], result: Any) -> None:
         self._open = None
         if result is not None:  # A call that raises ends with None too.
             sizes[RESULT] = _sizes(result)
+            items = result[:9] if issubclass(type(result), tuple) else ()
+            sizes |= {f"{RESULT}{n}": _sizes(item) for n, item in enumerate(items, 1)}
             self._seen[Call(tuple((n, it) for n, it in sizes.items() if it is not None))] = None
 
 

@@ -37,7 +37,7 @@ def reference_of(
 def _reference(
     entry: Entry, lines: Sequence[Line], statements: Sequence[Statement], origin: int
 ) -> Reference | None:
-    value, name = entry.objects[0], entry.id.rpartition(".")[2]
+    value, name = entry.objects[0], entry.id.removesuffix(".__init__").rpartition(".")[2]
     found = read_sections(lines)
     sections: list[Section] = []
     faults: list[Fault] = []

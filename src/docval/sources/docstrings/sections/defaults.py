@@ -28,6 +28,7 @@ _VALUE = re.compile(
     |(?P<plain>'[^']*'|"[^"]*"|\([^()]*\)|\[[^][]*\]|[-+]?[\w.]*\w(?:[-+/]\d+)?)""",
     re.VERBOSE,
 )
+_TRAILING = re.compile(r"[.,(] *(`+[^`]+`+|-?\d[\w.-]*|True|False) by default(?:\)|\.|$)")
 #: What may follow a value without qualifying it, as "if ...", "or ..." and "* lr" would.
 _END = re.compile(r"\s*$|\.(?:\s|\)|$)|\s*[)\]]|,? +(?:which|meaning|i\.e\.)")
 _CONDITION = re.compile(r"\b(?:if|when|for|unless|otherwise)\b[^.:]*$", re.IGNORECASE)
@@ -61,6 +62,7 @@ def default_fault(item: Item, signatures: Signatures) -> str | None:
 
 def _documented(text: str, others: set[str]) -> Iterator[str]:
     """Each default that a description gives; empty text for one that depends on something."""
+    yield from (value.strip("`") for value in _TRAILING.findall(text))
     for announced in _ANNOUNCED.finditer(text):
         value = _VALUE.match(text, announced.end())
         condition = announced[0][0] != "." and _CONDITION.search(text, 0, announced.start())

@@ -74,6 +74,8 @@ def _subject(label: str, parameters: Sequence[str]) -> str | None:
     key = label.lower().replace(" ", "_")
     if key in ("output", "out", "return", "returns", "result"):
         return None if key in parameters and key != "out" else RESULT
+    if item := re.fullmatch(r"output_?([1-9])", key):
+        return None if key in parameters else RESULT + item[1]
     if named := next((name for name in parameters if name.lower() == key), None):
         return named
     numbered = re.fullmatch(r"input_?([1-9])?", key)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import re
 import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from typing import Any
 from docval.sources.docstrings.objects import attribute, layers_of
 
 STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_OWN = re.compile(r"_|self$|cls$")
 #: A class's docstring often describes the call of an instance too.
 _CALLS = ("forward", "__call__")
 
@@ -23,7 +25,7 @@ class Signatures:
 
     #: Of the objects themselves, the one that the docstring was written for first.
     own: tuple[inspect.Signature, ...]
-    #: Of their overloads, wrappers and bases' constructors, and of the calls of their instances.
+    #: Of their overloads and wrappers, and of the calls of their instances.
     related: tuple[inspect.Signature, ...]
     #: The functions behind `own`, and their wrappers.
     functions: tuple[Any, ...]
@@ -47,7 +49,7 @@ class Signatures:
     @property
     def names(self) -> list[str]:
         parameters = self.own[0].parameters.values()
-        return [p.name for p in parameters if p.kind not in STARRED and p.name != "self"]
+        return [p.name for p in parameters if p.kind not in STARRED and not _OWN.match(p.name)]
 
 
 def signatures_of(objects: Sequence[object]) -> Signatures | None:
