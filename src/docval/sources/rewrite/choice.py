@@ -62,7 +62,8 @@ def _statements(
         obstacle = "the example has a wrong gradient, which a new output would hide"
     for statement, outcome in zip(example.statements, result.outcomes, strict=False):
         yield statement, outcome, obstacle
-        if outcome.replacement is None and _broke(statement, result.errors):
+        unmended = outcome.state == "failed" and outcome.replacement is None
+        if unmended and statement.source and _broke(statement, result.errors):
             obstacle = obstacle or "an earlier statement fails, and this output may follow from it"
         conditional = statement.requires or statement.skipif
         if conditional and outcome.state == "skipped" and not (statement.skip or statement.claim):
