@@ -17,7 +17,7 @@ SECTIONS = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
 EXAMPLES = {
     code: (f"case_{code.replace('-', '_')}.{'py' if match[1] == 'python' else 'rst'}", match[2])
     for code, text in SECTIONS.items()
-    if (match := re.search(r"^```(rst|python)\n(.*?)^```", text, re.M | re.S))
+    if (match := re.search(r"^```(rst|python)(?: notest)?\n(.*?)^```", text, re.M | re.S))
 }
 #: Calls that are given a code, and its position among their arguments.
 TAKES_CODE = {"Finding": 0, "Problem": 0, "_note": 0, "_refuse": 0, "report": 0, "Verdict": 1}
