@@ -4,6 +4,9 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+import pytest
+import torch
+
 from docval.core.config import Settings
 from docval.core.model import Plan
 from docval.sources.script import read_script
@@ -17,6 +20,15 @@ from torch.autograd.graph import saved_tensors_hooks
 def leaf(*values):
     return torch.tensor(values, requires_grad=True)
 """
+
+needs_raw_data = pytest.mark.skipif(
+    not hasattr(torch._C._autograd.SavedTensor, "data"), reason="this torch hides saved tensors"
+)
+
+
+def needs_torch(version):
+    """For a test whose example, or whose subject, older versions of torch do not have."""
+    return pytest.mark.skipif(torch.__version__ < version, reason=f"needs torch {version}")
 
 
 def observe(source, checks=True, raises=False, **settings):
@@ -63,3 +75,19 @@ class Cube(Function):{mark}
 
 def script(*parts):
     return "".join(textwrap.dedent(part).strip("\n") + "\n" for part in parts)
+
+
+def function(parameters, forward, backward, arguments):
+    """The trace of a Function whose backward sees the parameters of its forward."""
+    return observe(f"""
+        class Op(Function):
+            @staticmethod
+            def forward(ctx, {parameters}):
+                ctx.given = {parameters},
+                return {forward}
+            @staticmethod
+            def backward(ctx, g, *more):
+                {parameters}, = ctx.given
+                return {backward}
+        Op.apply({arguments})  # docval: +IGNORE(ctx-tensor)
+    """)

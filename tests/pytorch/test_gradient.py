@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from autograd_pages import cube, found, observe, script, verdicts
+from autograd_pages import cube, found, function, needs_torch, observe, script, verdicts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -77,7 +77,7 @@ def test_one_wrong_element_among_many_is_shown():
     "use",
     [
         "alias = Scale.apply\nalias(leaf(1.0))",
-        "Scale.apply(leaf(1.0), factor=3.0)",
+        pytest.param("Scale.apply(leaf(1.0), factor=3.0)", marks=needs_torch("2.8")),
         "Scale.apply(torch.ones(2))",
         "with torch.no_grad():\n    Scale.apply(leaf(1.0))",
         "with torch.inference_mode():\n    Scale.apply(torch.ones(2))",
@@ -142,22 +142,6 @@ def test_a_later_call_can_reach_the_wrong_branch():
     source = script(cube("3 * x**2 * (x < 4)"), APPLY)
     assert verdicts(observe(source)) == {"Cube": "right"}
     assert verdicts(observe(script(source, "Cube.apply(leaf(5.0, 2.0))"))) == {"Cube": "wrong"}
-
-
-def function(parameters, forward, backward, arguments):
-    """The trace of a Function whose backward sees the parameters of its forward."""
-    return observe(f"""
-        class Op(Function):
-            @staticmethod
-            def forward(ctx, {parameters}):
-                ctx.given = {parameters},
-                return {forward}
-            @staticmethod
-            def backward(ctx, g, *more):
-                {parameters}, = ctx.given
-                return {backward}
-        Op.apply({arguments})  # docval: +IGNORE(ctx-tensor)
-    """)
 
 
 @pytest.mark.parametrize(
@@ -368,11 +352,12 @@ def test_once_differentiable_is_not_blamed_for_the_second_order():
     assert "once_differentiable" in check.reason
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(1, []), (2, [("gradient", "error", 8)])])
+@pytest.mark.parametrize(("factor", "expected"), [(1, []), (2, [("gradient", "error", 9)])])
 def test_custom_op(factor, expected):
     trace = observe(f"""
+        Tensors = __import__("typing").List[torch.Tensor]
         @torch.library.custom_op("docs::wave{factor}", mutates_args=())
-        def wave(xs: list[torch.Tensor], *, height: float = 1.0) -> torch.Tensor:
+        def wave(xs: Tensors, *, height: float = 1.0) -> torch.Tensor:
             return xs[0].sin() * xs[1] * height
         def setup_context(ctx, inputs, keyword_only_inputs, output):
             ctx.save_for_backward(*inputs[0])

@@ -3,6 +3,7 @@ import xml.etree.ElementTree as ElementTree
 import pygraphviz
 import pytest
 import torch
+from autograd_pages import needs_raw_data
 
 from docval.pytorch.graph import MAX_NODES, draw
 
@@ -12,6 +13,7 @@ def labels(value, namespace=None):
     return [node.attr["label"] for node in graph.nodes()]
 
 
+@needs_raw_data
 def test_shapes_and_saved_tensors_before_and_after_backward():
     x = torch.ones(2, 3, requires_grad=True)
     loss = (x.exp() * 2).sum(dtype=torch.float64)
@@ -36,6 +38,7 @@ def test_tensors_carry_the_names_that_the_example_gave_them():
     assert {"loss scalar", "x [2]", "net.weight [1, 2]", "net.bias [1]"} <= set(drawn)
 
 
+@needs_raw_data
 def test_hooks_do_not_run():
     calls = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: t.detach().half(), calls.append):
@@ -53,6 +56,7 @@ def test_size_is_capped():
     assert f"{2001 - MAX_NODES:,} more nodes" in drawn
 
 
+@needs_raw_data
 def test_a_name_stays_text():
     name = 'A"<b>&lt;\\N'
     methods = {"forward": staticmethod(lambda ctx, x: ctx.save_for_backward(x, x) or x * 2)}

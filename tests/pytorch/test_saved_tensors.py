@@ -1,5 +1,5 @@
 import pytest
-from autograd_pages import cube, found, observe, output, script
+from autograd_pages import cube, found, needs_raw_data, observe, output, script
 
 
 def hooked(pack, unpack, x="leaf(0.3, 1.7, -2.1)", then="y.sum().backward()"):
@@ -93,6 +93,7 @@ def test_hooks_of_torch_and_running_statistics_are_left_alone():
     assert found(trace) == []
 
 
+@needs_raw_data
 @pytest.mark.parametrize("raw", ["x.sin().grad_fn", "Cube.apply(x).grad_fn"])
 def test_register_hooks(raw):
     attribute = "_raw_saved_self" if "sin" in raw else "_raw_saved_tensors[0]"
@@ -140,3 +141,65 @@ def test_use_after_backward_that_torch_refuses_is_left_to_the_docs():
 @pytest.mark.parametrize("taking", [CUSTOM, BUILT_IN, IN_A_LIST])
 def test_use_after_the_graph_is_gone_is_stopped_before_it_crashes(taking):
     assert errors_of(taking, "del y", raises=True) == [("use-after-free", "error", 15)]
+
+
+@pytest.mark.parametrize(("op", "severity"), [("relu", "note"), ("tanh", "error")])
+@pytest.mark.parametrize("then", ["y.sum().backward()", ""])
+@pytest.mark.parametrize("size", [8, 20_000])
+def test_a_hook_is_judged_by_the_gradient_that_it_gives(op, severity, then, size):
+    trace = observe(f"""
+        x = torch.randn({size}, requires_grad=True)
+        with saved_tensors_hooks(lambda t: t > 0, lambda mask: print("unpack") or mask.float()):
+            y = x.{op}()
+        {then}
+    """)
+    assert found(trace) == [("saved-tensor", severity, 3)]
+    assert output(trace) == "unpack\n" * bool(then)
+
+
+def test_one_harmless_node_does_not_clear_the_others():
+    trace = observe("""
+        with saved_tensors_hooks(lambda t: t > 0, lambda mask: mask.float()):
+            y = torch.randn(8, requires_grad=True).sin().relu()
+        y.sum().backward()
+    """)
+    assert ("saved-tensor", "error", 2) in found(trace)
+
+
+@pytest.mark.parametrize(
+    ("pack", "unpack", "op", "then", "severity"),
+    [
+        ("t", "p", "tanh()", "", "error"),
+        ("(t, 1)", "p[0]", "tanh()", "", "error"),
+        ("t", "p", "tanh()", "y.backward()", "note"),
+        ("t.detach()", "p", "tanh()", "", None),
+        ("t", "p", "neg().sin()", "", None),
+    ],
+)
+def test_a_pack_hook_that_keeps_its_graph_alive(pack, unpack, op, then, severity):
+    trace = observe(f"""
+        import weakref
+        with saved_tensors_hooks(lambda t: {pack}, lambda p: {unpack}):
+            y = leaf(1.0).{op}
+        {then}
+        alive = weakref.ref(y)
+        del y
+        print(alive() is not None)
+    """)
+    assert found(trace) == [("saved-tensor", severity, 3)] * bool(severity)
+    assert output(trace) == f"{severity == 'error'}\n"
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+@pytest.mark.parametrize(
+    ("layer", "preserve", "errors"),
+    [("Dropout", False, 1), ("Dropout", True, 0), ("Tanh", False, 0)],
+)
+def test_a_checkpoint_must_give_the_plain_gradient(layer, preserve, reentrant, errors):
+    trace = observe(f"""
+        from torch.utils.checkpoint import checkpoint
+        block = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.{layer}())
+        x = torch.randn(6, 4, requires_grad=True)
+        y = checkpoint(block, x, use_reentrant={reentrant}, preserve_rng_state={preserve})
+    """)
+    assert found(trace) == [("saved-tensor", "error", 5)] * errors

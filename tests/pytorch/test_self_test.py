@@ -2,14 +2,19 @@
 
 import pytest
 import torch
-from autograd_pages import cube, observe, script
+from autograd_pages import cube, needs_torch, observe, script
 
 from docval.core.config import Settings
 from docval.pytorch import private, self_test
 from docval.pytorch.checks import CHECKS, Gradients
 
 TESTS = [
-    pytest.param(check, test, id=f"{check.__name__} {test.part}")
+    pytest.param(
+        check,
+        test,
+        id=f"{check.__name__} {test.part}",
+        marks=[needs_torch("2.8")] * ("cond" in test.source),
+    )
     for check in CHECKS
     for test in check.self_tests
 ]

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 import torch
-from autograd_pages import cube, found, observe, output, script, verdicts
+from autograd_pages import cube, found, needs_torch, observe, output, script, verdicts
 
 from docval.pytorch import private, state
 
@@ -97,7 +97,9 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[needs_torch("2.8")] * (n == "compiler")) for n in EXAMPLES]
+)
 def test_output_is_the_same_with_and_without_checks(name):
     plain = output(observe(EXAMPLES[name], checks=False))
     assert plain
@@ -116,6 +118,8 @@ def test_every_patch_is_removed():
     owners = [
         private.function_base(),
         torch.autograd.Function,
+        torch.autograd,
+        torch.library.Library,
         private.raw_class(),
         private.transform_entry()[0],
         torch.autograd.function.BackwardCFunction,
@@ -123,6 +127,7 @@ def test_every_patch_is_removed():
     ]
     before = [dict(vars(owner)) for owner in owners]
     observe(script(cube(), "y = Cube.apply(leaf(1.0))", "y.grad_fn._raw_saved_tensors"))
+    observe(EXAMPLES["lifetimes"])
     assert [dict(vars(owner)) for owner in owners] == before
 
 

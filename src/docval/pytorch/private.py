@@ -230,8 +230,11 @@ def has_tangent(tensor: torch.Tensor) -> bool:
     if not has("transforms") or not _torch._C._functorch.is_gradtrackingtensor(tensor):
         return look()
     # The tangent of `torch.func.jvp` is out of sight inside `hidden`.
-    key = _torch._C.DispatchKey.FuncTorchDynamicLayerFrontMode
-    with _torch._C._SetExcludeDispatchKeyGuard(key, False):
+    keys, exclude = _torch._C.DispatchKey, _torch._C._SetExcludeDispatchKeyGuard
+    with (
+        exclude(keys.FuncTorchDynamicLayerFrontMode, False),
+        exclude(keys.FuncTorchDynamicLayerBackMode, False),
+    ):
         return look()
 
 

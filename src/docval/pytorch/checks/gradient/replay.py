@@ -22,7 +22,15 @@ from docval.pytorch.checks.gradient.probes import (
     Undecided,
 )
 from docval.pytorch.checks.gradient.verdicts import Judgement, decide
-from docval.pytorch.numerics import distance, gradients, noise, seeded_generator, weighted
+from docval.pytorch.numerics import (
+    backward,
+    distance,
+    gradients,
+    gradients_in,
+    noise,
+    seeded_generator,
+    weighted,
+)
 from docval.pytorch.recording.calls import Call, Input
 from docval.pytorch.recording.subjects import Subject
 from docval.pytorch.sandbox import reseed, sandbox
@@ -125,19 +133,22 @@ def _judge_call(subject: Subject, call: Call, kind: Kind) -> Judgement:
 def _stops_early(subject: Subject, call: Call, wanted: Sequence[Input]) -> Judgement | None:
     """A solver whose gradient is right once it is given more steps, or a smaller tolerance."""
 
-    def run(each: Call) -> tuple[list[Tensor], int]:
-        with effects.traced() as activity:
-            gradients(each, wanted)
+    def run(each: Call) -> tuple[list[Tensor], list[Tensor], int]:
+        values = each.values(wanted)
         reseed()
-        return each.run(each.values()), activity.rounds.total()
+        with effects.traced() as activity:
+            backward(outputs := each.run(values))
+        return outputs, list(gradients_in(values).values()), activity.rounds.total()
 
     for name, changed in variants.each_argument(call, variants.tighter):
         with contextlib.suppress(Exception):
-            before, rounds = run(call)
+            outputs, slopes, rounds = run(call)
             if not rounds:
                 return None
-            after, more_rounds = run(changed)
-            if more_rounds <= rounds or distance(before, after) > 0.25:
+            new_outputs, new_slopes, new_rounds = run(changed)
+            moved = distance(outputs, new_outputs)
+            # It must go on for longer, to much the same result, and not have converged before.
+            if new_rounds <= rounds or moved > 0.25 or moved + distance(slopes, new_slopes) < 1e-5:
                 continue
             if _judge_inputs(subject, changed, "backward", wanted, wanted).verdict == "right":
                 return Judgement(
@@ -271,7 +282,7 @@ def _problem(
     if kind != "double backward":
         return Problem(forward, inputs, names, precision, kind)
 
-    def backward(point: Sequence[Tensor]) -> list[Tensor]:
+    def derivative(point: Sequence[Tensor]) -> list[Tensor]:
         point = [x if x.requires_grad else x.detach().requires_grad_() for x in point]
         leaves, incoming = point[: len(varied)], point[len(varied) :]
         outputs = [y for y in forward(leaves) if y.requires_grad]
@@ -284,7 +295,7 @@ def _problem(
     outputs = forward([x.detach().requires_grad_() for x in inputs])
     incoming = [noise(y, generator) for y in outputs if y.requires_grad]
     names += ["grad_output"] * len(incoming)
-    return Problem(backward, inputs + incoming, names, precision, kind)
+    return Problem(derivative, inputs + incoming, names, precision, kind)
 
 
 def _refuses(gradient: Tensor) -> bool:

@@ -72,7 +72,7 @@ def tighter(argument: object) -> float | None:
     """For what may be a solver's tolerance or its number of steps: one that is stricter."""
     if type(argument) is float and 0 < argument <= 0.1:
         return argument / 1e5
-    return argument * 20 if type(argument) is int and 2 <= argument <= 100 else None
+    return min(argument * 20, 200) if type(argument) is int and 2 <= argument <= 100 else None
 
 
 def with_other_constants(call: Call, wanted: Sequence[Input]) -> Iterator[tuple[str, Call]]:
