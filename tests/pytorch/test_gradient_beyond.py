@@ -245,3 +245,20 @@ def test_a_function_that_only_a_compiled_module_applies(slope, verdict):
         torch.compile(Net(2, 2), backend="eager", fullgraph=True)(torch.ones(2), scale=2)
     """
     assert verdicts(observe(script(cube(slope), use))) == {"Cube": verdict}
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(0.5, "surrogate"), (1, "wrong")])
+def test_a_random_factor_is_judged_by_its_product(factor, verdict):
+    trace = observe(f"""
+        class Root(Function):
+            @staticmethod
+            def forward(ctx, a):
+                root = torch.linalg.cholesky(a) @ torch.linalg.qr(torch.randn_like(a)).Q
+                ctx.save_for_backward(root)
+                return root
+            @staticmethod
+            def backward(ctx, grad):
+                return grad @ ctx.saved_tensors[0].inverse() * {factor}
+        Root.apply({SPD})
+    """)
+    assert verdicts(trace) == {"Root": verdict}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -81,6 +82,16 @@ class Backward:
             return Probe(problem, mirrored, self._generator).compare(index).state != "differs"
         except Exception:
             return True
+
+    def is_for_random_factor(self) -> bool:
+        """Whether it returns one of many R with the same `R @ R.T`, and is right for that product."""
+
+        def products(point: Sequence[Tensor]) -> list[Tensor]:
+            return [y @ y.mH for y in self._problem.forward(point) if y.dim() > 1]
+
+        if not distance(self._first.outputs, self._probe(seed=1).outputs):
+            return False
+        return holds(replace(self._problem, forward=products), self._generator, self._index)
 
     def is_estimate(self) -> bool:
         """Whether it is random, and right on average."""
