@@ -16,7 +16,7 @@ from docval.compare.difference import excerpt
 from docval.compare.meaning import Tolerance, agree
 from docval.compare.tokens import Token, wording
 
-#: Where distributions often end. A value across one from all runs calls for more runs.
+#: Where distributions often end. A value across one from all runs needs less of a margin.
 _COMMON_BOUNDS = (-1, 0, 1)
 #: The margin beyond the largest value: this many times its lead over that of the tenth run.
 _MARGIN, _TAIL_RUNS = 4, 10
@@ -99,7 +99,7 @@ def _outside(
             beyond = abs(value - edge) - error
             crosses = any(min(value, edge) <= at <= max(value, edge) for at in _COMMON_BOUNDS)
             if small_set or crosses or token.kind == "int" or beyond > (high - low) / 2:
-                firm = beyond > _MARGIN * lead and len(runs) >= _TAIL_RUNS
+                firm = beyond > (1 if crosses else _MARGIN) * lead and len(runs) >= _TAIL_RUNS
                 yield Doubt(f"{claim} values from {low:g} to {high:g}", firm)
         elif small_set and all(abs(value - seen) > error for seen in counts):
             values = excerpt(", ".join(f"{seen:g}" for seen in sorted(counts)))

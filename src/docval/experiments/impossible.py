@@ -13,8 +13,6 @@ from docval.judge.statements import Verdict
 
 #: With fewer runs than the first, a value is not blamed.
 _FEWEST_RUNS, _MOST_RUNS = 64, 256
-#: After this many runs, a doubt that is not firm is dropped.
-_PATIENCE = 96
 #: The share by which rounded inputs may move a replayed output.
 _REPLAY_SLACK = 0.01
 
@@ -46,8 +44,6 @@ def impossible_value(
 
     most = experiments.affordable_seeds(_MOST_RUNS, _FEWEST_RUNS)
     while (found := look()) and len(runs) < most:
-        if len(runs) >= _PATIENCE and not any(doubt.firm for doubt in found):
-            return verdict
         if len(runs) >= _FEWEST_RUNS // 2:
             # Seeds do not explore uninitialised memory or the clock.
             probe = experiments.perturbed("probe", 0, bindings)
