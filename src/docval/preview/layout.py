@@ -10,8 +10,9 @@ import re
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import msgspec
+
 from docval.core.model import UsageError
-from docval.core.plain import from_plain, to_plain
 from docval.preview.commits import Commit
 from docval.preview.errors import log
 
@@ -71,7 +72,7 @@ def is_safe(path: str) -> bool:
 
 
 def encode(record: object) -> bytes:
-    return json.dumps({"format": FORMAT, **to_plain(record)}, default=to_plain).encode()
+    return json.dumps({"format": FORMAT, **msgspec.to_builtins(record)}).encode()
 
 
 def decode(kind: type[T], data: bytes | None, path: str) -> T | None:
@@ -82,7 +83,7 @@ def decode(kind: type[T], data: bytes | None, path: str) -> T | None:
         plain = json.loads(data)
         if plain["format"] > FORMAT:
             raise UsageError(f"{path}: format {plain['format']} needs a newer docval than this one")
-        return from_plain(kind, plain)
+        return msgspec.convert(plain, kind)
     except (ValueError, KeyError, TypeError) as error:
         log.warning("%s is damaged and is ignored: %s", path, error)
         return None

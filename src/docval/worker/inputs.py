@@ -21,6 +21,8 @@ from docval.protocol.messages import ALL_VARIABLES, Function, Inputs
 from docval.worker.coverage import FunctionCoverage
 
 _OURS = os.path.dirname(docval.__file__) + os.sep
+#: matplotlib writes this as it is first imported, and differently on every machine.
+_FONT_CACHE = os.path.join("matplotlib", "fontlist-")
 _WRAPS_ENVIRON = ("os", "posixpath", "collections.abc", "_collections_abc")
 
 
@@ -246,7 +248,7 @@ class _Watch:
 
     def _opened(self, path: object, mode: object, flags: int) -> None:
         file = self._outside(path)
-        if not file or file in self._loading or os.path.isdir(file):
+        if not file or file in self._loading or _FONT_CACHE in file or os.path.isdir(file):
             return
         if flags & (os.O_TRUNC | os.O_EXCL) or flags & os.O_ACCMODE == os.O_WRONLY:
             if not flags & os.O_APPEND and "__pycache__" not in file:

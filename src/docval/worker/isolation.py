@@ -116,6 +116,9 @@ class LeakDetector:
         self._documented: set[str] = set()
         #: The modules that the present example imports by name.
         self._named: set[str] = set()
+        #: The settings that the next example starts with. Any change ends the worker.
+        self._libraries: dict[str, object] = {}
+        self._process: dict[str, object] = {}
 
     def adopt_imports(self, documented: Iterable[str] = ()) -> None:
         """Watch the modules that have arrived, and accept what importing them changed."""
@@ -139,17 +142,18 @@ class LeakDetector:
             self._watch(watched)
 
     def before_import(self) -> None:
-        self._libraries = library_settings()
+        self._libraries = self._libraries or library_settings()
 
     def before(self, example: Example) -> None:
         """Call once the example's module is imported."""
         module = [example.module.name] if example.module else []
+        if not self._process or len(self._modules) != len(sys.modules):
+            self._libraries = library_settings() | self._libraries
+            self._process = _process_settings()
         self.adopt_imports(name.partition(".")[0] for name in module)
         named = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
         self._named = {"builtins", "torch", *module, *named} - {"sys", "__main__"}
         self.watch_named()
-        self._libraries = library_settings() | self._libraries
-        self._process = _process_settings()
 
     def watch_named(self) -> None:
         """Start to watch the libraries that the example has imported so far."""

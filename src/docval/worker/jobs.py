@@ -116,7 +116,8 @@ class _Worker:
         watch.begin()
         with when_imported("torch", lambda: use_threads(job.threads)), warnings.catch_warnings():
             surroundings.hear_all_warnings()
-            leaks.before_import()
+            if not job.last:
+                leaks.before_import()
 
             def emit(event: object) -> None:
                 if isinstance(event, Loaded):

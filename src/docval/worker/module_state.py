@@ -49,6 +49,8 @@ class ModuleState:
         self._visited: dict[int, object] = {}
         #: The attributes of modules, classes and functions.
         self._namespaces: list[dict[str, Any]] = []
+        #: The ids of those that may gain entries.
+        self._growing: set[int] = set()
         self._containers: list[object] = []
         self._dicts: list[dict[object, object]] = []
         #: Each gives the state of an object that hides it from the garbage collector.
@@ -99,7 +101,7 @@ class ModuleState:
             return True
         if self._attributes == gc.get_referents(*self._namespaces):
             return False
-        if any(map(_is_rebound, self._namespaces, self._copies)):
+        if any(map(self._is_rebound, self._namespaces, self._copies)):
             return True
         self.accept()
         return False
@@ -111,6 +113,15 @@ class ModuleState:
         self._items += map(_exact, gc.get_referents(*self._containers[containers:]))
         self._keys += _keys_of(self._dicts[dicts:])
         self._readings += [read() for read in self._readers[readers:]]
+
+    def _is_rebound(self, namespace: dict[str, Any], earlier: dict[str, object]) -> bool:
+        for name, value in namespace.items():
+            if name in earlier:
+                if earlier[name] is not value and _exact(earlier[name]) != value:
+                    return True
+            elif id(namespace) not in self._growing and not _is_added_by_python(name, value):
+                return True
+        return not earlier.keys() <= namespace.keys()
 
     def _add_namespace(self, namespace: dict[str, Any], public: bool = False) -> list[object]:
         self._visited[id(namespace)] = namespace
@@ -140,13 +151,18 @@ class ModuleState:
         if own_packages and (reader := _reader_of(value)):
             self._readers.append(reader)
             return ()
+        held: list[object] = []
         if issubclass(kind, _CONTAINERS) or _holds_data(kind):
-            _attributes(value)  # Python makes an instance's dict on first use.
+            attributes = _attributes(value)  # Python makes an instance's dict on first use.
+            # A library's objects add attributes as they are used, to remember what they computed.
+            if attributes and _package_of(kind) not in (*_DATA_MODULES, *(own_packages or ())):
+                self._growing.add(id(attributes))
+                held = self._add_namespace(attributes)
             self._containers += [value, _SEPARATOR]
             self._dicts += [value] * issubclass(kind, dict)
         elif not issubclass(kind, tuple | property | classmethod | staticmethod | MethodType):
             return ()
-        held = gc.get_referents(value)
+        held += gc.get_referents(value)
         return held if len(held) <= _MOST_ITEMS else ()
 
 
@@ -186,12 +202,6 @@ def _keys_of(dicts: list[dict[object, object]]) -> list[object]:
     return list(itertools.chain.from_iterable(map(dict.keys, dicts)))
 
 
-def _is_rebound(namespace: dict[str, Any], earlier: dict[str, object]) -> bool:
-    for name, value in namespace.items():
-        if name in earlier:
-            if earlier[name] is not value and _exact(earlier[name]) != value:
-                return True
-        # Imports add submodules, and Python adds data such as `__warningregistry__`.
-        elif not issubclass(type(value), ModuleType) and (name[:2] != "__" or callable(value)):
-            return True
-    return not earlier.keys() <= namespace.keys()
+def _is_added_by_python(name: str, value: object) -> bool:
+    """Imports add submodules, and Python adds data such as `__warningregistry__`."""
+    return issubclass(type(value), ModuleType) or (name[:2] == "__" and not callable(value))

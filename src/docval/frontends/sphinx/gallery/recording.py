@@ -7,7 +7,7 @@ import json
 import zipfile
 from dataclasses import dataclass, field
 
-from docval.core.plain import from_plain, to_plain
+import msgspec
 
 FORMAT = 1
 _INDEX = "recording.json"
@@ -34,7 +34,7 @@ class Recording:
 
 
 def dumps(recording: Recording) -> bytes:
-    index = {**to_plain(recording), "images": {}, "format": FORMAT}
+    index = {**vars(recording), "images": {}, "format": FORMAT}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         # ZipInfo has a fixed date, so equal recordings have equal bytes.
@@ -53,6 +53,6 @@ def loads(data: bytes) -> Recording | None:
             if index["format"] != FORMAT or any("/" in name for name in names):
                 return None
             images = {name: archive.read(name) for name in names}
-        return from_plain(Recording, {**index, "images": images})
+        return msgspec.convert({**index, "images": images}, Recording)
     except (zipfile.BadZipFile, EOFError, KeyError, NotImplementedError, TypeError, ValueError):
         return None
