@@ -141,7 +141,7 @@ class Cell:
 
     #: From 1, among all the cells of the file.
     number: int
-    #: The lines in the file of its first statement, and of the end of its code.
+    #: The first and last line of its code in the file.
     line: int
     end_line: int
     #: As it is written, with its magics.
@@ -150,6 +150,11 @@ class Cell:
     may_raise: bool = False
     #: For a claim in it that fails.
     hint: str | None = None
+    #: How far its statements are numbered below `line`, to follow those of earlier cells.
+    shift: int = 0
+
+    def line_in_file(self, line: int) -> int:
+        return min(line - self.shift, self.end_line)
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,6 +203,11 @@ class Statement:
     watches: tuple[Watch, ...] = ()
     #: For the role `comment`: the code that the comment speaks of.
     about: str = ""
+
+    @property
+    def line_in_file(self) -> int:
+        """The line to show to users. It is `line`, unless a `Cell` says otherwise."""
+        return self.cell.line_in_file(self.line) if self.cell else self.line
 
     @property
     def is_documented(self) -> bool:

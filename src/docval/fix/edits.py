@@ -74,7 +74,9 @@ def prepare(
         except Unmendable as reason:
             if len(group) > 1:
                 return sift(group[: len(group) // 2]) + sift(group[len(group) // 2 :])
-            refusals.append(Refusal(group[0].statement.path, group[0].statement.line, str(reason)))
+            refusals.append(
+                Refusal(group[0].statement.path, group[0].statement.line_in_file, str(reason))
+            )
             return []
 
     kept = tuple(sift(mends))

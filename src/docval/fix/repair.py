@@ -38,7 +38,7 @@ class Repair:
     def left_alone(self, strict: bool) -> list[Refusal]:
         """Every failure that remains, but for those that the project has accepted."""
         left = set(self.refusals)
-        explained = {(place.path, place.line) for place in self.mended}
+        explained = {(place.path, place.line_in_file) for place in self.mended}
         explained |= {(refusal.path, refusal.line) for refusal in self.refusals}
         for result in (result for result in self.results if result.fails_run(strict)):
             for finding in result.errors:
@@ -117,7 +117,9 @@ def _refusing(mends: Sequence[Mend], refusals: list[Refusal]) -> Iterator[None]:
     try:
         yield
     except Unmendable as reason:
-        refusals += [Refusal(m.statement.path, m.statement.line, str(reason)) for m in mends]
+        refusals += [
+            Refusal(m.statement.path, m.statement.line_in_file, str(reason)) for m in mends
+        ]
 
 
 @contextlib.contextmanager
@@ -190,5 +192,5 @@ def _take_back(
         refusals += refused
     except Unmendable as error:
         reason = f"the new output failed its check too, and cannot be taken back: {error}"
-    refusals += [Refusal(mend.statement.path, mend.statement.line, reason) for mend in bad]
+    refusals += [Refusal(mend.statement.path, mend.statement.line_in_file, reason) for mend in bad]
     return edit

@@ -59,6 +59,6 @@ class Request:
         under_pytest = SecondOpinion(settings, self._values)
         done = repair(settings, self._paths, self._gather, Session.check, under_pytest, write=True)
         return Fixes(
-            [(statement.path, statement.line) for statement in done.mended],
+            [(statement.path, statement.line_in_file) for statement in done.mended],
             [(each.path, each.line, each.reason) for each in done.left_alone(settings.strict)],
         )

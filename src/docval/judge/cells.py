@@ -13,15 +13,15 @@ def in_its_cell(finding: Finding, example: Example) -> Finding:
     statement = statement_at(example, finding)
     if not statement or not (cell := statement.cell):
         return finding
-    start = next(each.line for each in example.statements if each.cell == cell)
-    is_about_state = statement.claim or finding.message.startswith("NameError")
+    claims = [s.claim for s in example.statements if s.cell == cell and s.source == finding.source]
+    is_stored = finding.code in ("output", "error") and any(c and c.is_stored for c in claims)
+    is_about_state = is_stored or finding.code == "output" or "NameError" in finding.message
     hints = [cell.hint if is_about_state and finding.severity == "error" else None, finding.hint]
-    is_stored = statement.claim and statement.claim.is_stored
     return replace(
         finding,
-        line=min(cell.line + finding.line - start, cell.end_line),
+        line=cell.line_in_file(finding.line),
         cell=cell.number,
         message=f"cell {cell.number}: {finding.message}",
-        source=cell.code if is_stored and finding.source else finding.source,
+        source=cell.code if is_stored else finding.source,
         hint=" ".join(filter(None, hints)) or None,
     )

@@ -43,7 +43,14 @@ def explained_by_skips(
 
     revised = {}
     for index in failures:
-        verdict, cause = verdicts[index], after_skip.get(index)
+        # A stored output is that of its whole cell.
+        claim, cell = statements[index].claim, statements[index].cell
+        is_stored = claim and claim.is_stored
+        own = [i for i in range(index + 1) if statements[i].cell == cell] if is_stored else [index]
+        verdict, cause = (
+            verdicts[index],
+            next((after_skip[i] for i in own if i in after_skip), None),
+        )
         if raised := observations[index].raised:
             if raised.type == "NameError":
                 continue

@@ -38,7 +38,9 @@ class Kernel:
         self._statements, self._capture = example.statements, capture
         self._shell: ZMQInteractiveShell | None = None
         #: The index of each cell's last statement, whose value is the cell's result.
-        self._ends = {s.cell: i for i, s in enumerate(example.statements) if s.source != CARRIER}
+        self._ends = {
+            s.cell: i for i, s in enumerate(example.statements) if s.source not in ("", CARRIER)
+        }
         self._shown: Shown = defaultdict(list)
         #: What `clear_output(wait=True)` leaves in view until the next output.
         self._fading: Shown | None = None

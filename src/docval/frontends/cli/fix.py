@@ -51,7 +51,7 @@ def command(
             patch = edit.diff(edit.mends[0].statement.path)
             click.echo(patch.encode(errors="backslashreplace"), nl=False)
         for statement in () if diff else mended:
-            click.echo(printable(f"{statement.path}:{statement.line}: mended"))
+            click.echo(printable(f"{statement.path}:{statement.line_in_file}: mended"))
         for refusal in left:
             line = f"{refusal.path}:{refusal.line}: left alone: {refusal.reason}"
             click.echo(printable(line), err=diff)

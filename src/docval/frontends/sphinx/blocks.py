@@ -93,6 +93,8 @@ class Matcher:
         for example in examples:
             visits: Counter[tuple[str, int]] = Counter()  # A file may be included twice.
             for index, statement in enumerate(example.statements):
+                if statement.cell:  # Cells are paired as a whole.
+                    continue
                 if statement.role == "comment":
                     # It counts in the block of the code that it is about, ahead of that code.
                     owners = (

@@ -33,6 +33,7 @@ T = TypeVar("T")
 #: The settings that change what is read from a page.
 _READING = (
     "root",
+    "paths",
     "exclude",
     "python_path",
     "scope",

@@ -13,7 +13,7 @@ from sphinx.config import Config
 from sphinx.transforms.post_transforms import SphinxPostTransform
 from sphinx.writers.html5 import HTML5Translator
 
-from docval.frontends.sphinx import blocks
+from docval.frontends.sphinx import blocks, notebooks
 from docval.frontends.sphinx.directives import slot
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -34,14 +34,23 @@ class PrepareBlocks(SphinxPostTransform):
             if is_example and node.get("trim_flags", self.config.trim_doctest_flags):
                 _hide_directives(node)
             if "docval" in node:
-                docname, anchor = node["docval"]
                 captioned = isinstance(node.parent, nodes.container) and node.parent.get(
                     "literal_block"
                 )
                 outer = node.parent if captioned else node
-                position = outer.parent.index(outer)
-                outer.parent.insert(position + 1, slot(docval=(docname, anchor)))
-                outer.parent.insert(position, slot(anchor=anchor))
+                _add_slots(outer, outer, *node["docval"])
+        for cell in list(self.document.findall(nodes.container)):
+            if "docval" in cell:
+                if self.config.trim_doctest_flags and (code := notebooks.code_of(cell)):
+                    _hide_directives(code)
+                _add_slots(cell, notebooks.last_part(cell), *cell["docval"])
+
+
+def _add_slots(first: nodes.Element, last: nodes.Node, docname: str, anchor: str) -> None:
+    """One for the anchor above a block, and one for the mark below it."""
+    parent = first.parent
+    parent.insert(parent.index(last) + 1, slot(docval=(docname, anchor)))
+    parent.insert(parent.index(first), slot(anchor=anchor))
 
 
 def without_directives(text: str, prompted: bool, keep_lines: bool = False) -> str:

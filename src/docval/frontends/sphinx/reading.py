@@ -17,7 +17,7 @@ from sphinx.environment import BuildEnvironment
 
 from docval.core.config import Settings
 from docval.core.model import Claim, Example, Statement
-from docval.frontends.sphinx import blocks
+from docval.frontends.sphinx import blocks, notebooks
 from docval.frontends.sphinx.blocks import Match, Reference
 from docval.frontends.sphinx.directives import slot
 from docval.sources import formats
@@ -148,7 +148,12 @@ def read(
     if not script and _is_generated(doctree):  # Its script is gone.
         wanted = []
     excluded = not wanted
-    own = [script] if script and wanted else [e for f in wanted for e in formats.read(f, settings)]
+    named = [settings.root / path for path in settings.paths]
+    own = (
+        [script]
+        if script and wanted
+        else [e for f in wanted for e in formats.read(f, settings, named)]
+    )
     examples = {each.id: each for each in own}
     docstrings = [(name, _admit(example, examples)) for name, example in docstrings]
     # autodoc takes a C function's docstring to be in the module that exports the function.
@@ -161,8 +166,10 @@ def read(
     unseen = Example(f"{settings.relative(file)}#unread", "page", settings.relative(file), 1)
     numbers: Counter[str] = Counter()
     found = []
-    for node in blocks.code_nodes(doctree):
-        match = scripted.get(node) or matcher.match(node)
+    cells = {node: Match(shown, 0) for node, shown in notebooks.shown_cells(doctree, own)}
+    in_cells = {inner for node in cells for inner in node.findall(nodes.literal_block)}
+    for node in [*cells, *(node for node in blocks.code_nodes(doctree) if node not in in_cells)]:
+        match = cells.get(node) or scripted.get(node) or matcher.match(node)
         if isinstance(node, nodes.comment):
             continue
         references = match.references

@@ -110,10 +110,16 @@ class Site:
             page = f"{self._builder.config.root_doc}.html"
 
         def link(finding: Finding) -> Finding:
-            block = self._block_at(result.id, docname, finding.path, finding.line)
+            block = self._block_of(result.id, docname, finding)
             return replace(finding, url=f"{page}#{block.anchor}" if block else page)
 
         return replace(result, findings=tuple(map(link, result.findings)))
+
+    def _block_of(self, name: str, docname: str, finding: Finding) -> Block | None:
+        """In a notebook the cell decides, since one line of JSON may hold several."""
+        statements = self._examples[name].statements
+        in_cell = (s.line for s in statements if s.cell and s.cell.number == finding.cell)
+        return self._block_at(name, docname, finding.path, next(in_cell, finding.line))
 
     def _block_at(self, name: str, docname: str, path: str, line: int) -> Block | None:
         """The block that holds a line. For a line that none shows, the one above, or the first."""
@@ -150,7 +156,9 @@ class Site:
             return self._block_at(result.id, docname, path, line) is block
 
         outcomes = tuple(result.outcomes[i] for i in indices if i < len(result.outcomes))
-        findings = tuple(each for each in result.findings if here(each.path, each.line))
+        findings = tuple(
+            each for each in result.findings if self._block_of(result.id, docname, each) is block
+        )
         gradients = tuple(each for each in result.gradients if here(each.path, each.line))
         first, last = (self._examples[result.id].statements[indices[end]] for end in (0, -1))
         end = max(last.line + last.source.count("\n"), last.claim.end_line if last.claim else 0)

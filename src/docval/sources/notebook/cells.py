@@ -10,6 +10,7 @@ from typing import Any
 
 from docval.core.model import Cell, Claim, Example, Statement, UnrunBlock
 from docval.sources.code.blocks import Block, Directive, Piece
+from docval.sources.code.comments import with_comment_claims
 from docval.sources.code.plain_code import read_code
 from docval.sources.notebook.magics import as_python
 from docval.sources.source import Line, dedent
@@ -19,6 +20,7 @@ CARRIER = "pass"
 TRACEBACK = "Traceback (most recent call last):"
 NEEDS_SCOPE = 'notebooks run with `scope = "all"`'
 
+_DIRECTIVE = re.compile(r"#\s*(?:docval|x?doctest):.*")
 _NBVAL_COMMENT = re.compile(r"\s*#+\s*((?:NBVAL|PYTEST_VALIDATE)_\w+)\s*")
 _QUARTO_OPTION = re.compile(r"#\s?\|\s*(eval|error)\s*:\s*(\w+)\s*(?:#.*)?")
 _SKIPS = ("skip-execution", "nbval-skip", "eval: false")
@@ -98,14 +100,14 @@ class Notebook:
         if not (filled := [piece for piece in pieces if piece.source]):
             return [Block("script", cell.path, lines[0].number, tuple(pieces))] if pieces else []
         claims = ([error] if error else []) + [claim for claim in outputs if claim is not error]
-        pieces = _with_claims(pieces, claims, lines[-1].number)
+        pieces = _with_claims(pieces, claims)
 
         start = filled[0].line
         first, last = cell.span or (cell.lines[0].number, cell.lines[-1].number)
-        line = min(first + start - cell.lines[0].number, last)
         text = "\n".join(line.text for line in lines)
-        numbers = range(start, max(lines[-1].number, pieces[-1].line) + 1)
-        own = Cell(cell.number, line, last, text, may_raise, cell.hint)
+        numbers = range(lines[0].number, lines[-1].number + 1)
+        shift = cell.lines[0].number - first
+        own = Cell(cell.number, first, last, text, may_raise, cell.hint, shift)
         self._cells.setdefault(cell.path, []).append((numbers, own))
 
         # In a stored output, `...` was printed, and stands for nothing else.
@@ -144,15 +146,30 @@ def _as_one(lines: list[Line]) -> list[Piece]:
         return pieces
     start = filled[0].line
     source = "\n".join(line.text for line in lines if line.number >= start)
-    comments = tuple(comment for p in pieces if p.line >= start for comment in p.comments)
-    return [*(piece for piece in pieces if piece.line < start), Piece(source, start, comments)]
+    above = [Piece("", p.line, _directives(p)) for p in pieces if p.line < start and _directives(p)]
+    return [*above, Piece(source, start, _directives(*(p for p in pieces if p.line >= start)))]
 
 
-def _with_claims(pieces: list[Piece], claims: list[Claim], end: int) -> list[Piece]:
+def _with_claims(pieces: list[Piece], claims: list[Claim]) -> list[Piece]:
     """The last statement takes the first claim, unless it has one. Carriers take the others."""
     last = max(index for index, piece in enumerate(pieces) if piece.source)
-    if claims and not pieces[last].claim:
+    if claims and not _has_a_claim(pieces):
         pieces[last], claims = replace(pieces[last], claim=claims[0]), claims[1:]
     # A directive on the last statement speaks for all that the cell shows.
-    comments = tuple(line for line in pieces[last].comments if "docval:" in line.text)
-    return pieces + [Piece(CARRIER, n, comments, claim) for n, claim in enumerate(claims, end + 1)]
+    comments = _directives(pieces[last])
+    return pieces + [Piece(CARRIER, pieces[last].line, comments, claim) for claim in claims]
+
+
+def _has_a_claim(pieces: list[Piece]) -> bool:
+    """Whether a comment already says what the last statement shows."""
+    return bool([piece for piece in with_comment_claims(pieces) if piece.source][-1].claim)
+
+
+def _directives(*pieces: Piece) -> tuple[Line, ...]:
+    """The comments that hold directives. `RAISES` would take the error from the cell's claim."""
+    comments = (comment for piece in pieces for comment in piece.comments)
+    return tuple(
+        Line(found[0], comment.number)
+        for comment in comments
+        if (found := _DIRECTIVE.search(comment.text)) and "RAISES" not in found[0]
+    )

@@ -127,7 +127,7 @@ class Stored:
                 self.code_cells.append(
                     CodeCell(self._path, number, lines, markers, claims, hint, span)
                 )
-                free = lines[-1].number + 1 + len(claims or ())
+                free = lines[-1].number + 1
 
     def _claims(self, cell: Mapping[str, Any]) -> tuple[Claim, ...]:
         places = ((form, text, self._line(o[0]["output_type"])) for form, text, o in claimed(cell))

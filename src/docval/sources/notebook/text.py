@@ -132,7 +132,7 @@ def _read_page(
         return markdown.read(lines, replace(context, read_cell=read_cell))
 
     try:
-        examples = read_page(file, replace(settings, namespace="page", code_blocks=True), read)
+        examples = read_page(file, replace(settings, namespace="page"), read)
     except Unreadable as error:
         return [error.example(path, "notebook")]
     unrun = tuple(block for block in elements if block.reason)

@@ -38,7 +38,7 @@ def choose(checked: Iterable[tuple[Example, Result]]) -> tuple[list[Mend], list[
                 wishes[place].add(mends[place].text)
             except Unmendable as reason:
                 wishes[place].add(None)
-                refusals.add(Refusal(*place[:2], str(reason)))
+                refusals.add(Refusal(statement.path, statement.line_in_file, str(reason)))
     for place in [place for place in mends if len(wishes[place]) > 1]:
         del mends[place]
         refusals.add(
@@ -75,7 +75,7 @@ def _statements(
 def _broke(statement: Statement, errors: Iterable[Finding]) -> bool:
     return any(
         finding.code in ("error", "syntax")
-        and (finding.path, finding.line) == (statement.path, statement.line)
+        and (finding.path, finding.line) == (statement.path, statement.line_in_file)
         for finding in errors
     )
 
