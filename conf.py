@@ -38,4 +38,7 @@ sphinx_gallery_conf = {
 html_theme = "furo"
 html_title = "docval"
 html_show_copyright = False
-copybutton_exclude = ".linenos, .gp, .go, .gt, .gr"
+# Where a block has prompts, copy those lines alone. No class marks all parts of a traceback.
+copybutton_prompt_text = r"(?:>>>|\.\.\.|\$)(?: |$)"
+copybutton_prompt_is_regexp = True
+copybutton_line_continuation_character = "\\"

@@ -1,20 +1,10 @@
 import os
-import shutil
 
 import boto3
+import browsing
 import preview_servers
 import pytest
 from preview_support import git
-
-BROWSER_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
 
 
 @pytest.fixture(autouse=True)
@@ -76,12 +66,5 @@ def target(request, tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if program is None:
-        preview_servers.unavailable("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program, args=BROWSER_FLAGS)
+    with browsing.chromium() as chromium:
         yield chromium
-        chromium.close()

@@ -30,6 +30,7 @@ class Preview:
     changes: tuple[Change, ...] | None = None
     #: The HTML of changed pages with their changes marked, by page.
     marked: Mapping[str, str] | None = None
+    report: Report | None = None
 
 
 def publish_main(
@@ -122,6 +123,7 @@ def _stamps(digests: dict[str, str], old: Manifest, commit: Commit | None) -> di
 def _files(preview: Preview, stamps: dict[str, Stamp]) -> dict[str, Source]:
     sha = preview.commit.sha if preview.commit else None
     marked = preview.marked or {}
+    verdict = banner.verdict(preview.report, preview.site)
 
     def with_banner(name: str, source: str, commit: str | None) -> bytes:
         return markup.to_bytes(banner.add(source, name, preview.number, commit))
@@ -138,9 +140,9 @@ def _files(preview: Preview, stamps: dict[str, Stamp]) -> dict[str, Source]:
         view = layout.changes_page(name)
         files[view] = partial(with_banner, view, source, stamps[name].commit if stamps else None)
     if preview.changes is not None:
-        listing = banner.changes_page(preview.changes, marked)
+        listing = banner.changes_page(preview.changes, marked, verdict, preview.site)
         files[layout.CHANGES] = partial(with_banner, layout.CHANGES, listing, sha)
-    script = banner.script(preview.number, preview.url, sha, preview.changes, list(marked))
+    script = banner.script(preview.number, preview.url, sha, preview.changes, list(marked), verdict)
     return files | {layout.SCRIPT: constant(script)}
 
 

@@ -58,7 +58,9 @@ class Review:
             comparison = compare(report, at_base, baselines.newest_report(self.host))
         repository = self.job.repository
         pull_url = repository.pull_url(number) if repository else None
-        preview = publishing.Preview(number, site, self.subject.commit, pull_url, changed, marked)
+        preview = publishing.Preview(
+            number, site, self.subject.commit, pull_url, changed, marked, report
+        )
         state: comment.Hosting = "hosted" if hosted else "withheld"
         url = hosting.address(self.host, self.job, self.forge, self.options)
         return preview, Summary(

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
+import os
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from docval.core.model import Graph
@@ -16,6 +19,7 @@ MISSING = (
     "autograd-graph needs Graphviz: install docval's `graph` extra (pip install pygraphviz), "
     "or put the `dot` program on PATH"
 )
+_DRAWING_ERRORS = (OSError, ValueError, subprocess.SubprocessError, ElementTree.ParseError)
 _KEPT = {"svg", "g", "path", "polygon", "polyline", "ellipse", "text"}
 
 
@@ -29,8 +33,8 @@ def render(graph: Graph, anchor: str) -> str:
     problem = graph.problem if graph.dot is None else None if can_draw() else MISSING
     if graph.dot is not None and problem is None:
         try:
-            drawing = _inline(_draw(graph.dot), f"The backward graph of {graph.expression}")
-        except (OSError, ValueError, subprocess.SubprocessError, ElementTree.ParseError) as error:
+            drawing = _inline(_draw(graph.dot, "svg"), f"The backward graph of {graph.expression}")
+        except _DRAWING_ERRORS as error:
             problem = f"Graphviz failed: {error}"
         else:
             return (
@@ -43,15 +47,35 @@ def render(graph: Graph, anchor: str) -> str:
     )
 
 
-def _draw(dot: str) -> bytes:
+def thumbnail(dot: str) -> bytes | None:
+    """The graph as a PNG, on white to suit any theme. None where it cannot be drawn."""
+    styled = dot.rstrip().removesuffix("}") + "graph [bgcolor=white, dpi=144, pad=0.15]}"
+    with contextlib.suppress(*_DRAWING_ERRORS):
+        return _draw(styled, "png")
+    return None
+
+
+def _draw(dot: str, format: str) -> bytes:
     if importlib.util.find_spec("pygraphviz"):
         import pygraphviz
 
-        return bytes(pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot"))
-    command = ["dot", "-Tsvg"]
+        with _without_stderr():
+            return bytes(pygraphviz.AGraph(string=dot).draw(format=format, prog="dot"))
+    command = ["dot", f"-T{format}"]
     return subprocess.run(
         command, input=dot.encode(), capture_output=True, check=True, timeout=60
     ).stdout
+
+
+@contextlib.contextmanager
+def _without_stderr() -> Iterator[None]:
+    """pygraphviz brings an old Fontconfig, whose C code warns about a newer system's settings."""
+    with open(os.dup(2), "wb") as original, open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), 2)
 
 
 def _inline(svg: bytes, label: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import PurePosixPath
@@ -13,13 +13,18 @@ from docval.core.model import Environment, Finding, GradientCheck, Outcome, Resu
 
 #: Each tone has its own sign, so that none is told by colour alone.
 SIGNS = {"verified": "✓", "ran": "•", "skipped": "○", "doubt": "△", "failed": "✗"}
-_GRADIENTS = {
+GRADIENTS = {
     "right": "gradient checked",
     "surrogate": "surrogate gradient",
     "unchecked": "gradient not checked",
     "wrong": "wrong gradient",
 }
 _MOST_CHARACTERS = 6000
+_DERIVATIVES = re.compile(
+    r"^(?P<caption>.*)\n +value +analytic +numeric\n"
+    r"(?P<rows>(?:\S.*?(?: ++(?:[-+\d(]\S*+|nan|inf)){3}(?:\n|$))+)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,17 @@ def verdict(tone: str, words: str) -> str:
     return f'<span class="docval-verdict docval-{tone}">{sign}{text(words)}</span>'
 
 
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]], kind: str) -> str:
+    """The cells are HTML. Each names its column, for a layout that has no room for a header."""
+    head = "".join(f'<th scope="col">{heading}</th>' for heading in headings)
+    cell = '<td data-label="{}">{}</td>'.format
+    body = "\n".join(f"<tr>{''.join(map(cell, headings, row))}</tr>" for row in rows)
+    return (
+        f'<div class="docval-table {kind}" tabindex="0"><table><thead><tr>{head}</tr></thead>\n'
+        f"<tbody>{body}</tbody></table></div>\n"
+    )
+
+
 def describe_environment(environment: Environment) -> str:
     if environment.torch is None:
         return f"Python {environment.python}"
@@ -63,8 +79,9 @@ def render(evidence: Sequence[Evidence], environment: Environment, report_url: s
         setting = f'<span class="docval-environment">{where}</span>'
     else:
         link = f'href="{text(report_url)}" title="The report on all examples"'
-        setting = f'<a class="docval-environment" {link}>{where}</a>'
-    findings = list(dict.fromkeys(finding for each in evidence for finding in each.findings))
+        setting = f'<a class="docval-environment" {link}>{where}: see the report</a>'
+    found = dict.fromkeys(finding for each in evidence for finding in each.findings)
+    findings = sorted(found, key=lambda finding: (finding.path, finding.line))
     body = "".join(_finding(finding) for finding in findings if finding.severity == "error")
     if notes := [_finding(finding) for finding in findings if finding.severity == "note"]:
         label = f"{len(notes)} notes" if len(notes) > 1 else "1 note"
@@ -98,9 +115,8 @@ def _summarise(evidence: Sequence[Evidence]) -> tuple[str, str]:
     parts = [f"Verified {ways}" if ways else "Ran, with no output to check"]
     gradients = [check for each in evidence for check in each.gradients]
     parts += dict.fromkeys(map(_gradient, gradients))
-    findings = (finding for each in evidence for finding in each.findings)
-    unavailable = dict.fromkeys(each.message for each in findings if each.code == "unavailable")
-    parts += unavailable
+    unavailable = [f.message for each in evidence for f in each.findings if f.code == "unavailable"]
+    parts += dict.fromkeys(unavailable)
     parts += [f"partly skipped: {reasons}"] if reasons else []
     if not ways and parts[1:]:
         parts[0] = "Ran"
@@ -119,7 +135,7 @@ def _reasons(evidence: Sequence[Evidence]) -> Iterator[str]:
 
 
 def _gradient(check: GradientCheck) -> str:
-    words = _GRADIENTS[check.verdict]
+    words = GRADIENTS[check.verdict]
     explained = check.verdict in ("right", "unchecked") and check.reason
     return f"{words} ({check.reason})" if explained else words
 
@@ -138,15 +154,27 @@ def _finding(finding: Finding) -> str:
         f'<div class="docval-message">{text(finding.message)}</div>',
         f'<div class="docval-place">{text(place)} [{text(finding.code)}]</div>',
     ]
-    if finding.source or finding.detail:
+    detail, derivatives = _split_derivatives(_cut(finding.detail))
+    if finding.source or detail:
         source = f'<span class="docval-source">{text(_cut(finding.source))}</span>'
         lines = [source] if finding.source else []
         is_diff = finding.code in ("output", "error", "warning")
-        lines += [_line(line, is_diff) for line in _cut(finding.detail).splitlines()]
+        lines += [_line(line, is_diff) for line in detail.splitlines()]
         parts.append('<pre class="docval-detail" tabindex="0">{}</pre>'.format("\n".join(lines)))
+    parts.append(derivatives)
     if finding.hint:
         parts.append(f'<div class="docval-hint">Hint: {prose(finding.hint)}</div>')
     return f'<div class="docval-finding">{"".join(parts)}</div>'
+
+
+def _split_derivatives(detail: str) -> tuple[str, str]:
+    """Take the gradient check's table out of a detail. As HTML, its columns fit a phone."""
+    if not (match := _DERIVATIVES.search(detail)):
+        return detail, ""
+    rows = [list(map(text, row.rsplit(maxsplit=3))) for row in match["rows"].splitlines()]
+    numbers = table(("element", "value", "analytic", "numeric"), rows, "docval-derivatives")
+    rest = detail[: match.start()] + detail[match.end() :]
+    return rest.strip("\n"), f"<div>{text(match['caption'])}</div>{numbers}"
 
 
 def _cut(value: str) -> str:

@@ -1,4 +1,4 @@
-"""The body of the report page: coverage, failures and skips, and the slowest examples."""
+"""The body of the report page: totals, failures, skips and notes, coverage, and slow examples."""
 
 from __future__ import annotations
 
@@ -6,18 +6,29 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from docval.core.model import Claims, Report, Result
-from docval.report.html_marks import describe_environment, short_path, text, verdict
+from docval.core.model import Claims, Finding, Report, Result
+from docval.report.html_marks import (
+    GRADIENTS,
+    describe_environment,
+    prose,
+    short_path,
+    table,
+    text,
+    verdict,
+)
+from docval.report.markdown import plural
 
 TITLE = "Example report"
-#: Each status, worst first, with its tone and its name.
+#: Each example has one of these statuses. Worst first: its tone, its label, and what a total says.
 _STATUSES = {
-    "failed": ("failed", "Failed"),
-    "known": ("failed", "Known failure"),
-    "flaky": ("doubt", "Flaky"),
-    "partial": ("skipped", "Partly skipped"),
-    "skipped": ("skipped", "Skipped"),
-    "passed": ("verified", "Passed"),
+    "failed": ("failed", "Failed", "failed"),
+    "known": ("failed", "Known failure", "failed as known"),
+    "flaky": ("doubt", "Flaky", "flaky"),
+    "partial": ("skipped", "Partly skipped", "partly skipped"),
+    "skipped": ("skipped", "Skipped", "skipped"),
+    "noted": ("ran", "Passed with notes", "passed with notes"),
+    "ran": ("ran", "", "ran with no output to check"),
+    "passed": ("verified", "", "passed"),
 }
 _SLOWEST = 10
 
@@ -25,16 +36,16 @@ _SLOWEST = 10
 _FILTER_SCRIPT = """<script>
 (() => {
   const form = document.querySelector(".docval-filters");
+  const rows = [...document.querySelectorAll(".docval-entry")];
   const apply = () => {
     const words = form.elements.words.value.toLowerCase().split(/\\s+/);
-    let shown = 0;
-    for (const row of document.querySelectorAll(".docval-entry")) {
+    for (const row of rows) {
       const content = row.textContent.toLowerCase();
       const wanted = form.elements[row.dataset.status].checked;
       row.hidden = !(wanted && words.every((word) => content.includes(word)));
-      shown += !row.hidden;
     }
-    form.elements.count.value = `${shown} shown`;
+    const shown = rows.filter((row) => !row.hidden).length;
+    form.elements.count.value = `${shown} example${shown === 1 ? "" : "s"} shown`;
   };
   form.addEventListener("input", apply);
   form.addEventListener("submit", (event) => event.preventDefault());
@@ -72,7 +83,8 @@ def render(report: Report, places: Mapping[str, Place]) -> str:
     ]
     sections = [
         _overview(report),
-        _section("failures-and-skips", "Failures and skips", _entries(results, places)),
+        _section("failures-and-skips", "Failures, skips and notes", _entries(results, places)),
+        _section("blocks-not-run", "Blocks that did not run", _unrun_blocks(report)),
         _section("coverage-by-page", "Coverage by page", _coverage("Page", pages)),
         _section("coverage-by-module", "Coverage by module", _coverage("Module", modules)),
         _section("slowest-examples", "Slowest examples", _slowest(results, places)),
@@ -84,89 +96,135 @@ def _section(anchor: str, title: str, body: str) -> str:
     return f'<section id="{anchor}"><h2>{title}</h2>\n{body}</section>\n' if body else ""
 
 
+def _list(items: Iterable[str]) -> str:
+    body = "".join(f"<li>{item}</li>" for item in items)
+    return f"<ul>{body}</ul>" if body else ""
+
+
+def _findings(result: Result) -> list[Finding]:
+    """Those of this example alone. The overview names the checks that are unavailable."""
+    return [finding for finding in result.findings if finding.code != "unavailable"]
+
+
 def _status(result: Result) -> str:
-    return "known" if result.known else result.status
+    if result.status != "passed":
+        return "known" if result.known else result.status
+    if _findings(result):
+        return "noted"
+    checked = result.claims.checked or any(each.verdict == "right" for each in result.gradients)
+    return "passed" if checked else "ran"
+
+
+def _breakable(name: str) -> str:
+    """Lets a long dotted name or path break after a separator, to fit a phone."""
+    return text(short_path(name)).replace(".", ".<wbr>").replace("/", "/<wbr>")
 
 
 def _link(
     words: str, result: Result, places: Mapping[str, Place], line: tuple[str, int] | None = None
 ) -> str:
-    # Long dotted names and paths may break after a separator, to fit a phone.
-    label = text(short_path(words)).replace(".", ".<wbr>").replace("/", "/<wbr>")
     if (place := places.get(result.id)) is None:
-        return label
+        return _breakable(words)
     anchor = place.anchors.get(line or (result.path, result.line))
-    return f'<a href="{text(place.page_url)}{f"#{anchor}" if anchor else ""}">{label}</a>'
+    url = text(place.page_url) + (f"#{anchor}" if anchor else "")
+    return f'<a href="{url}">{_breakable(words)}</a>'
 
 
 def _overview(report: Report) -> str:
     if not report.examples:
         return "<p>No example was found.</p>\n"
     counts = Counter(map(_status, report.examples))
-    tallies = " ".join(
-        verdict(tone, f"{counts[status]} {name.lower()}")
-        for status, (tone, name) in _STATUSES.items()
+    totals = " ".join(
+        verdict(tone, f"{plural(counts[status], 'example')} {words}")
+        for status, (tone, _, words) in _STATUSES.items()
         if counts[status]
     )
-    claims = report.claims
-    reasons = "".join(f"<li>{text(why)} ({count})</li>" for why, count in claims.unchecked.items())
-    unavailable = "".join(
-        f"<p>{verdict('doubt', f'Not checked: {message}')}</p>\n" for message in report.unavailable
-    )
+    facts = [
+        verdict("doubt", f"Not checked: {message} ({plural(count, 'example')})")
+        for message, count in report.unavailable.items()
+    ]
+    facts.append(_claims(report.claims))
+    if report.blocks.found:
+        facts.append(f"{report.blocks.run} of {plural(report.blocks.found, 'Python block')} ran.")
+    checks = Counter(check.verdict for result in report.examples for check in result.gradients)
+    if checks:
+        verdicts = (f"{GRADIENTS[name]}: {plural(n, 'function')}" for name, n in checks.items())
+        facts.append(f"Custom autograd functions:{_list(verdicts)}")
+    environment = text(describe_environment(report.environment))
     return (
-        f'<p class="docval-tallies">{tallies}</p>\n{unavailable}'
-        f"<p>The examples ran with {text(describe_environment(report.environment))}. "
-        f"Of the outputs, errors and warnings that they show ({claims.documented} in all):</p>\n"
-        f"<ul><li>{claims.by_value} checked by value</li>"
-        f"<li>{claims.by_structure} checked by structure (shape, dtype, <code>grad_fn</code>), "
-        "as the values are random</li>"
-        f"<li>{claims.documented - claims.checked} not checked"
-        f"{f'<ul>{reasons}</ul>' if reasons else ''}</li></ul>\n"
+        f'<p class="docval-tallies">{totals}</p>\n'
+        f"<p>The examples ran with {environment}.</p>\n{_list(facts)}\n"
+    )
+
+
+def _claims(claims: Claims) -> str:
+    reasons = (f"{plural(n, 'claim')}: {prose(why)}" for why, n in claims.unchecked.items())
+    parts = [
+        f"{plural(claims.by_value, 'claim')} checked by value",
+        f"{plural(claims.by_structure, 'claim')} checked by structure "
+        "(shape, dtype, <code>grad_fn</code>), since the values are random",
+        f"{plural(claims.documented - claims.checked, 'claim')} not checked{_list(reasons)}",
+    ]
+    return (
+        f"The docs make {plural(claims.documented, 'claim')}. A claim is an output, error or "
+        f"warning that an example shows.{_list(parts)}"
     )
 
 
 def _entries(results: Sequence[Result], places: Mapping[str, Place]) -> str:
-    listed = [(_status(result), result) for result in results if result.status != "passed"]
-    # A failure elsewhere in an example must not hide what it skips.
-    listed += [("partial", result) for _, result in listed if result.errors and _skips(result)]
-    if not listed:
+    groups = {
+        status: group
+        for status, (_, label, _) in _STATUSES.items()
+        if label and (group := [result for result in results if _status(result) == status])
+    }
+    if not groups:
         return "<p>Nothing failed, and nothing was skipped.</p>\n" if results else ""
-    listed.sort(key=lambda entry: list(_STATUSES).index(entry[0]))
     boxes = "".join(
         f'<label><input type="checkbox" name="{status}" checked> '
-        f"{_STATUSES[status][1]} ({count})</label>"
-        for status, count in Counter(status for status, _ in listed).items()
+        f"{_STATUSES[status][1]} ({len(group)})</label>"
+        for status, group in groups.items()
     )
     search = '<input type="search" name="words" placeholder="Filter" aria-label="Filter by text">'
     return (
         f'<form class="docval-filters" hidden>{search}{boxes}'
         '<output name="count"></output></form>\n'
-        + "".join(_entry(status, result, places) for status, result in listed)
+        + "".join(_entry(result, places) for group in groups.values() for result in group)
         + _FILTER_SCRIPT
     )
 
 
-def _skips(result: Result) -> list[tuple[str, int, str]]:
-    """The first place and the reason of each kind of skip."""
-    skips: dict[str, tuple[str, int, str]] = {}
-    for outcome in result.outcomes:
-        if outcome.state == "skipped" and outcome.reason:
-            skips.setdefault(outcome.reason, (outcome.path, outcome.line, outcome.reason))
-    return list(skips.values())
-
-
-def _entry(status: str, result: Result, places: Mapping[str, Place]) -> str:
-    errors = [(error.path, error.line, error.message) for error in result.errors]
-    causes = _skips(result) if status in ("partial", "skipped") else errors
+def _entry(result: Result, places: Mapping[str, Place]) -> str:
+    """An example with its findings and the first skip of each kind, in the order of their lines."""
+    causes = [
+        (f.path, f.line, f"{'Note: ' * (f.severity == 'note')}{text(f.message)} [{text(f.code)}]")
+        for f in _findings(result)
+    ]
+    skips = {each.reason: each for each in reversed(result.outcomes) if each.state == "skipped"}
+    causes += [(one.path, one.line, f"Skipped: {prose(why)}") for why, one in skips.items() if why]
+    causes.sort(key=lambda cause: cause[:2])
     lines = [
-        f"{_link(f'{path}:{line}', result, places, (path, line))} {text(words)}"
+        f"{_link(f'{path}:{line}', result, places, (path, line))} {words}"
         for path, line, words in causes
-    ] or [text(result.reason or "")]
+    ] or [prose(result.reason or "")]
     name = _link(result.id, result, places, causes[0][:2] if causes else None)
-    why = "".join(f'<div class="docval-why">{line}</div>' for line in lines)
+    if place := places.get(result.id):
+        name += f' <span class="docval-place">in {text(place.page)}</span>'
+    status = _status(result)
+    why = "\n".join(f'<div class="docval-why">{line}</div>' for line in lines)
     return (
         f'<div class="docval-entry" data-status="{status}">'
-        f"<div>{verdict(*_STATUSES[status])} {name}</div>{why}</div>\n"
+        f"<div>{verdict(*_STATUSES[status][:2])} {name}</div>\n{why}</div>\n"
+    )
+
+
+def _unrun_blocks(report: Report) -> str:
+    by_reason = defaultdict(list)
+    for block in report.unrun_blocks:
+        by_reason[block.reason].append(_breakable(f"{block.path}:{block.line}"))
+    return "".join(
+        f'<details class="docval-blocks"><summary>{plural(len(blocks), "block")}: {prose(reason)}'
+        f"</summary>{_list(blocks)}</details>\n"
+        for reason, blocks in sorted(by_reason.items(), key=lambda item: -len(item[1]))
     )
 
 
@@ -179,8 +237,8 @@ def _coverage(heading: str, groups: Sequence[tuple[str, Sequence[Result]]]) -> s
         unchecked = claims.documented - claims.checked
         failed = sum(result.status == "failed" for result in results)
         rows.append((label, share, claims.by_value, claims.by_structure, unchecked, failed))
-    headings = (heading, "Checked", "By value", "By structure", "Not checked", "Failed")
-    return _table(headings, rows) if rows else ""
+    headings = ("Claims checked", "By value", "By structure", "Not checked", "Failed examples")
+    return table((heading, *headings), rows, "docval-coverage") if rows else ""
 
 
 def _slowest(results: Sequence[Result], places: Mapping[str, Place]) -> str:
@@ -189,14 +247,4 @@ def _slowest(results: Sequence[Result], places: Mapping[str, Place]) -> str:
         (_link(each.id, each, places), f"{each.seconds:.2f}", "earlier" if each.cached else "now")
         for each in timed[:_SLOWEST]
     ]
-    table = _table(("Example", "Seconds", "Ran"), rows)
-    return f'<div class="docval-volatile">{table}</div>\n' if rows else ""
-
-
-def _table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
-    head = "".join(f'<th scope="col">{heading}</th>' for heading in headings)
-    body = "\n".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
-    return (
-        f'<div class="docval-table" tabindex="0"><table><thead><tr>{head}</tr></thead>\n'
-        f"<tbody>{body}</tbody></table></div>\n"
-    )
+    return table(("Example", "Seconds", "Ran"), rows, "docval-volatile") if rows else ""

@@ -1,13 +1,8 @@
 """The built pages in headless Chromium, in three themes."""
 
-import functools
-import http.server
-import io
-import os
-import shutil
-import threading
-
+import browsing
 import pytest
+from browsing import contrasts, hidden_width, overflow
 from PIL import Image
 from sphinx_site import GALLERY, Site
 
@@ -66,6 +61,21 @@ MARKDOWN = """
     ```{autograd-graph} y
     ```
 """
+NOTE = """
+    A wrong derivative
+    ==================
+
+    >>> import torch
+    >>> class Cube(torch.autograd.Function):  # docval: +NOTE(gradient)
+    ...     @staticmethod
+    ...     def forward(ctx, weights):
+    ...         ctx.save_for_backward(weights)
+    ...         return weights**3
+    ...     @staticmethod
+    ...     def backward(ctx, grad):
+    ...         return 3 * ctx.saved_tensors[0] * grad
+    >>> y = Cube.apply(torch.tensor([-0.123456, 2.34567], requires_grad=True))
+"""
 SCRIPT = """
     import torch
 
@@ -80,20 +90,12 @@ SCRIPT = """
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        program = None
-    if program is None:
-        required = os.environ.get("DOCVAL_TEST_REQUIRE_TOOLS") == "1"
-        (pytest.fail if required else pytest.skip)("needs playwright, and chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    with browsing.chromium() as chromium:
+        yield chromium
 
 
 @pytest.fixture(scope="module")
-def address(browser, tmp_path_factory):
+def site(browser, tmp_path_factory):
     site = Site(
         tmp_path_factory.mktemp("themes") / "project",
         GALLERY,
@@ -104,81 +106,32 @@ def address(browser, tmp_path_factory):
         """,
     )
     site.write(
-        "docs/index.rst", "Home\n====\n\n.. toctree::\n\n   marks\n   md\n   gallery/index\n"
+        "docs/index.rst",
+        "Home\n====\n\n.. toctree::\n\n   marks\n   md\n   note\n   gallery/index\n",
     )
     site.write("docs/marks.rst", PAGE)
     site.write("docs/md.md", MARKDOWN)
+    site.write("docs/note.rst", NOTE)
     site.script("plot_graph", SCRIPT)
+    site.script("plot_none", "print(1)\n")
     for theme in THEMES:
         run = site.build(f"-Dhtml_theme={theme}", out=theme)
         assert (run.status, len(run.errors)) == (1, 2), run.output
+        assert "Fontconfig" not in run.output
 
-    class Handler(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
+    return site
 
-    handler = functools.partial(Handler, directory=site.root / "build")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+
+@pytest.fixture(scope="module")
+def address(site):
+    with browsing.served(site.root / "build") as url:
+        yield url
 
 
 @pytest.fixture
 def visit(browser, address):
-    """Opens a page. A request to another host, or a dialog, fails the test."""
-    contexts, faults = [], []
-
-    def refuse(route):
-        faults.append(route.request.url)
-        route.abort()
-
-    def visit(path, scheme="light", width=1100):
-        viewport = {"width": width, "height": 800}
-        contexts.append(browser.new_context(color_scheme=scheme, viewport=viewport))
-        contexts[-1].grant_permissions(["clipboard-read", "clipboard-write"])
-        contexts[-1].route(lambda url: not url.startswith(address), refuse)
-        page = contexts[-1].new_page()
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.goto(f"{address}/{path}")
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def luminance(colour):
-    shares = [value / 255 for value in colour]
-    red, green, blue = (s / 12.92 if s <= 0.04045 else ((s + 0.055) / 1.055) ** 2.4 for s in shares)
-    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
-
-
-def contrasts(page, selectors):
-    """WCAG's contrast ratio of each first match: its colour against the pixels around its text."""
-    shot = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("RGB")
-    measure = """(element) => {
-        const paint = document.createElement("canvas").getContext("2d");
-        const style = getComputedStyle(element);
-        paint.fillStyle = element instanceof SVGElement ? style.fill : style.color;
-        paint.fillRect(0, 0, 1, 1);
-        const box = element.getBoundingClientRect();
-        const ink = [...paint.getImageData(0, 0, 1, 1).data];
-        return [ink, [box.left, box.top, box.right, box.bottom]];
-    }"""
-    ratios = {}
-    for selector in selectors:
-        (*ink, alpha), box = page.locator(selector).first.evaluate(measure)
-        _, paper = max(shot.crop([round(edge) for edge in box]).getcolors(10**6))
-        seen = [(i * alpha + p * (255 - alpha)) / 255 for i, p in zip(ink, paper, strict=True)]
-        dark, light = sorted(map(luminance, (seen, paper)))
-        ratios[selector] = (light + 0.05) / (dark + 0.05)
-    return ratios
-
-
-def overflow(page):
-    return page.evaluate("document.documentElement.scrollWidth - innerWidth")
+    with browsing.visitor(browser, address) as visit:
+        yield visit
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -202,7 +155,25 @@ def test_marks_and_the_report_are_readable_on_a_phone(visit, theme, scheme):
     page = visit(f"{theme}/docval-report.html", scheme, width=375)
     ratios = contrasts(page, [".docval-failed", ".docval-why", ".docval-table td:nth-child(2)"])
     assert min(ratios.values()) >= 4.5, ratios
-    assert overflow(page) <= 0
+    assert overflow(page) <= 0 and hidden_width(page.locator(".docval-table")) == 0
+
+
+@pytest.mark.parametrize("theme", THEMES)
+def test_the_table_of_a_wrong_gradient_fits_a_phone(visit, theme):
+    table = visit(f"{theme}/note.html", width=375).locator(".docval-derivatives")
+    assert table.locator("th").all_inner_texts() == ["element", "value", "analytic", "numeric"]
+    name, value, analytic, numeric = table.locator("tbody tr").last.locator("td").all_inner_texts()
+    assert name.startswith("weights[") and hidden_width(table) == 0
+    assert float(analytic) == pytest.approx(3 * float(value), rel=1e-3)
+    assert float(numeric) == pytest.approx(3 * float(value) ** 2, rel=1e-3)
+
+
+def test_a_page_with_no_figure_has_its_graph_as_the_thumbnail(site):
+    def pixels(name):
+        file = site.root / f"build/furo/_images/sphx_glr_plot_{name}_thumb.png"
+        return Image.open(file).convert("RGB")
+
+    assert pixels("graph") != pixels("none") and pixels("graph").convert("L").getextrema()[0] < 99
 
 
 def test_each_verdict_has_words_and_a_sign(visit):
@@ -261,14 +232,20 @@ def test_the_report_filters_and_links_to_the_block(visit):
     page.wait_for_url("**/docval-report.html")
     entries = page.locator(".docval-entry:visible")
     assert entries.count() == 2
+    assert "a_package_that_nobody_has" in entries.first.inner_text()
     page.get_by_label("Failed").uncheck()
-    assert "a_package_that_nobody_has" in entries.inner_text()
+    assert "Note: Cube: its backward gives a wrong derivative" in entries.inner_text()
     page.get_by_label("Failed").check()
-    page.get_by_label("Filter by text").fill("no such words")
-    assert entries.count() == 0
-    page.get_by_label("Filter by text").fill("MARKS shape")
-    assert page.locator("#slowest-examples .docval-volatile tbody a").count() == 3
+    for words, shown in [
+        ("no such words", []),
+        ("a wrong DERIVATIVE", ["noted"]),
+        ("[gradient]", ["noted"]),
+        ("MARKS output shape", ["failed"]),
+    ]:
+        page.get_by_label("Filter by text").fill(words)
+        assert entries.evaluate_all("all => all.map((each) => each.dataset.status)") == shown
+    assert page.locator("#slowest-examples .docval-volatile tbody a").count() == 5
 
-    entries.locator(".docval-why a").first.click()
+    entries.locator(".docval-why", has_text="shape").locator("a").click()
     page.wait_for_url("**/marks.html#docval-*")
     assert "torch.arange" in page.locator(":target + div").inner_text()

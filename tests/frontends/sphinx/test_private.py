@@ -5,6 +5,7 @@ import inspect
 import pytest
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.domains.std import StandardDomain
 from sphinx_gallery import backreferences, gen_gallery, gen_rst, py_source_parser, scrapers, utils
 
 from docval.frontends.sphinx.private import given_values
@@ -22,6 +23,7 @@ SIGNATURES = [
     (gen_rst, "_get_call_memory_and_base", "gallery_conf update"),
     (gen_rst, "_get_callables", "gallery_conf key src_dir"),
     (gen_rst, "_get_gallery_header", "dir_ gallery_conf raise_error"),
+    (gen_rst, "save_thumbnail", "image_path_template src_file script_vars file_conf gallery_conf"),
     (gen_rst, "identify_names", "script_blocks ref_regex global_variables node"),
     (gen_rst, "clean_modules", "gallery_conf fname when"),
     (gen_gallery, "generate_gallery_rst", "app"),
@@ -42,6 +44,10 @@ def test_sphinx_gallery_signatures(module, name, parameters):
 
 def test_unregistered_values_can_be_seen():
     assert given_values(Config({"a": 1}, {"b": "2"})) == {"a": 1, "b": "2"}
+
+
+def test_sphinx_lists_the_pages_that_have_no_source_where_docval_expects():
+    assert StandardDomain._virtual_doc_names["genindex"][0] == "genindex"
 
 
 def test_sphinx_counts_warnings_where_docval_expects():

@@ -20,7 +20,15 @@ from docval import __version__
 from docval.core.config import Settings
 from docval.core.digests import digest
 from docval.core.model import Example, Result, Shard, UsageError
-from docval.frontends.sphinx import amendments, decorate, messages, private, reading, settings
+from docval.frontends.sphinx import (
+    amendments,
+    decorate,
+    messages,
+    private,
+    reading,
+    report_page,
+    settings,
+)
 from docval.frontends.sphinx.ledger import Ledger
 from docval.frontends.sphinx.messages import logger
 from docval.frontends.sphinx.site import REPORT_PAGE, Site, has_report_page
@@ -80,7 +88,7 @@ class Build:
         connect = self._app.connect
         connect("config-inited", self._start_early, priority=5)
         connect("config-inited", self._configure, priority=900)
-        connect("builder-inited", self._add_label)
+        connect("builder-inited", self._declare_report_page)
         connect("env-get-outdated", self._outdated_pages)
         connect("env-purge-doc", self._forget_page)
         # Ahead of napoleon and the project's own handlers, which rewrite the lines.
@@ -162,11 +170,9 @@ class Build:
         with pages.made_from(recordings, found, conf):
             generate()
 
-    def _add_label(self, app: Sphinx) -> None:
-        """Lets `:ref:` link to the report page, as it can to the index."""
+    def _declare_report_page(self, app: Sphinx) -> None:
         if self._settings.report_page:
-            labels = app.env.domains.standard_domain
-            labels.note_hyperlink_target(REPORT_PAGE, REPORT_PAGE, "", html_page.TITLE)
+            report_page.declare(app)
 
     def _outdated_pages(self, app: Sphinx, env: BuildEnvironment, *_: Set[str]) -> Set[str]:
         stamp = repr([__version__, *(getattr(self._settings, key) for key in _READING)])
@@ -268,6 +274,7 @@ class Build:
     def _report_page(self, app: Sphinx) -> Iterator[tuple[str, dict[str, Any], str]]:
         if self._site and has_report_page(app.builder, self._settings):
             body = html_page.render(self._site.report, self._site.places())
+            report_page.add_to_search(app)
             yield REPORT_PAGE, {"title": html_page.TITLE, "body": body}, "page.html"
 
     def _finish(self, app: Sphinx, error: Exception | None) -> None:

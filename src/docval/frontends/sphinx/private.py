@@ -8,11 +8,17 @@ from typing import Any
 
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.domains.std import StandardDomain
 
 
 def given_values(config: Config) -> dict[str, Any]:
     """What `conf.py` and `-D` set, whether or not an extension has registered the name."""
     return {**config._raw_config, **config.overrides}
+
+
+def allow_in_toctrees(docname: str, title: str) -> None:
+    """Let a toctree list a page that has no source, as it can list `genindex`."""
+    StandardDomain._virtual_doc_names[docname] = (docname, title)
 
 
 @contextlib.contextmanager

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import json
+import re
+from collections import Counter
 from collections.abc import Container, Sequence
+from dataclasses import dataclass
 from html import escape
 from importlib import resources
 from urllib.parse import quote
 
+from docval.core.model import Report
 from docval.preview import layout
 from docval.preview.pages import markup
 from docval.preview.pages.changes import Change
+from docval.preview.site import Site
+from docval.report.markdown import plural
 
 _NOINDEX = '<meta name="robots" content="noindex, nofollow">'
 # At the bottom, since themes fix their own bars at the top.
@@ -18,14 +24,40 @@ _STYLE = (
     "position:fixed;z-index:2147483647;inset:auto 0 0 0;padding:.4em 1em;text-align:center;"
     "font:14px/1.5 system-ui,sans-serif;background:#1f2937;color:#fff"
 )
-_CHANGES_PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><title>Changed pages</title>
-<meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
-</head><body style="font:16px/1.6 system-ui,sans-serif;max-width:50em;margin:auto;padding:1em">
-<h1>Changed pages</h1><p>Against the merge base. <a href="index.html">Open the preview.</a></p>
-{}
-</body></html>
-"""
+# Only the script can make room for a fixed banner.
+_WITHOUT_SCRIPT = "<noscript><style>#docval-preview{position:static!important}</style></noscript>"
+_REPORT_PAGES = ("docval-report.html", "docval-report/index.html")
+#: The pages whose theme the list of changed pages can borrow, best first.
+#: They lie in the same folder as the list, so their links hold.
+_THEMED_PAGES = ("docval-report.html", "index.html")
+_PLAIN_PAGE = (
+    '<!doctype html><html lang="en"><head><meta charset="utf-8"><title></title>'
+    '<meta name="color-scheme" content="light dark"></head><body></body></html>'
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What a preview says about its examples."""
+
+    text: str
+    failing: bool
+    #: The site's report page.
+    page: str | None
+
+
+def verdict(report: Report | None, site: Site) -> Verdict:
+    page = next((name for name in _REPORT_PAGES if name in site), None)
+    if report is None:
+        return Verdict("Example report" if page else "", False, page)
+    counts = Counter("known" if result.known else result.status for result in report.examples)
+    failed, total = counts["failed"], len(report.examples)
+    if total == counts["skipped"]:
+        return Verdict("No example ran", False, page)
+    parts = [f"{failed} of {plural(total, 'example')} {'fails' if failed == 1 else 'fail'}"]
+    parts += [plural(counts["known"], "known failure")] if counts["known"] else []
+    parts += [f"{counts['flaky']} flaky"] if counts["flaky"] else []
+    return Verdict(", ".join(parts), failed > 0, page)
 
 
 def add(source: str, page: str, number: int, commit: str | None) -> str:
@@ -38,7 +70,7 @@ def add(source: str, page: str, number: int, commit: str | None) -> str:
     built = f", page built at commit <span title='{commit}'>{commit[:12]}</span>" if commit else ""
     banner = (
         f'<div id="docval-preview" role="note" data-root="{root}" data-page="{escape(page)}" '
-        f'style="{_STYLE}">Preview of pull request #{number}{built}</div>'
+        f'style="{_STYLE}">Preview of pull request #{number}{built}</div>{_WITHOUT_SCRIPT}'
         f'<script defer src="{root}{layout.SCRIPT}"></script>'
     )
     head, body = _insertion_points(source)
@@ -51,11 +83,15 @@ def script(
     commit: str | None,
     changes: Sequence[Change] | None,
     marked: list[str],
+    examples: Verdict,
 ) -> bytes:
     facts = {
         "number": number,
         "url": url,
         "commit": commit,
+        "verdict": examples.text,
+        "failing": examples.failing,
+        "report": examples.page,
         "list": None if changes is None else layout.CHANGES,
         "count": len(changes or ()),
         "marked": [[page, layout.changes_page(page)] for page in marked],
@@ -64,14 +100,20 @@ def script(
     return template.replace("FACTS", json.dumps(facts)).encode()
 
 
-def changes_page(changes: Sequence[Change], marked: Container[str]) -> str:
+def changes_page(
+    changes: Sequence[Change], marked: Container[str], examples: Verdict, site: Site
+) -> str:
+    """The list of changed pages, in the site's own theme."""
+
     def item(change: Change) -> str:
         # A removed page is still on the main site, one folder up.
         address = ("../" if change.kind == "removed" else "./") + quote(change.page)
         text = f'<a href="{address}">{escape(change.title or change.page)}</a>'
         text += f" <small>{escape(change.page)}</small>"
         if change.page in marked:
-            text += f' <a href="./{quote(layout.changes_page(change.page))}">Show changes</a>'
+            text += (
+                f' &middot; <a href="./{quote(layout.changes_page(change.page))}">Show changes</a>'
+            )
         return f"<li>{text}</li>"
 
     groups = [
@@ -79,7 +121,21 @@ def changes_page(changes: Sequence[Change], marked: Container[str]) -> str:
         for kind in ("changed", "added", "removed")
         if (items := "\n".join(item(change) for change in changes if change.kind == kind))
     ]
-    return _CHANGES_PAGE.format("\n".join(groups) or "<p>No page changed.</p>")
+    report = f'<p><a href="./{examples.page}">{examples.text}</a></p>' if examples.page else ""
+    intro = "These pages differ from the merge base." if groups else "No page changed."
+    content = "\n".join([f"<h1>Changed pages</h1><p>{intro}</p>{report}", *groups])
+    themed = next((site[name] for name in _THEMED_PAGES if name in site), None)
+    source = markup.to_text(themed.read_bytes()) if themed else _PLAIN_PAGE
+    return _with_content(source, f"<section>{content}</section>")
+
+
+def _with_content(source: str, content: str) -> str:
+    """The page with its title and its main content replaced."""
+    main = markup.main_element(source)
+    if not main.tag:
+        return _with_content(_PLAIN_PAGE, content)
+    source = f"{source[: main.inside]}{content}</{main.tag}>{source[main.end :]}"
+    return re.sub(r"<title>[^<]*", "<title>Changed pages", source, count=1)
 
 
 def _insertion_points(source: str) -> tuple[int, int]:

@@ -10,6 +10,7 @@ import json
 import logging
 import os
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -141,8 +142,22 @@ def making_pages_with(maker: Callable[..., Any]) -> Iterator[None]:
         yield
 
 
-def playing(recording: Recording) -> contextlib.AbstractContextManager[None]:
-    """While this holds, sphinx-gallery takes a script's results from the recording."""
+def playing(
+    recording: Recording, draw: Callable[[str], bytes | None]
+) -> contextlib.AbstractContextManager[None]:
+    """While this holds, sphinx-gallery takes a script's results from the recording.
+
+    `draw` turns its graph into a PNG: the thumbnail of a page that has no figure and chose none.
+    """
+    original = gen_rst.save_thumbnail
+
+    def save_thumbnail(template: Path, file: Path, variables: Any, own: Conf, conf: Conf) -> None:
+        chosen = recording.figures or {"thumbnail_number", "thumbnail_path"} & own.keys()
+        with tempfile.NamedTemporaryFile(suffix=".png", buffering=0) as picture:
+            if recording.graph and not chosen and (png := draw(recording.graph)):
+                picture.write(png)
+                own = {**own, "thumbnail_path": picture.name}
+            original(template, file, variables, own, conf)
 
     def execute_script(blocks: list[Any], variables: dict[str, Any], *_: Any) -> Any:
         variables.update(example_globals={}, memory_delta=recording.megabytes)
@@ -159,6 +174,7 @@ def playing(recording: Recording) -> contextlib.AbstractContextManager[None]:
 
     return _replaced(
         execute_script=execute_script,
+        save_thumbnail=save_thumbnail,
         identify_names=lambda *_: json.loads(recording.names or "{}"),
         clean_modules=lambda *_: None,
     )

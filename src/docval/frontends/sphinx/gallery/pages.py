@@ -15,6 +15,7 @@ from docval.frontends.sphinx.gallery import adapter
 from docval.frontends.sphinx.gallery.adapter import Conf, PageMaker
 from docval.frontends.sphinx.gallery.recording import Recording, dumps
 from docval.frontends.sphinx.gallery.scripts import Script
+from docval.report import html_graph
 
 
 def made_from(
@@ -36,7 +37,7 @@ def made_from(
         if not stamp.is_file() or stamp.read_bytes() != _digest(script, recording):
             Path(target, f"{name}.md5").unlink(missing_ok=True)  # Or it keeps the old page.
             _restore_images(script, recording)
-        with adapter.playing(recording):
+        with adapter.playing(recording, html_graph.thumbnail):
             page = original(name, target, source, {**conf, "run_stale_examples": False})
         stamp.write_bytes(_digest(script, recording))
         return page

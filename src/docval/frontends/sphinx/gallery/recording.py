@@ -29,6 +29,8 @@ class Recording:
     error: str | None = None
     #: The first line and the traceback of a block whose figures could not be saved.
     scraper_error: tuple[int, str] | None = None
+    #: The first backward graph on the page, in DOT.
+    graph: str | None = None
     #: The content of the image files, by name.
     images: dict[str, bytes] = field(default_factory=dict)
 

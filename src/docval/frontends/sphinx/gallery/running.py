@@ -96,7 +96,9 @@ def _read(script: Script, result: Result) -> Recording:
     recording = (loads(file.read_bytes()) if file.exists() else None) or Recording(script.key)
     if recording.names is None and recording.error is None and result.errors:
         recording = replace(recording, error=result.errors[0].message)  # The worker died.
-    return replace(recording, images={file.name: file.read_bytes() for file in script.images()})
+    images = {file.name: file.read_bytes() for file in script.images()}
+    graph = next((graph.dot for graph in result.graphs if graph.dot), None)
+    return replace(recording, graph=graph, images=images)
 
 
 def _amend(result: Result, script: Script, recording: Recording | None) -> Result:
