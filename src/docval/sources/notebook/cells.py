@@ -10,8 +10,8 @@ from typing import Any
 
 from docval.core.model import Cell, Claim, Example, Statement, UnrunBlock
 from docval.sources.code.blocks import Block, Directive, Piece
-from docval.sources.code.comments import with_comment_claims
 from docval.sources.code.plain_code import read_code
+from docval.sources.code.subjects import with_comment_claims
 from docval.sources.notebook.magics import as_python
 from docval.sources.source import Line, dedent
 
