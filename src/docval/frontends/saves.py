@@ -14,10 +14,10 @@ from watchfiles import Change
 
 from docval.core.config import Settings
 from docval.core.digests import digest
+from docval.core.globs import matches
 from docval.core.model import UsageError
 from docval.core.paths import lies_in
 from docval.sources.formats import format_in_folder
-from docval.sources.globs import matches
 
 #: A burst of events has ended after this many milliseconds without one.
 _QUIET_MILLISECONDS = 20

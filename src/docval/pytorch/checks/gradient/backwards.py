@@ -84,7 +84,7 @@ class Backward:
             return True
 
     def is_for_random_factor(self) -> bool:
-        """Whether it returns one of many R with the same `R @ R.T`, and is right for that product."""
+        """Whether it returns a random factor R, and is right for the product `R @ R.T`."""
 
         def products(point: Sequence[Tensor]) -> list[Tensor]:
             return [y @ y.mH for y in self._problem.forward(point) if y.dim() > 1]
