@@ -66,7 +66,7 @@ class Server:
         ours, control = socket.socketpair()
         self._lifeline, lifeline = socket.socketpair()
         with ours, control, lifeline, disk.needing_space():
-            folder = parent and parent.scratch
+            folder = parent.scratch if parent else None
             self.scratch: Path = Path(
                 tempfile.mkdtemp(prefix="" if parent else "docval-", dir=folder)
             ).resolve()

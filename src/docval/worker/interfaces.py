@@ -99,7 +99,7 @@ def _keywords(callee: object) -> Collection[str] | None:
         return None
     try:
         # A decorator may take more than the function under it.
-        parameters = inspect.signature(callee, follow_wrapped=False).parameters  # type: ignore[arg-type]
+        parameters = inspect.signature(callee, follow_wrapped=False).parameters
     except (TypeError, ValueError):
         if not str(getattr(callee, "__module__", "")).startswith("torch"):
             return None

@@ -166,7 +166,9 @@ def read(
     unseen = Example(f"{settings.relative(file)}#unread", "page", settings.relative(file), 1)
     numbers: Counter[str] = Counter()
     found = []
-    cells = {node: Match(shown, 0) for node, shown in notebooks.shown_cells(doctree, own)}
+    cells: dict[nodes.Element, Match] = {
+        node: Match(shown, 0) for node, shown in notebooks.shown_cells(doctree, own)
+    }
     in_cells = {inner for node in cells for inner in node.findall(nodes.literal_block)}
     for node in [*cells, *(node for node in blocks.code_nodes(doctree) if node not in in_cells)]:
         match = cells.get(node) or scripted.get(node) or matcher.match(node)

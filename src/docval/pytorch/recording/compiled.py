@@ -24,8 +24,8 @@ def watch_compiler(context: Context, traced: Callable[[type, Callable[[], Call]]
     def trace(variable: Any, tracer: Any, *args: Any, **kwargs: Any) -> Any:
         if context.active:
             with context.bookkeeping():
-                function, *frame = private.being_traced(variable, tracer)
-                traced(function, lambda: _call_of(*frame))
+                function, code, names, local = private.being_traced(variable, tracer)
+                traced(function, lambda: _call_of(code, names, local))
         return original(variable, tracer, *args, **kwargs)
 
     context.patch(owner, name, trace)

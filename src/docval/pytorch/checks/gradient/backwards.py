@@ -115,7 +115,7 @@ class Backward:
                 probe.slope(self._index, direction, probe.problem.precision.steps[1]).value
             )
         errors = [a - n for a, n in zip(analytic, numeric, strict=True)]
-        allowed = 4 * statistics.stdev(errors) / _SEEDS**0.5
+        allowed: float = 4 * statistics.stdev(errors) / _SEEDS**0.5
         if not forward_draws:
             allowed += _ROUGH * abs(numeric[0])
         elif statistics.correlation(analytic, numeric) < -0.5:  # An inverted mask.

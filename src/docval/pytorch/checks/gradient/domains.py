@@ -16,7 +16,7 @@ from docval.pytorch.numerics import distance, magnitude, noise
 def _congruent(x: Tensor, shift: Tensor) -> Tensor:
     """`M x M^H` keeps the rank and the signs of the eigenvalues, so it stays positive definite."""
     size = x.shape[-1]
-    factor = torch.eye(size, dtype=x.dtype, device=x.device) + shift / size**0.5
+    factor: Tensor = torch.eye(size, dtype=x.dtype, device=x.device) + shift / size**0.5
     return factor @ x @ factor.mH
 
 

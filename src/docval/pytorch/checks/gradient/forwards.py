@@ -166,7 +166,7 @@ def jumps_from_identity(problem: Problem, generator: torch.Generator, index: int
 def jumps_at_binary_input(problem: Problem, generator: torch.Generator, index: int) -> bool:
     """Whether the input holds zeros and ones, as spikes do, and any other value upsets it."""
     x = problem.inputs[index]
-    if x.is_complex() or x.numel() < 4 or x.unique().tolist() != [0, 1]:
+    if x.is_complex() or x.numel() < 4 or torch.unique(x).tolist() != [0, 1]:
         return False
     centre, shift = output_at(problem, index, x), noise(x, generator).abs()
     step = problem.precision.steps[0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -112,7 +112,7 @@ def _not_zero(argument: Any) -> Input | None:
         return None
     # Labels and masks may be 0 or 1 only.
     pattern = (torch.arange(value.numel()) % 2 == 0).view(value.shape)
-    return replace(argument, value=pattern.to(value.dtype))
+    return cast(Input, replace(argument, value=pattern.to(value.dtype)))
 
 
 def _with_repeat(argument: Any) -> Input | None:
@@ -121,7 +121,7 @@ def _with_repeat(argument: Any) -> Input | None:
         return None
     if value.numel() < 2:
         return None
-    return replace(argument, value=value.flatten()[0].expand_as(value).clone())
+    return cast(Input, replace(argument, value=value.flatten()[0].expand_as(value).clone()))
 
 
 def _overwrites(name: str, args: tuple[Any, ...]) -> bool:

@@ -78,13 +78,13 @@ class SavedTensors(Check):
                 hooks = self._wrapped(*hooks, direct=True)
             return register(raw, *hooks, **keywords)
 
+        def shown(original: property) -> property:
+            return property(lambda raw: as_without_checks(original.__get__(raw)))
+
         self._context.patch(raw_class, "register_hooks", register_hooks)
         for name in private.RAW_PROPERTIES:
             if original := vars(raw_class).get(name):
-                shown = property(
-                    lambda raw, original=original: as_without_checks(original.__get__(raw))
-                )  # type: ignore[misc]
-                self._context.patch(raw_class, name, shown)
+                self._context.patch(raw_class, name, shown(original))
 
     def _wrapped(self, pack: Hook, unpack: Hook, direct: bool) -> tuple[Hook, Hook]:
         """Hooks of torch and of libraries, such as checkpointing's, are left alone."""
