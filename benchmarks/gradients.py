@@ -6,9 +6,8 @@ Each `# %% LABEL: title` cell of a `gradients_*.py` file is one example. Its las
 Function. A label is `right`, `wrong`, or `odd`: right, or different on purpose, in a way that
 trips a plain comparison. Only `marked` cells carry SURROGATE_GRAD.
 
-The rules were tuned on gradients_tuning.py, and fixed before gradients_held_out.py was written.
-Its first run caught 19 of 20 wrong ones and raised 2 false alarms. All three kinds were then
-mended, so today's score on it is no longer that of unseen inputs.
+The rules now fit every set, so a score here guards against regressions. docs/benchmarks.md has the
+figure for unseen Functions.
 """
 
 import argparse
@@ -30,7 +29,7 @@ from docval.pytorch.observers import Observers
 from docval.worker.in_process import run_here
 
 HERE = Path(__file__).resolve().parent
-SETS = ("tuning", "held_out")
+SETS = ("tuning", "held_out", "fresh")
 SMALL_BUDGET, LARGE_BUDGET = 0.020, 1.0
 
 LARGE = """
@@ -78,7 +77,7 @@ def run_docval(imports, source, seed=0, checks=True, **settings):
 
 
 def alarms(trace):
-    return [f for f in trace.findings if (f.code, f.severity) == ("gradient", "error")]
+    return [f for f in trace.findings if f.code in ("gradient", "vmap") and f.severity == "error"]
 
 
 def stock_objects(imports, source, **options):

@@ -262,3 +262,37 @@ def test_a_random_factor_is_judged_by_its_product(factor, verdict):
         Root.apply({SPD})
     """)
     assert verdicts(trace) == {"Root": verdict}
+
+
+@pytest.mark.parametrize(
+    ("forward", "backward", "verdict"),
+    [
+        ("-(p * p.log()).sum()", "g * (p.log().mean() - p.log())", "surrogate"),
+        ("-(p * p.log()).sum()", "g * (p.log() - p.log().mean())", "wrong"),
+        # Right along the simplex, but by oversight: nothing is projected.
+        ("p / p.sum()", "g / p.sum()", "wrong"),
+    ],
+)
+def test_a_gradient_projected_on_the_simplex(forward, backward, verdict):
+    assert verdicts(function("p", forward, backward, "leaf(0.2, 0.3, 0.5)")) == {"Op": verdict}
+
+
+@pytest.mark.parametrize(("saved", "verdict"), [("before", "right"), ("after", "wrong")])
+def test_a_mask_drawn_again_from_a_saved_state(saved, verdict):
+    trace = observe(f"""
+        class Drop(Function):
+            @staticmethod
+            def forward(ctx, x):
+                before = torch.get_rng_state()
+                y = nn.functional.dropout(x, 0.25)
+                after = torch.get_rng_state()
+                ctx.state = {saved}
+                return y
+            @staticmethod
+            def backward(ctx, grad):
+                with torch.random.fork_rng(devices=[]):
+                    torch.set_rng_state(ctx.state)
+                    return nn.functional.dropout(grad, 0.25)
+        Drop.apply(torch.linspace(1, 2, 12).requires_grad_())
+    """)
+    assert verdicts(trace) == {"Drop": verdict}

@@ -9,10 +9,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, TypeVar
+
+import torch
 
 from docval.pytorch import private
 from docval.pytorch.context import is_machinery
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -54,21 +58,37 @@ def traced() -> Iterator[Activity]:
         sys.settrace(earlier)
 
 
-def count_ops(run: Callable[[], object], counts: Callable[[str, tuple[Any, ...]], bool]) -> int:
-    """How many of the ops that `run` dispatches count, by their name and arguments."""
-    total = 0
+def _map_ops(run: Callable[[], object], describe: Callable[[Any, tuple[Any, ...]], T]) -> list[T]:
+    """Describe each op that `run` dispatches, with its arguments, just before it runs."""
+    described = []
 
-    class Counting(private.dispatch_mode()):  # type: ignore[misc]
+    class Watching(private.dispatch_mode()):  # type: ignore[misc]
         def __torch_dispatch__(
             self, op: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            nonlocal total
-            total += counts(op.__name__.partition(".")[0].strip("_"), args)
+            described.append(describe(op, args))
             return op(*args, **(kwargs or {}))
 
-    with Counting():
+    with Watching():
         run()
-    return total
+    return described
+
+
+def count_ops(run: Callable[[], object], counts: Callable[[str, tuple[Any, ...]], bool]) -> int:
+    """How many of the ops that `run` dispatches count, by their name and arguments."""
+    return sum(
+        _map_ops(run, lambda op, args: counts(op.__name__.partition(".")[0].strip("_"), args))
+    )
+
+
+def draws(run: Callable[[], object]) -> set[bytes]:
+    """The states of torch's CPU generator from which `run` draws."""
+
+    def state(op: Any, args: tuple[Any, ...]) -> bytes:
+        is_random = torch.Tag.nondeterministic_seeded in op.tags
+        return bytes(torch.get_rng_state().tolist()) if is_random else b""
+
+    return set(filter(None, _map_ops(run, state)))
 
 
 def is_deliberate(error: BaseException) -> bool:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from docval.pytorch import effects
-from docval.pytorch.checks.gradient import forwards
+from docval.pytorch.checks.gradient import domains, forwards
 from docval.pytorch.checks.gradient.probes import Probe, Problem, Weigh
 from docval.pytorch.checks.gradient.survey import Verdict, holds
 from docval.pytorch.numerics import distance, noise, norm, real
@@ -99,9 +99,7 @@ class Backward:
         if self._is_scaled or torch.equal(self._gradient(self._first), self._gradient(other)):
             return False
         forward_draws = distance(self._first.outputs, other.outputs) > 0
-        if forward_draws and distance(
-            *([self._gradient(self._probe(backward_seed=seed))] for seed in (1, 2))
-        ):
+        if forward_draws and self._draws_anew():
             return False  # A dropout mask that is drawn again is right on average too.
         # Along the mean gradient, a bias stands out best.
         samples = [self._probe(seed=seed).gradients[self._index] for seed in range(_SEEDS // 2)]
@@ -121,6 +119,24 @@ class Backward:
         elif statistics.correlation(analytic, numeric) < -0.5:  # An inverted mask.
             return False
         return abs(statistics.fmean(errors)) <= allowed
+
+    def _draws_anew(self) -> bool:
+        """Whether the backward uses random numbers that the forward did not."""
+        if distance(*([self._gradient(self._probe(backward_seed=seed))] for seed in (1, 2))):
+            return True
+        # It may also have restored the wrong state, which no seed of ours then changes.
+        in_forward = effects.draws(lambda: self._problem.function(self._point))
+        return bool(effects.draws(self._probe) - in_forward)
+
+    def is_projected(self) -> bool:
+        """Whether it keeps the sum of probabilities at 1, and is right for steps that do."""
+        if not domains.are_probabilities(self._problem.inputs[self._index]):
+            return False
+        gradient = self._gradient(self._first).view_as(self._point[self._index])
+        if norm(gradient.sum(-1)) > 1e-5 * norm(gradient):
+            return False
+        within = replace(self._problem, domains={self._index: domains.SIMPLEX})
+        return holds(within, self._generator, self._index)
 
     def iterates(self) -> bool:
         """Whether it has a loop that is not one over a dimension of an input."""

@@ -1,4 +1,4 @@
-"""Finds the matrices of a call that are symmetric or triangular by intent."""
+"""Finds the inputs of a call that are symmetric, triangular or probabilities by intent."""
 
 from __future__ import annotations
 
@@ -22,6 +22,17 @@ def _congruent(x: Tensor, shift: Tensor) -> Tensor:
 
 _SYMMETRIC = Domain("symmetric", lambda x: (x + x.mH) / 2, _congruent)
 _TRIANGULAR = Domain("lower triangular", torch.tril), Domain("upper triangular", torch.triu)
+SIMPLEX = Domain(
+    "probabilities",
+    lambda x: x - (x.sum(-1, keepdim=True) - 1) / x.shape[-1],
+    lambda x, shift: (x.log() + shift).softmax(-1),
+)
+
+
+def are_probabilities(x: Tensor) -> bool:
+    if x.is_complex() or not x.dim() or x.shape[-1] < 2:
+        return False
+    return bool((x > 0).all() and ((x.sum(-1) - 1).abs() <= 1e-5).all())
 
 
 def intended(

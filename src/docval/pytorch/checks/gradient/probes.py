@@ -50,7 +50,7 @@ class Undecided(Exception):
 
 @dataclass(frozen=True)
 class Domain:
-    """The matrices of one structure."""
+    """The tensors of one structure."""
 
     name: str
     #: Gives the nearest member, differentiably.

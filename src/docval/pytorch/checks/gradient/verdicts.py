@@ -22,6 +22,7 @@ _BACKWARDS = (
     (Backward.is_straight_through, "it passes the gradient straight through a jump in {name}"),
     (Backward.filters, "its backward filters the incoming gradient"),
     (Backward.is_for_random_factor, "it returns a random factor R, and is right for R @ R.T"),
+    (Backward.is_projected, "its gradient is projected so that {name} keeps summing to 1"),
     (Backward.is_estimate, "its gradient for {name} is a random estimate, right on average"),
     (
         Backward.is_solver,
