@@ -71,8 +71,8 @@ PAGES = {
         print(x)  # tensor([0.2500, 0.5000])
         print(x * 2)  # tensor([0.5000, 0.9000]) <output>
         print(torch.randn(2))  # tensor([0.1, 0.2, 0.3]) <output>
-        found = (torch.randn(200) > 0).nonzero()  # (71, 1)
-        found = (torch.randn(200) > 0).nonzero()  # (71, 2) <output>
+        found = (torch.randn(200) > 0).nonzero()  # (91, 1)
+        found = (torch.randn(200) > 0).nonzero()  # (91, 2) <output>
         """,
         "failed",
         5,
@@ -271,6 +271,7 @@ y = x.T  # 3x3x3
 a, b = x[0], x.T
 
 # (3,), (2, 3)
+
 print(x[0] * 1.0)  # [0, 1, 3], as floats  # noqa
 x.sum().item()  # => 14
 x.shape  # Out: (3, 3)
