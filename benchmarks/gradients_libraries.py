@@ -29,7 +29,7 @@ MUTATIONS = {"scaled": lambda g: g * 1.25, "negated": torch.neg, "dropped": lamb
 SETUP = """
 import torch, entmax, linear_operator as lo, snntorch.surrogate as snn, snntorch.functional as SF
 from linear_operator import operators as ops, settings
-from monai.networks.blocks.activation import MemoryEfficientSwish
+from monai.networks.blocks.activation import SwishImplementation
 from monai.visualize.gradient_based import _GradReLU
 from spikingjelly.activation_based import lava_exchange, quantize, surrogate as jelly
 from spikingjelly.activation_based.layer.online_learning import ReplaceforGrad
@@ -81,7 +81,7 @@ CALLS = {
         "quantize.clamp(x(3, 4), -0.5, 0.5)",
         "tempotron(torch.tensor([1.0, 3.0, 7.0], requires_grad=True), torch.tensor([0, 1, 2]), "
         "torch.tensor([0, 3]), torch.rand(2, 3, requires_grad=True), 50.0)",
-        "MemoryEfficientSwish()(x(3, 4))",
+        "SwishImplementation.apply(x(3, 4))",
         *(
             f"me.{name}_me(x(3, 4) * 2)"
             for name in ("swish", "mish", "hard_sigmoid", "hard_swish", "hard_mish")

@@ -296,3 +296,8 @@ def test_a_mask_drawn_again_from_a_saved_state(saved, verdict):
         Drop.apply(torch.linspace(1, 2, 12).requires_grad_())
     """)
     assert verdicts(trace) == {"Drop": verdict}
+
+
+def test_a_random_orthogonal_factor_excuses_nothing():
+    forward = "torch.linalg.qr(a)[0] * torch.randn(3).sign()"
+    assert verdicts(function("a", forward, "torch.zeros_like(a)", SPD)) == {"Op": "wrong"}

@@ -364,8 +364,10 @@ def incoming_gradients(node: Any) -> list[torch.Tensor]:
     ]
 
 
-#: What `torch.utils.checkpoint` calls without `use_reentrant`: the function, options, arguments.
-CHECKPOINT_GENERATOR = "_checkpoint_without_reentrant_generator"
+def checkpoint_generator(module: Any) -> str:
+    """The name of what `checkpoint` calls without `use_reentrant`: `fn`, `args` and `kwargs`."""
+    name = "_checkpoint_without_reentrant_generator"
+    return f"{name}_impl" if hasattr(module, f"{name}_impl") else name  # Since torch 2.14.
 
 
 def fake_mode() -> Any:

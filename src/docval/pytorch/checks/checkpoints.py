@@ -57,10 +57,9 @@ class Checkpoints(Check):
 
     def _patch(self, module: Any) -> None:
         forward = module.CheckpointFunction.forward
-        generator = getattr(module, private.CHECKPOINT_GENERATOR)
-        _, *parameters = inspect.signature(generator).parameters.values()
-        positional = [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
-        keywords = {p.name for p in parameters if p.kind == p.KEYWORD_ONLY}
+        name = private.checkpoint_generator(module)
+        generator = getattr(module, name)
+        signature = inspect.signature(generator)
 
         @functools.wraps(forward)
         def reentrant(ctx: Any, function: Any, preserve: bool, *args: Any) -> Any:
@@ -70,15 +69,14 @@ class Checkpoints(Check):
             return forward(ctx, function, preserve, *args)
 
         @functools.wraps(generator)
-        def plain(function: Any, *args: Any, **kwargs: Any) -> Any:
-            options = dict(zip(positional, args, strict=False), use_reentrant=False)
-            options |= {name: kwargs[name] for name in keywords & kwargs.keys()}
-            passed = {name: value for name, value in kwargs.items() if name not in keywords}
-            self._keep((function, *args[len(positional) :]), passed, options)
-            return generator(function, *args, **kwargs)
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            options = dict(signature.bind(*args, **kwargs).arguments, use_reentrant=False)
+            passed = options.pop("fn"), *options.pop("args", ())
+            self._keep(passed, options.pop("kwargs", {}), options)
+            return generator(*args, **kwargs)
 
         self._context.patch(module.CheckpointFunction, "forward", staticmethod(reentrant))
-        self._context.patch(module, private.CHECKPOINT_GENERATOR, plain)
+        self._context.patch(module, name, plain)
 
     def _keep(self, args: tuple[Any, ...], kwargs: dict[str, Any], options: dict[str, Any]) -> None:
         context = self._context

@@ -87,11 +87,16 @@ class Backward:
         """Whether it returns a random factor R, and is right for the product `R @ R.T`."""
 
         def products(point: Sequence[Tensor]) -> list[Tensor]:
-            return [y @ y.mH for y in self._problem.forward(point) if y.dim() > 1]
+            return [y @ y.mH if y.dim() > 1 else y for y in self._problem.forward(point)]
 
         if not distance(self._first.outputs, self._probe(seed=1).outputs):
             return False
-        return holds(replace(self._problem, forward=products), self._generator, self._index)
+        problem = replace(self._problem, forward=products)
+        # An orthogonal factor has a constant product, for which any backward is right.
+        x = self._point[self._index]
+        if distance(*([forwards.output_at(problem, self._index, x * n)] for n in (1, 2))) < 1e-3:
+            return False
+        return holds(problem, self._generator, self._index)
 
     def is_estimate(self) -> bool:
         """Whether it is random, and right on average."""
