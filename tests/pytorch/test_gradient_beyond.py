@@ -301,3 +301,10 @@ def test_a_mask_drawn_again_from_a_saved_state(saved, verdict):
 def test_a_random_orthogonal_factor_excuses_nothing():
     forward = "torch.linalg.qr(a)[0] * torch.randn(3).sign()"
     assert verdicts(function("a", forward, "torch.zeros_like(a)", SPD)) == {"Op": "wrong"}
+
+
+@pytest.mark.parametrize(
+    ("forward", "verdict"), [("x + 5 * (x == 0)", "surrogate"), ("x + 5", "wrong")]
+)
+def test_a_flipped_sign_where_spikes_have_no_derivative(forward, verdict):
+    assert verdicts(function("x", forward, "-g", "leaf(0.0, 1.0, 0.0, 1.0)")) == {"Op": verdict}

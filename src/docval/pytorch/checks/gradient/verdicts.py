@@ -96,12 +96,13 @@ def _excuse(problem: Problem, generator: torch.Generator, verdict: Verdict) -> s
         return _FLAT
     if forwards.is_identity(problem, generator):
         return "its forward is the identity"
-    if verdict.ratio is None:
-        if forwards.is_scaled_staircase(*where) or forwards.is_pattern_times_scale(*where):
-            return _FLAT
-        with contextlib.suppress(Exception):
-            if forwards.jumps_at_binary_input(*where):
-                return "its forward has no derivative at the zeros and ones of {name}"
+    if verdict.ratio is None and (
+        forwards.is_scaled_staircase(*where) or forwards.is_pattern_times_scale(*where)
+    ):
+        return _FLAT
+    with contextlib.suppress(Exception):
+        if forwards.jumps_at_binary_input(*where):
+            return "its forward has no derivative at the zeros and ones of {name}"
     if problem.kind == "backward":
         with contextlib.suppress(Exception):
             backward = Backward(problem, generator, verdict)
