@@ -122,7 +122,7 @@ class Claim:
     margin: str = "# "
     shapes: tuple[Shape, ...] = ()
     #: The error that it shows; and the one that it is read as where the statement does raise.
-    error: DocumentedError | None = None
+    error: DocumentedError | None = field(default=None, compare=False)
     error_if_raised: DocumentedError | None = field(default=None, compare=False)
 
     @property
