@@ -21,6 +21,7 @@ EXAMPLES = {
 }
 #: Calls that are given a code, and its position among their arguments.
 TAKES_CODE = {"Finding": 0, "Problem": 0, "_note": 0, "_refuse": 0, "report": 0, "Verdict": 1}
+JUDGES = ("judge", "experiments")
 
 
 def words(node):
@@ -40,7 +41,7 @@ def codes_in(file):
             isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "code"
         ):
             codes |= words(node.value)
-        elif isinstance(node, ast.Tuple) and len(node.elts) == 2 and file.parent.name == "judge":
+        elif isinstance(node, ast.Tuple) and len(node.elts) == 2 and file.parent.name in JUDGES:
             code, message = node.elts  # A note.
             if re.match(r"f?['\"]\w+ \w+ \w+|message$", ast.unparse(message)):
                 codes |= words(code)
@@ -50,7 +51,8 @@ def codes_in(file):
 def test_the_page_lists_the_codes_of_the_source_and_no_others():
     codes = {*CHECKS, *typing.get_args(typing.get_type_hints(Interruption)["code"])}
     codes.update(*map(codes_in, (ROOT / "src" / "docval").rglob("*.py")))
-    assert set(SECTIONS) == codes | {"output"}
+    # The findings of the check `comment` have the codes `output` and `error`.
+    assert set(SECTIONS) == codes - {"comment"} | {"output"}
 
 
 @pytest.mark.parametrize("code", SECTIONS)
