@@ -5,7 +5,7 @@ import textwrap
 
 PYTHON = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
-    "language_info": {"name": "python"},
+    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 #: One transparent pixel.
 PNG = (

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from notebook_support import code, line_of, markdown, notebook, picture, result, stream
+from preview_servers import unavailable
 from sphinx_site import Site, warned
 
 pytestmark = pytest.mark.process
@@ -46,7 +47,7 @@ def body(page):
 @pytest.fixture(scope="module", params=["myst_nb", "nbsphinx"])
 def built(request, tmp_path_factory):
     if request.param == "nbsphinx" and not shutil.which("pandoc"):
-        pytest.skip("nbsphinx needs pandoc")
+        unavailable("nbsphinx needs pandoc")
     site = Site(
         tmp_path_factory.mktemp(request.param) / "site", f"extensions += [{request.param!r}]"
     )
