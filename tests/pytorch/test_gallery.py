@@ -4,11 +4,14 @@ from pathlib import Path
 
 import pytest
 import torch
+from autograd_pages import needs_torch
 from support import Project
 
 GALLERY = Path(__file__).parents[2] / "examples"
 SCRIPTS = sorted(GALLERY.glob("plot_*.py"))
 WRONG = "plot_wrong_backward.py"
+
+pytestmark = needs_torch("2.13")  # The pages quote its messages.
 
 
 @pytest.fixture(scope="module")

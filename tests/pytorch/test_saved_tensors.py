@@ -1,5 +1,8 @@
 import pytest
-from autograd_pages import cube, found, needs_raw_data, observe, output, script
+from autograd_pages import cube, found, needs_raw_data, needs_torch, observe, output, script
+
+# An older torch does not tell which gradients a node takes, so one that never ran cannot be tried.
+WITH_AND_WITHOUT_BACKWARD = ["y.sum().backward()", pytest.param("", marks=needs_torch("2.5"))]
 
 
 def hooked(pack, unpack, x="leaf(0.3, 1.7, -2.1)", then="y.sum().backward()"):
@@ -28,7 +31,7 @@ def hooked(pack, unpack, x="leaf(0.3, 1.7, -2.1)", then="y.sum().backward()"):
         ("(t.detach() * 1e6).half()", "p.float() / 1e6", "error"),
     ],
 )
-@pytest.mark.parametrize("then", ["y.sum().backward()", ""])
+@pytest.mark.parametrize("then", WITH_AND_WITHOUT_BACKWARD)
 def test_round_trip_whether_or_not_backward_runs(pack, unpack, severity, then):
     assert found(hooked(pack, unpack, then=then)) == [("saved-tensor", severity, 3)] * bool(
         severity
@@ -144,7 +147,7 @@ def test_use_after_the_graph_is_gone_is_stopped_before_it_crashes(taking):
 
 
 @pytest.mark.parametrize(("op", "severity"), [("relu", "note"), ("tanh", "error")])
-@pytest.mark.parametrize("then", ["y.sum().backward()", ""])
+@pytest.mark.parametrize("then", WITH_AND_WITHOUT_BACKWARD)
 @pytest.mark.parametrize("size", [8, 20_000])
 def test_a_hook_is_judged_by_the_gradient_that_it_gives(op, severity, then, size):
     trace = observe(f"""

@@ -57,6 +57,8 @@ class Piece:
     inner_claims: tuple[InnerClaim, ...] = ()
     #: Its file, where that is not its block's.
     path: str | None = None
+    #: It is not in the docs, and was added only to hold a claim.
+    is_carrier: bool = False
 
 
 #: `prompts`, `code` and `script` hold statements: with prompts, in a plain block, in a gallery

@@ -184,8 +184,9 @@ def _rows(piece: Piece) -> Iterator[_Row]:
 class _Block:
     def __init__(self, pieces: list[Piece]) -> None:
         self.pieces = pieces
-        self.rows = [row for piece in pieces for row in _rows(piece)]
-        self.spots = [spot for pair in enumerate(pieces) for spot in _spots(*pair)]
+        written = [(index, piece) for index, piece in enumerate(pieces) if not piece.is_carrier]
+        self.rows = [row for _, piece in written for row in _rows(piece)]
+        self.spots = [spot for pair in written for spot in _spots(*pair)]
         self.spots.sort(key=lambda spot: (spot.first, spot.node.col_offset))
         self.variables = {name for s in self.spots if s.top for name in _variables(s.node)}
         self.ending = {spot.last: spot for spot in self.spots if spot.simple}

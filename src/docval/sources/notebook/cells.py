@@ -157,7 +157,8 @@ def _with_claims(pieces: list[Piece], claims: list[Claim]) -> list[Piece]:
         pieces[last], claims = replace(pieces[last], claim=claims[0]), claims[1:]
     # A directive on the last statement speaks for all that the cell shows.
     comments = _directives(pieces[last])
-    return pieces + [Piece(CARRIER, pieces[last].line, comments, claim) for claim in claims]
+    carrier = Piece(CARRIER, pieces[last].line, comments, is_carrier=True)
+    return pieces + [replace(carrier, claim=claim) for claim in claims]
 
 
 def _has_a_claim(pieces: list[Piece]) -> bool:
