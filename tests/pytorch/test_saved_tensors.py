@@ -1,8 +1,12 @@
 import pytest
-from autograd_pages import cube, found, needs_raw_data, needs_torch, observe, output, script
+import torch
+from autograd_pages import cube, found, needs_raw_data, observe, output, script
 
-# An older torch does not tell which gradients a node takes, so one that never ran cannot be tried.
-WITH_AND_WITHOUT_BACKWARD = ["y.sum().backward()", pytest.param("", marks=needs_torch("2.5"))]
+needs_metadata = pytest.mark.skipif(
+    not hasattr(torch.ones(1, requires_grad=True).sin().grad_fn, "_input_metadata"),
+    reason="this torch does not tell which gradients a node takes",
+)
+WITH_AND_WITHOUT_BACKWARD = ["y.sum().backward()", pytest.param("", marks=needs_metadata)]
 
 
 def hooked(pack, unpack, x="leaf(0.3, 1.7, -2.1)", then="y.sum().backward()"):
