@@ -178,11 +178,21 @@ def test_setup_supplies_no_variable_and_hides_no_global(project, init):
 
 def test_the_projects_own_backward_passes_are_checked(project, init):
     project.write("src/demo/__init__.py", "")
-    project.write("src/demo/a.py", "class Swish(torch.autograd.Function): ...")
+    function = "class {}(torch.autograd.Function): ...\n".format
+    project.write("src/demo/a.py", function("Swish") + 'def swish():\n    ">>> swish()"')
+    project.write("src/demo/c.py", function("Mish"))
+    project.write("README.md", "Call `Mish.apply`.")
     project.write("src/demo/b.py", '@torch.library.custom_op("demo_ops::twice")\ndef twice(): ...')
     project.write("src/other/__init__.py", "class Sine(sympy.Function): ...")
     init()
-    assert table(project)["library-functions"] == ["demo.*", "demo_ops::*"]
+    assert table(project)["library-functions"] == ["demo.a.*", "demo.c.Mish", "demo_ops::*"]
+
+
+def test_a_backward_pass_that_no_docs_show_is_only_suggested(project, init):
+    project.write("demo/__init__.py", '""">>> 1"""\nfrom demo.manifold import Exp')
+    project.write("demo/manifold.py", "class Exp(torch.autograd.Function): ...")
+    assert "add to `library-functions`: demo.manifold.*" in init().output
+    assert "library-functions" not in table(project)
 
 
 def test_what_cannot_be_read_is_named(project, init):

@@ -9,21 +9,17 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.optional import import_names
-from docval.frontends.init import requirements
+from docval.frontends.init import backwards, requirements
 from docval.frontends.init.names import assumed_names
 from docval.frontends.init.table import Value
-from docval.sources.discover import module_source
-from docval.sources.formats import format_of
 
 #: A setting, its value, and why.
 Choice = tuple[str, Value, str]
 
 _TEXT_SUFFIXES = (".py", ".md", ".rst", ".ipynb", ".qmd")
-_FUNCTION = re.compile(r"^class \w+\(\s*(?:\w+\.)*Function\s*\)", re.MULTILINE)
-_OP = re.compile(r"""^@(?:\w+\.)*(?:custom|triton)_op\(\s*["'](\w+)::""", re.MULTILINE)
 
 
-def infer(settings: Settings, is_run: bool) -> Iterator[Choice]:
+def infer(settings: Settings, is_run: bool, notes: list[str]) -> Iterator[Choice]:
     """With `is_run`, another tool runs the examples now, so they lack no names."""
     texts = dict(_texts(settings))
     listed = requirements.read(settings.root)
@@ -33,9 +29,15 @@ def infer(settings: Settings, is_run: bool) -> Iterator[Choice]:
     if optional := sorted(name for name in listed.optional if words & import_names(name)):
         reason = "From the extras. A statement that needs a missing one is skipped."
         yield "optional-packages", optional, reason
-    if patterns := sorted(set(_library_functions(texts, settings))):
-        reason = "The project defines its own backward passes. Check those that examples use."
-        yield "library-functions", patterns, reason
+    functions = backwards.find(texts, settings)
+    if functions.shown:
+        reason = "The project's own backward passes that its docs show. Check their gradients."
+        yield "library-functions", functions.shown, reason
+    if functions.internal:
+        notes.append(
+            "Some autograd Functions appear in no docs. If their backward is meant to be the "
+            f"derivative, add to `library-functions`: {', '.join(functions.internal)}"
+        )
     if not is_run:
         declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
         yield from _names(settings, declared)
@@ -47,14 +49,6 @@ def _texts(settings: Settings) -> Iterator[tuple[Path, str]]:
             if file.suffix in _TEXT_SUFFIXES and file.is_file():
                 with contextlib.suppress(OSError):
                     yield file, file.read_text("utf-8", errors="replace")
-
-
-def _library_functions(texts: dict[Path, str], settings: Settings) -> Iterator[str]:
-    for file, text in texts.items():
-        if file.suffix == ".py" and format_of(file, settings) is None:
-            if "autograd" in text and _FUNCTION.search(text):
-                yield f"{module_source(file, settings).name.partition('.')[0]}.*"
-            yield from (f"{namespace}::*" for namespace in _OP.findall(text))
 
 
 def _names(settings: Settings, declared: set[str]) -> Iterator[Choice]:

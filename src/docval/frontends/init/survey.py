@@ -97,7 +97,8 @@ def survey(root: Path) -> Survey:
         proposed["seed"] = given.seed
     reasons = dict(_REASONS)
     reading = {key: proposed[key] for key in _FOR_READING if key in proposed}
-    for key, value, reason in infer(override(Settings(root), reading), _is_run(dialect, conf)):
+    settings = override(Settings(root), reading)
+    for key, value, reason in infer(settings, _is_run(dialect, conf), notes):
         proposed[key], reasons[key] = value, reason
         if key in ("setup", "allow-undefined-names"):  # Sphinx could not have passed the examples.
             proposed.pop("dialect", None)
