@@ -24,6 +24,7 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
 docval_library_functions = ["clipping.*"]
+trim_doctest_flags = False  # These pages teach the `# docval:` comments, so they must show them.
 
 # Paths are relative to docs/.
 sphinx_gallery_conf = {
