@@ -131,6 +131,13 @@ def test_constructors_decorators_and_overloads_are_followed(read):
     ]
 
 
+@pytest.mark.parametrize(("signature", "is_false"), [("", False), ("mode", True)])
+def test_a_context_manager_that_takes_nothing_describes_other_calls(read, signature, is_false):
+    source = function(signature, "Args:\n    target: of the loss inside the block.", "yield")
+    source = source.replace("def f", "import contextlib\n@contextlib.contextmanager\ndef f")
+    assert len(faults(read, source)) == is_false
+
+
 def test_a_shared_docstring_may_describe_any_of_its_objects(read):
     source = function("x", "Args:\n    y: only g takes it.")
     assert faults(read, f"{source}def g(y): pass\ng.__doc__ = f.__doc__\n") == []
@@ -168,6 +175,8 @@ def test_a_shared_docstring_may_describe_any_of_its_objects(read):
         ("2", "Default: the length of x", False),
         ("2", "If x is a vector, defaults to 1.", False),
         ("2", "Unused if `x` is True (default: False).", False),
+        ("2", "Doubled if ``option`` is True (the default is False).", False),
+        ("True", "Copies if ``a`` is True (the default is False).", True),
         ("-1", "Default: 1", True),
     ],
 )

@@ -32,6 +32,7 @@ _TRAILING = re.compile(r"[.,(] *(`+[^`]+`+|-?\d[\w.-]*|True|False) by default(?:
 #: What may follow a value without qualifying it, as "if ...", "or ..." and "* lr" would.
 _END = re.compile(r"\s*$|\.(?:\s|\)|$)|\s*[)\]]|,? +(?:which|meaning|i\.e\.)")
 _CONDITION = re.compile(r"\b(?:if|when|for|unless|otherwise)\b[^.:]*$", re.IGNORECASE)
+_TESTED = re.compile(r"\b(?:if|when|unless) `+(\w+)`+ is\b", re.IGNORECASE)
 _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "-inf": -math.inf}
 #: Like None, these often stand for a default that the function sets later.
 _PLACEHOLDERS: tuple[object, ...] = (-1, 0, "", "auto", "default", (), [])
@@ -43,7 +44,7 @@ def default_fault(item: Item, signatures: Signatures) -> str | None:
     """What is wrong with an item's default; None also where that cannot be told."""
     parameters = signatures.named(item.name)
     actual = parameters[0].default
-    claims = list(_documented(item.text, set(signatures.names) - {item.name}))
+    claims = list(_documented(item, set(signatures.names) - {item.name}))
     if not claims or parameters[0].kind in STARRED:
         return None
     scope = attribute(signatures.functions[-1], "__globals__") or {}
@@ -60,8 +61,11 @@ def default_fault(item: Item, signatures: Signatures) -> str | None:
     return f"{said}, but its default is {actual if isinstance(actual, enum.Enum) else repr(actual)}"
 
 
-def _documented(text: str, others: set[str]) -> Iterator[str]:
+def _documented(item: Item, others: set[str]) -> Iterator[str]:
     """Each default that a description gives; empty text for one that depends on something."""
+    text = item.text
+    # What a condition tests may be an option that is no parameter.
+    others = others | set(_TESTED.findall(text)) - {item.name}
     yield from (value.strip("`") for value in _TRAILING.findall(text))
     for announced in _ANNOUNCED.finditer(text):
         value = _VALUE.match(text, announced.end())

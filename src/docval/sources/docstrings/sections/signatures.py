@@ -42,6 +42,10 @@ class Signatures:
                 nameless and parameter.name not in documented | {"self", "cls"}
             ):
                 return True
+        # A context manager that takes nothing can only describe the calls made inside it.
+        is_wrapped = len(self.functions) > 1
+        if is_wrapped and inspect.isgeneratorfunction(self.functions[-1]) and not self.names:
+            return True
         # A decorator that takes a keyword of its own has to spell its name.
         wrappers = (it for it in self.functions if attribute(it, "__wrapped__"))
         return any(name in _strings_of(wrapper) for wrapper in wrappers)
