@@ -133,7 +133,7 @@ def test_a_missing_library_is_named_only_where_it_is_needed(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "IPython", None)
     cell = "```{{code-cell}}\n{}\n```\n"
     for name, text in {"a.ipynb": notebook(code("1")), "a.md": cell.format("!ls")}.items():
-        assert "pip install 'sphinx-docval[notebooks]'" in read(name, text)[0].findings[0].message
+        assert "`pip install ipython`" in read(name, text)[0].findings[0].message
         assert not any(example.findings for example in read(name, text, scope="prompts"))
     assert read("a.md", cell.format("1 % 2"))[0].statements
 

@@ -18,9 +18,9 @@ _AUTOMAGIC = re.compile(r"(?:pip|conda|cd|ls|cat|mkdir|rm|cp|mv|run|time|timeit|
 def require(*packages: str) -> None:
     """Raises Unreadable, which says what to install, unless the packages are there."""
     if missing := [name for name in packages if not importlib.util.find_spec(name)]:
-        raise Unreadable(
-            f"it needs {' and '.join(missing)}: run `pip install 'sphinx-docval[notebooks]'`"
-        )
+        # Not our `notebooks` extra: an installer might look for docval on PyPI, where it is not.
+        command = f"pip install {' '.join(missing).lower()}"
+        raise Unreadable(f"it needs {' and '.join(missing)}: run `{command}`")
 
 
 def as_python(lines: list[Line]) -> list[Line]:
