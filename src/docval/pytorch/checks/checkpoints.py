@@ -70,7 +70,8 @@ class Checkpoints(Check):
 
         @functools.wraps(generator)
         def plain(*args: Any, **kwargs: Any) -> Any:
-            options = dict(signature.bind(*args, **kwargs).arguments, use_reentrant=False)
+            options = signature.bind(*args, **kwargs).arguments
+            options["use_reentrant"] = False
             passed = options.pop("fn"), *options.pop("args", ())
             self._keep(passed, options.pop("kwargs", {}), options)
             return generator(*args, **kwargs)
