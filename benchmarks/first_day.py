@@ -82,7 +82,7 @@ def check(library, report, commit):
         with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(map(str, path))):
             measure(["-m", "docval", "init"], project, statuses=(0,))
             shutil.copy(project / "pyproject.toml", report.with_suffix(".toml"))
-            flags = ["--offline", "--timeout", "10", "--no-cache", "--json", report.resolve()]
+            flags = ["--offline", "--no-cache", "--json", report.resolve()]
             run = measure(["-m", "docval", "check", *flags], project)
         report.with_suffix(".txt").write_text(run.output)
 

@@ -56,6 +56,7 @@ def test_a_parameter_that_is_not_taken_is_found_in_each_style(read, body, line):
         ("x", "Args:\n    x: one.\n    Note: a remark.\n    see https://example.org: this."),
         ("data", "Args:\n    data: a dict with these keys.\n\nKeyword Args:\n    image: one."),
         ("x", "\nParameters\n----------\nx : int\n    One.\nall of these are needed"),
+        ("a, b", "Args:\n    a: as in {'n': 1, 'k': 2}.\n    b: two.\n    k: how many."),
         ("hook", "Args:\n    hook: it takes\n\n        Args:\n            module: the module."),
     ],
 )

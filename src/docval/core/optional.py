@@ -20,7 +20,7 @@ _IMPORT_NAMES = {
 _DECORATION = re.compile(
     r"^(?:pytorch_|python_|py(?=yaml|nrrd|zmq))|_(?:python|cpu|gpu|cu\w*\d\w*)$"
 )
-_ABSENCE = re.compile(r"install|import|requires|not (?:be )?(?:found|available)", re.IGNORECASE)
+_ABSENCE = re.compile(r"install|import|require[sd]|not (?:be )?(?:found|available)", re.IGNORECASE)
 
 
 def import_names(package: str) -> set[str]:

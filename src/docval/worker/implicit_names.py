@@ -17,6 +17,7 @@ from types import FunctionType
 from docval.core.flow import free_names, names_of
 from docval.core.import_lines import nearest_name
 from docval.core.model import Example
+from docval.sources.code.lexer import parse
 
 
 def implicit_imports(example: Example, known: Collection[str]) -> Iterator[str]:
@@ -25,8 +26,7 @@ def implicit_imports(example: Example, known: Collection[str]) -> Iterator[str]:
         return
     sources = [statement.source for statement in example.statements]
     package = example.module.name.partition(".")[0]
-    # Only as `package.name`, so that an undefined variable of the same name is still found.
-    if package not in known and any(re.search(rf"\b{package}\.", source) for source in sources):
+    if package not in known and _means_package(package, sources):
         yield f"import {package}"
     if "TYPE_CHECKING" in known or "typing" in known:
         missing = set().union(*free_names(sources), *(names_of(it).deferred for it in sources))
@@ -34,6 +34,22 @@ def implicit_imports(example: Example, known: Collection[str]) -> Iterator[str]:
             yield from (
                 code for name, code in _typing_imports(example.module.file) if name in missing
             )
+
+
+def _means_package(package: str, sources: list[str]) -> bool:
+    """Whether the examples mean the package by its name, and not a variable of the reader's."""
+    if not any(re.search(rf"\b{package}\.", source) for source in sources):
+        return False
+    nodes = [node for tree in map(parse, sources) if tree for node in ast.walk(tree)]
+    uses = sum(isinstance(node, ast.Name) and node.id == package for node in nodes)
+    attributes = [
+        node.attr
+        for node in nodes
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == package
+    ]
+    # `graph.copy() is graph`: it is used as a value, and the package has none of its attributes.
+    own = getattr(sys.modules.get(package), "__dict__", {})
+    return uses == len(attributes) or any(name in own for name in attributes)
 
 
 def resembles_own_name(name: str, example: Example) -> bool:

@@ -138,3 +138,24 @@ def test_afterwards_only_real_faults_fail(project, init):
     assert run.examples["tinybo.models.optional"]["claims"]["unchecked"] == {
         "needs the package absent-optional": 1
     }
+
+
+@pytest.mark.process
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("assert graph.copy() is graph", "partial"),
+        ("y = graph.removed(x)", "failed"),
+        ("y = graph.present(graph)", "passed"),
+        ("y = graph.scale()", "partial"),
+    ],
+)
+def test_plain_code_in_a_package_that_is_named_like_a_variable(tmp_path, code, status):
+    project = Project(tmp_path / "project")
+    project.write("pyproject.toml", "[tool.docval]\nscope = 'all'\noptional-packages = ['absent']")
+    library = "present = id\ndef scale(): raise RuntimeError('Absent required.')\n"
+    project.write(
+        "graph/__init__.py",
+        f'{library}def f():\n    """\n    >>> x = 1\n\n    Use::\n\n        {code}\n    """',
+    )
+    assert project.check("graph").statuses == {"graph.f": status}

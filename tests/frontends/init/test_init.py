@@ -160,6 +160,35 @@ def test_optional_packages_come_from_the_extras(project, init, name, text):
     assert table(project)["optional-packages"] == ["pillow"]
 
 
+def test_a_package_whose_import_is_guarded_is_optional(project, init):
+    project.write("pyproject.toml", "[project]\ndependencies = ['einops']")
+    project.write(
+        "demo/__init__.py",
+        """
+        import unguarded
+        has_ucxx = importlib.util.find_spec("ucxx")
+        Measures, _ = optional_import("Metrics.pairs", name="Measures")
+        try:
+            import einops, tomllib, demo.fast
+            from apex.optim import Adam
+            from . import _C
+        except ImportError:
+            pass
+        """,
+    )
+    init()
+    assert table(project)["optional-packages"] == ["Metrics", "apex", "ucxx"]
+
+
+def test_plain_code_in_docstrings_gets_imports_and_needs_no_leave_for_its_variables(project, init):
+    block = '"""\nArgs:\n    x: one.\n\nExample::\n\n    y = math.floor(x)\n"""'
+    for name in ("__init__", "a", "b"):
+        project.write(f"demo/{name}.py", block)
+    project.write("README.md", "```python\nos.getcwd()\n```")
+    init()
+    assert table(project) == {"paths": ["README.md", "demo"], "setup": ["import math"]}
+
+
 def test_sphinxs_dialect_is_not_kept_for_examples_that_it_could_not_run(project, init):
     project.write("docs/conf.py", "extensions = ['sphinx.ext.doctest']")
     project.write("docs/index.rst", ">>> math.floor(1.5)\n1\n")

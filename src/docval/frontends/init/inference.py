@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.optional import import_names
 from docval.frontends.init import backwards, requirements
+from docval.frontends.init.guarded_imports import guarded_imports
 from docval.frontends.init.names import assumed_names
 from docval.frontends.init.table import Value
+from docval.sources.discover import module_source
 
 #: A setting, its value, and why.
 Choice = tuple[str, Value, str]
@@ -26,8 +29,13 @@ def infer(settings: Settings, is_run: bool, notes: list[str]) -> Iterator[Choice
     words = {
         word for text in texts.values() if listed.optional for word in re.findall(r"\w+", text)
     }
-    if optional := sorted(name for name in listed.optional if words & import_names(name)):
-        reason = "From the extras. A statement that needs a missing one is skipped."
+    optional = sorted(name for name in listed.optional if words & import_names(name))
+    declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
+    if optional := optional + _undeclared(texts, declared, settings):
+        reason = (
+            "From the extras, and imports that the code guards. "
+            "A statement that needs a missing one is skipped."
+        )
         yield "optional-packages", optional, reason
     functions = backwards.find(texts, settings)
     if functions.shown:
@@ -39,7 +47,6 @@ def infer(settings: Settings, is_run: bool, notes: list[str]) -> Iterator[Choice
             f"derivative, add to `library-functions`: {', '.join(functions.internal)}"
         )
     if not is_run:
-        declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
         yield from _names(settings, declared)
 
 
@@ -49,6 +56,14 @@ def _texts(settings: Settings) -> Iterator[tuple[Path, str]]:
             if file.suffix in _TEXT_SUFFIXES and file.is_file():
                 with contextlib.suppress(OSError):
                     yield file, file.read_text("utf-8", errors="replace")
+
+
+def _undeclared(texts: dict[Path, str], declared: set[str], settings: Settings) -> list[str]:
+    """Optional packages that no extra lists, as when they are not on PyPI."""
+    files = [file for file in texts if file.suffix == ".py"]
+    own = {module_source(file, settings).name.partition(".")[0] for file in files}
+    guarded = {name for file in files for name in guarded_imports(texts[file])}
+    return sorted(guarded - declared - own - sys.stdlib_module_names)
 
 
 def _names(settings: Settings, declared: set[str]) -> Iterator[Choice]:
@@ -63,6 +78,6 @@ def _names(settings: Settings, declared: set[str]) -> Iterator[Choice]:
         yield (
             "allow-undefined-names",
             True,
-            f"{names.unfinished} of {names.examples} examples leave names to the reader, such as "
+            f"{names.unfinished} of {names.prompted} examples leave names to the reader, such as "
             f"{', '.join(names.undefined[:3])}. Statements that use one are skipped, not failed.",
         )

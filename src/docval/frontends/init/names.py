@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from docval.core.config import Settings
@@ -37,10 +37,12 @@ class AssumedNames:
     #: The names that no import gives, the commonest first, and how many examples have one.
     undefined: list[str]
     unfinished: int
+    #: How many examples have prompts. Only those can be unfinished.
+    prompted: int
 
     @property
     def is_habit(self) -> bool:
-        return self.unfinished >= max(_LEAST_EXAMPLES, _LEAST_SHARE * self.examples)
+        return self.unfinished >= max(_LEAST_EXAMPLES, _LEAST_SHARE * self.prompted)
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,22 @@ class _Usage:
     #: Those that it binds, other than by an import.
     variables: frozenset[str]
     module: str = ""
+    #: The free names of its prompts. In plain code, a name may be left to the reader anyway.
+    prompted: frozenset[str] = frozenset()
+    has_prompts: bool = True
 
 
 def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames:
     """`declared` holds the import names of the project's dependencies and extras."""
-    sources = discover.discover([settings.root / path for path in settings.paths], settings)
-    tops = [
-        *(Path(it.top_level) for it in sources.modules),
-        *map(settings.root.joinpath, settings.paths),
-    ]
+    paths = [settings.root / path for path in settings.paths]
+    # Plain code in a docstring takes imports for granted as its prompts do. A page's should not.
+    wide = replace(settings, scope="all")
+    modules = discover.discover(paths, wide).modules
+    tops = [*(Path(it.top_level) for it in modules), *paths]
     packages = [package_in(top) for top in dict.fromkeys(tops) if (top / "__init__.py").is_file()]
     given = names_of(settings.setup).bound
-    usages = [usage for module in sources.modules for usage in _in_module(module, given, settings)]
-    for file in sources.files:
+    usages = [usage for module in modules for usage in _in_module(module, given, wide)]
+    for file in discover.discover(paths, settings).files:
         examples = formats.read(file, settings)
         usages += (_usage(it, given) for it in examples if not it.policy.as_script)
     usages = [usage for usage in usages if usage.code]
@@ -82,7 +87,7 @@ def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames
             and not _hides(name, line, usages, packages)
         ):
             lines[name] = line
-    left = [usage.free - lines.keys() for usage in usages]
+    left = [usage.prompted - lines.keys() for usage in usages if usage.has_prompts]
     undefined = Counter(name for names in left for name in sorted(names))
     return AssumedNames(
         len(usages),
@@ -90,6 +95,7 @@ def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames
         sum(bool(usage.free & lines.keys()) for usage in usages),
         [name for name, _ in undefined.most_common()],
         sum(map(bool, left)),
+        len(left),
     )
 
 
@@ -103,17 +109,26 @@ def _in_module(module: ModuleSource, given: frozenset[str], settings: Settings) 
     known = given | {module.name.partition(".")[0]}
     for example in read_unimported(Path(module.file), settings):
         usage = _usage(example, known)
-        yield _Usage(usage.code, usage.free - own, usage.free & own, usage.variables, module.name)
+        yield replace(
+            usage,
+            free=usage.free - own,
+            inherited=usage.free & own,
+            module=module.name,
+            prompted=usage.prompted - own,
+        )
 
 
 def _usage(example: Example, known: Collection[str]) -> _Usage:
-    sources = [it.source for it in example.statements if not it.skip and not example.skip]
+    statements = [it for it in example.statements if not it.skip and not example.skip]
+    sources = [it.source for it in statements]
     names = [names_of(source) for source in sources]
     bound = {*known, *(name for it in names for name in it.bound)}
     deferred = free_names((name for it in names for name in it.deferred), bound)
     free = frozenset().union(*free_names(sources, known), *deferred)
     variables = frozenset().union(*(it.bound - it.imported for it in names))
-    return _Usage("\n".join(sources), free, frozenset(), variables)
+    prompts = [it for it, s in zip(names, statements, strict=True) if not s.may_be_fragment]
+    prompted = free & {name for it in prompts for name in it.used}
+    return _Usage("\n".join(sources), free, frozenset(), variables, "", prompted, bool(prompts))
 
 
 def _import_for(name: str, code: str, is_variable: bool, packages: list[Package]) -> str | None:

@@ -50,7 +50,8 @@ def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
 def read_unimported(file: Path, settings: Settings) -> Iterator[Example]:
     """The examples in a module's strings as they are written, without importing it."""
     source = ModuleSource(file.stem, str(file))
-    for literal in literals_of(str(file)):
+    with_sections = literals_of(str(file), sections=True) if reads_all_docstrings(settings) else ()
+    for literal in (*literals_of(str(file)), *with_sections):
         place = Place((literal,), tuple(line.number for line in literal.lines), True)
         text = "\n".join(line.text for line in literal.lines)
         entry = Entry("", (), text, place, file.name, source, None, "")

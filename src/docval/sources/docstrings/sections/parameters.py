@@ -18,6 +18,8 @@ from docval.sources.source import Line
 _REMARK = re.compile(
     r"[A-Z][a-z]{2,}|NOTE|TODO|WARNING|None|defaults?|note|see|_.*|https?|kwargs|.*\..*"
 )
+#: A key of a dictionary that a description spells out.
+_KEY = re.compile(r"""[{,] *["'](\w+)["'] *:""")
 _MOST_SIGNATURE_LINES = 12
 
 
@@ -48,6 +50,7 @@ def _listed(arguments: ast.arguments, line: int) -> Iterator[Item]:
 def parameter_faults(items: Sequence[Item], signatures: Signatures, owner: str) -> Iterator[Fault]:
     """Each fault's `offset` is its line."""
     documented = {item.name for item in items}
+    keys = {key for item in items for key in _KEY.findall(item.text)}
     describes_keys = False
     for item in items:
         if signatures.named(item.name):
@@ -57,6 +60,7 @@ def parameter_faults(items: Sequence[Item], signatures: Signatures, owner: str) 
                 yield Fault(item.line, message)
         elif not (
             describes_keys
+            or item.name in keys
             or _REMARK.fullmatch(item.name)
             or signatures.may_take(item.name, documented)
         ):
