@@ -17,13 +17,14 @@ import pickle
 import random
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpora import checkout
+from corpora import FETCHED, checkout
 from measuring import measure
 
 from docval.core.config import Settings
@@ -78,15 +79,18 @@ PROJECTS = {
         "naver/roma",
         "8ce9ed98f6bd3a137be144a4588dbc0e350cff52",
         ("README.md", "docsource/**/*.rst"),
-        held_out=True,
     ),
     "linear_operator": Project(
-        "cornellius-gp/linear_operator", "386cff780e1fc17317d3c1ce19604b5637736ca5", held_out=True
+        "cornellius-gp/linear_operator", "386cff780e1fc17317d3c1ce19604b5637736ca5"
     ),
     "perceiver": Project(
-        "lucidrains/perceiver-pytorch", "96097c6a27cc64fc1f196d3a58d32b8a82f573e1", held_out=True
+        "lucidrains/perceiver-pytorch", "96097c6a27cc64fc1f196d3a58d32b8a82f573e1"
     ),
 }
+#: What the projects need, without the dependencies that would replace torch.
+PACKAGES = """einx==0.4.3 frozendict==2.5.1 tensordict==0.14.0 orjson==3.13.0 pyvers==0.2.3
+quadprog==0.1.14 qpsolvers==4.13.0 scipy==1.17.1 opt_einsum==3.4.0 jaxtyping==0.3.11
+wadler_lindig==0.1.8"""
 #: Unlike the JSON report, this holds the outcome of each statement.
 CHECK = "import docval, pickle, sys; pickle.dump(docval.check(sys.argv[1:]), open('report', 'wb'))"
 TARGETS = {"checked": 0.9, "real": 0.9, "caught": 0.98}
@@ -95,6 +99,16 @@ LOOKS_STATED = re.compile(
     r"|# *-?\d"
 )
 DATUM = re.compile(r"(?<![\w.])\d(?=[\d.]*(?![\w.])|[\dx]*x\d)|True|False")
+
+
+def installed():
+    folder = FETCHED / "narrative-packages"
+    if not folder.exists():
+        draft = folder.with_name(f"{folder.name}.part")
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--upgrade"]
+        subprocess.run([*pip, "--target", draft, *PACKAGES.split()], check=True)
+        draft.rename(folder)
+    return folder
 
 
 def read_labels(name):
@@ -106,10 +120,11 @@ def read_labels(name):
 def check(project, folder, files):
     """The results of `docval check`, by example."""
     origin = checkout(project.repository, project.commit)
+    sources = [origin / project.source] if project.source else []
     settings = {
         "scope": "all",
         "gallery": [name for name in files if name.endswith(".py")],
-        "python-path": [str(origin / project.source)] if project.source else [],
+        "python-path": [str(path) for path in (*sources, installed())],
         "offline": True,
         "timeout": 600,
         "cache": False,
