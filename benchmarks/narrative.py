@@ -39,6 +39,8 @@ class Project:
     files: tuple[str, ...] = ("README.md",)
     #: The folder that holds its package; None where the installed one is used.
     source: str | None = "."
+    #: Other folders, from which the files include code.
+    includes: tuple[str, ...] = ()
     #: The rules were fixed before its docs were read.
     held_out: bool = False
 
@@ -79,6 +81,7 @@ PROJECTS = {
         "naver/roma",
         "8ce9ed98f6bd3a137be144a4588dbc0e350cff52",
         ("README.md", "docsource/**/*.rst"),
+        includes=("examples",),
     ),
     "linear_operator": Project(
         "cornellius-gp/linear_operator", "386cff780e1fc17317d3c1ce19604b5637736ca5"
@@ -195,7 +198,7 @@ def run(name, folder, mutants):
     project, labels, counts = PROJECTS[name], read_labels(name), Counter()
     origin = checkout(project.repository, project.commit)
     files = sorted(str(f.relative_to(origin)) for glob in project.files for f in origin.glob(glob))
-    for top in {Path(file).parts[0] for file in files}:
+    for top in {Path(file).parts[0] for file in (*files, *project.includes)}:
         (shutil.copytree if (origin / top).is_dir() else shutil.copy)(origin / top, folder / top)
     results = check(project, folder, files)
     pairs = list(statements_of(folder, files, results))
