@@ -129,6 +129,8 @@ def check(project, folder, files):
         "gallery": [name for name in files if name.endswith(".py")],
         "python-path": [str(path) for path in (*sources, installed())],
         "offline": True,
+        # PyPI's torchvision does not load beside a CPU build of torch.
+        "optional-packages": ["torchvision"],
         "timeout": 600,
         "cache": False,
     }
@@ -146,6 +148,14 @@ def statements_of(folder, files, results):
             yield from zip(example.statements, results[example.id].outcomes, strict=True)
 
 
+def heading_of(statement, lines):
+    """The first of the comment lines right above a statement, unless they are a gallery's text."""
+    start = statement.line
+    while start > 1 and lines[start - 2].lstrip().startswith("#"):
+        start -= 1
+    return statement.line if re.match("##|# %%", lines[start - 1]) else start
+
+
 def missed_comments(folder, pairs):
     """The comments beside code that ran which look like a stated output, and were not checked."""
     checked = {
@@ -160,7 +170,7 @@ def missed_comments(folder, pairs):
             end = statement.line + statement.source.count("\n")
             while end < len(lines) and re.match(r"\s*(?:#(?!#| %%).*)?$", lines[end]):
                 end += 1
-            for number in range(statement.line, end + 1):
+            for number in range(heading_of(statement, lines), end + 1):
                 if (
                     LOOKS_STATED.search(lines[number - 1])
                     and (statement.path, number) not in checked
@@ -209,7 +219,7 @@ def run(name, folder, mutants):
         if statement.claim and outcome.state == "ran" and outcome.reason:
             counts["of checked"] += 1
             print(f"  unchecked {statement.path}:{statement.line}: {outcome.reason}")
-    for path, line, text in missed_comments(folder, pairs):
+    for path, line, text in sorted(set(missed_comments(folder, pairs))):
         if labels.get((path, line)) != "prose":
             counts["of checked"] += 1
             print(f"  missed {path}:{line}: {text}")

@@ -65,6 +65,46 @@ PAGES = {
         "failed",
         11,
     ),
+    "whole-numbers": (
+        """
+        x = torch.rand(9)
+        y = torch.stack([(x / x.sum()).sum() - 1, torch.tensor(1.0)])
+        print(y)  # -> [0, 1] up to rounding
+        print(y)  # -> [0, 2] <output>
+        print(y)  # -> [3, 1] <output>
+        print(torch.tensor([0.01, 1.0]))  # -> [0, 1] <output>
+        """,
+        "failed",
+        4,
+    ),
+    "announced": (
+        """
+        x = torch.ones(2)
+        # prints True
+        print(f"{x.is_leaf=}")
+
+        # prints 3
+        print(len(x))  # <output>
+
+        # prints 2
+        print("Length:")
+        print(len(x))
+        """,
+        "failed",
+        3,
+    ),
+    "handed-to-a-fragment": (
+        """
+        import types
+        log, sizes, x = types.SimpleNamespace(best=0), [1], torch.ones(1)
+        result = search(x, sizes, log=log)
+        print(log.best)  # 5
+        print(sizes)  # [2] <output>
+        print(x)  # tensor([2.]) <output>
+        """,
+        "failed",
+        2,
+    ),
     "chance": (
         """
         x = torch.rand(2)
@@ -202,6 +242,27 @@ SCRIPT = '''
 
     print(x)  # 1
 '''
+MEDDLING_SCRIPT = '''
+    """Title"""
+    import torch
+    torch.manual_seed(0)
+    first = torch.rand(1)
+    torch.manual_seed(0)
+    w = torch.ones(1, requires_grad=True)
+    loss, steps = (w * w).sum(), []
+    # %%
+    # >>> loss.backward()
+    # RuntimeError: element 0 of tensors does not require grad
+    # >>> steps.append(1)
+    # >>> noise = torch.rand(5)
+    # >>> steps = []
+    # >>> steps.append(2)
+    # >>> steps
+    # [2]
+
+    loss.backward()
+    assert steps == [] and torch.rand(1) == first
+'''
 
 
 def page(code):
@@ -215,6 +276,7 @@ def run(tmp_path_factory):
     for name, (code, _, _) in PAGES.items():
         project.write(f"{name}.md", MARK.sub("", page(code)))
     project.write("plot_text.py", SCRIPT)
+    project.write("plot_meddling.py", MEDDLING_SCRIPT)
     return project.check(".")
 
 
@@ -238,6 +300,12 @@ def test_prompts_in_the_text_of_a_script_leave_the_script_alone(run):
     found = sorted((f["line"], f["code"], f["severity"]) for f in result["findings"])
     assert found == [(3, "error", "note"), (9, "output", "error"), (11, "error", "error")]
     assert result["claims"]["by_value"] == 2
+
+
+def test_prompts_in_the_text_change_no_object_or_draw_of_the_script(run):
+    result = run.examples["plot_meddling.py"]
+    assert (result["status"], result["findings"]) == ("partial", [])
+    assert "would change" in result["reason"] and result["claims"]["by_value"] == 1
 
 
 def test_by_default_a_wrong_comment_is_a_note_and_lowers_no_coverage(project):

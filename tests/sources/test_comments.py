@@ -44,6 +44,8 @@ def sizes(claim):
         ("torch.Size([2, 3])", [[2, 3]]),
         ("=> ``(2, 3)``", [[2, 3]]),
         ("2x3x4", [[2, 3, 4]]),
+        ("3x4 matrix", [[3, 4]]),
+        ("Returns a 2 x 3 x 4 tensor", [[2, 3, 4]]),
         ("BxNx2", [[None, None, 2]]),
         ("batch x 3 x width", [[None, 3, None]]),
         ("B, T, 64", [[None, None, 64]]),
@@ -137,7 +139,8 @@ def test_values_and_errors(code, kind, text):
         "print(x)\n# torch.tensor([1, 2])",
         "print(x)\n# Next:\n# (2, 3)",
         "print(x)\n\n# 2\nprint(y)",
-        "x = 3\n# prints 3\nprint(x)",
+        "x = 3\n# With another x, this\n# prints 4\nprint(x)",
+        "x = 3\n# prints 3 rows\nprint(x)",
         "size = 1\n# size = (2, 3)",
         "f(\n    a,  # (2, 3)\n)",
         "f()  # raises ValueError if x is negative",
@@ -155,6 +158,26 @@ def test_values_and_errors(code, kind, text):
 )
 def test_an_ordinary_comment_is_no_claim(code):
     assert certain(code) == []
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y = f(x)\n# f(batch, 4)",
+        "y = f(x)  # x[2, 3]",
+        "P, L, U = f(x)  # P, L, U are the factors",
+        "y = f(x)  # 3x3 matrix times a vector",
+    ],
+)
+def test_nor_is_this_a_guess(code):
+    assert claims_in(code) == []
+
+
+@pytest.mark.parametrize("before", ["", "x = 3\n", "print(y)\n\n"])
+@pytest.mark.parametrize("comment", ["prints 3", "Should return 3, as x is\n# not changed"])
+def test_a_comment_may_announce_the_output_below_it(before, comment):
+    ((code, claim),) = claims_in(f"{before}# {comment}\nprint(x)")
+    assert (code, claim.text) == ("print(x)", "3")
 
 
 def test_a_claim_is_about_the_innermost_statement():

@@ -174,6 +174,7 @@ def test_options_that_myst_cannot_read_are_named(read):
         "!ls",
         "return x",
         "scale(x: Tensor, by=2)",
+        "Equation:  ij,jk->ik",
     ],
 )
 def test_placeholders_and_pseudo_code(source):
@@ -192,6 +193,7 @@ def test_placeholders_and_pseudo_code(source):
         "x = f(1",
         "print 'a'",
         "def f(x)\n    return x",
+        "async def f(x) -> int\n    return x",
     ],
 )
 def test_code_and_its_syntax_errors_are_no_placeholders(source):

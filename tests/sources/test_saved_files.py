@@ -50,6 +50,64 @@ def test_the_way_a_file_is_saved_changes_nothing(read, name, save):
     assert collected(read, name, SAVES[save](FILES[name])) == clean
 
 
+PLAIN = """import numpy as np
+x = np.ones((2, 3))  # (2, 3)
+for row in x:
+        y = row[None]  # shape: (1, 4)
+print(x[0])
+# [1. 1. 1.]
+x.sum().item()  # => 7
+len(x)
+#> 2
+len(x)  # Out: 3
+x.reshape(4)  # raises ValueError
+x.reshape(6)  # raises ValueError
+"""
+#: Each has the code from line 4 on, and the lines of its wrong claims.
+NARRATIVE = {
+    "page.md": (f"%\n\n```python\n{PLAIN}```\n", [7, 10, 13, 15]),
+    "page.rst": (f"..\n.. code-block:: python\n\n{indented(PLAIN)}", [7, 10, 13, 15]),
+    "plot.py": (f'#\n"""Title"""\n\n{PLAIN}', [7, 10, 13, 15]),
+    "block.md": ("%\n```python\nprint(1, 2)\n```\nIt prints:\n```\n1 2\n```\n", []),
+}
+TYPINGS = {
+    "clean": str.encode,
+    "tabs around the hash": lambda text: re.sub(r"  # ", "\t#\t", text).encode(),
+    "no-break comments": lambda text: re.sub(r"#.*", _unbroken, text).encode(),
+    "no-break gaps": lambda text: re.sub(r"(?<=\S)  (?=#)| = ", _unbroken, text).encode(),
+    "no-break indentation": lambda text: re.sub(r"(?m)^ +", _unbroken, text).encode(),
+    "no-break text": lambda text: re.sub(r"It prints|1 2", _unbroken, text).encode(),
+}
+
+
+def _unbroken(match):
+    return match[0].replace(" ", "\xa0")
+
+
+@pytest.mark.process
+def test_nor_does_it_change_the_verdict_on_a_comment(project):
+    project.configure('scope = "all"')
+    expected = {}
+    for number, (way, save) in enumerate((SAVES | TYPINGS).items()):
+        for name, (text, wrong) in NARRATIVE.items():
+            # Python itself refuses these in a script.
+            if name != "plot.py" or way not in ("no-break gaps", "no-break indentation"):
+                file = project.root / name.replace(".", f"_{number}_{way.replace(' ', '_')}.")
+                file.write_bytes(save(text))
+                expected[file.name] = (wrong, 8 if wrong else 1)
+    run = project.check(".")
+    found = {
+        name: (sorted(f["line"] for f in result["findings"]), result["claims"]["by_value"])
+        for name, result in run.examples.items()
+    }
+    assert found == expected
+
+
+def test_a_no_break_space_in_a_string_stays(read):
+    page = read.page("```python\nx\xa0=\xa0'a\xa0b'\n```".encode(), "page.md", scope="all")
+    assert page.statements[0].source == "x = 'a\xa0b'"
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
 def test_a_page_may_be_wide(read, encoding):
     assert shown(read.page(">>> 'é'".encode(encoding))) == [(1, "'é'", None)]

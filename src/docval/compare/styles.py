@@ -85,6 +85,16 @@ def _like(model: str, number: str) -> str:
     return number if whole[2] else f"{number}."
 
 
+def hides_floats(want: str, got: str) -> bool:
+    """Whether `want` is a list of whole numbers for floats, as `[0, 1]` for `tensor([0., 1.])`."""
+    whole = [all(n.lstrip("+-").isdigit() for n in _LEAF.findall(text)) for text in (want, got)]
+    return want.startswith("[") and _is_numeric(want) and whole == [True, False]
+
+
+def as_floats(text: str) -> str:
+    return _LEAF.sub(lambda leaf: leaf[0] + "." * leaf[0].lstrip("+-").isdigit(), text)
+
+
 def _edited(text: str, edits: Sequence[_Edit]) -> str:
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]

@@ -41,6 +41,8 @@ class Names:
     called: frozenset[str] = frozenset()
     #: The arguments of such a call: `shuffle(x)`.
     passed: frozenset[str] = frozenset()
+    #: The variables that any call takes, which may keep its progress in one: `fit(x, log=log)`.
+    given: frozenset[str] = frozenset()
     #: Every global name, attribute and imported module. Every word, where it does not compile.
     mentioned: frozenset[str] = frozenset()
     compiles: bool = True
@@ -60,7 +62,7 @@ def names_of(source: str) -> Names:
         targets = " ".join(map("".join, _TARGETS.findall(source)))
         bound, words = (frozenset(re.findall(r"\w+", text)) for text in (targets, source))
         return Names(bound=bound, mentioned=words, compiles=False)
-    roles = ("read", "bound", "imported", "changed", "called", "passed", "mentioned")
+    roles = ("read", "bound", "imported", "changed", "called", "passed", "given", "mentioned")
     found: dict[str, set[str]] = {role: set() for role in roles}
     deferred: dict[str, list[int]] = {}
     for role, name, line in _accesses(code):
@@ -108,6 +110,9 @@ def _side_effects(tree: ast.AST) -> Iterator[tuple[str, str]]:
                     yield "called", _root(function)
                 if not hasattr(builtins, _root(function)):
                     yield from (("passed", _root(argument)) for argument in arguments)
+            case ast.Call(function, arguments, keywords) if not hasattr(builtins, _root(function)):
+                values = [*arguments, *(keyword.value for keyword in keywords)]
+                yield from (("given", each.id) for each in values if isinstance(each, ast.Name))
             # torch ends the name of each operation that works in place with an underscore.
             case ast.Attribute(owner, name) if name.endswith("_") and not name.endswith("__"):
                 yield "changed", _root(owner)

@@ -103,7 +103,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
 
 def _replacement(experiments: Experiments, verdict: Verdict) -> str | None:
     # An empty `# Out:` takes a random output too.
-    text = verdict.mended if verdict.varies and verdict.want else verdict.got
+    text = verdict.mended if verdict.varies and verdict.want else verdict.styled or verdict.got
     if not verdict.mismatched or text is None or verdict.kept is None:
         return None
     return verdict.kept + portable(text.removesuffix("\n"), str(experiments.settings.root))

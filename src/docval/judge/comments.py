@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from docval.compare.difference import excerpt
-from docval.compare.styles import restyled, with_shapes
+from docval.compare.styles import as_floats, hides_floats, restyled, with_shapes
 from docval.core.claims import DocumentedError, Sighting
 from docval.core.model import Claim, Observation, Raised, Statement
 from docval.core.reprs import NUMBER, is_call, is_values
@@ -86,19 +86,23 @@ def _explicit(rules: Rules, statement: Statement, seen: Observation, verdict: Ve
         shown = {"error": statements.spelled(raised)}
         return replace(verdict, reason=None, want="", shown=shown, kept="") if fills else verdict
     if verdict.got.startswith("torch.Size(") and is_values(claim.text):
-        return _as_values(rules, claim, restyled(claim.text, verdict.got)) or verdict
+        return _as_values(rules, claim, verdict.got) or verdict
     return verdict
 
 
-def _as_values(rules: Rules, claim: Claim, texts: Sequence[str]) -> Verdict | None:
-    shown = {f"values {count}": text for count, text in enumerate(texts)}
-    return replace(statements.compared(rules, claim.text, shown), notes=()) if shown else None
+def _as_values(rules: Rules, claim: Claim, got: str, same_form: bool = False) -> Verdict | None:
+    if not (texts := restyled(claim.text, got, same_form)):
+        return None
+    # Rounding error shows in some runs only, and all runs must show one kind of number.
+    spell = as_floats if hides_floats(claim.text, got) else str
+    shown = {f"values {count}": spell(text) for count, text in enumerate(texts)}
+    return replace(statements.compared(rules, spell(claim.text), shown), notes=(), styled=texts[0])
 
 
 def _shape(rules: Rules, claim: Claim, seen: Sighting) -> Verdict:
     # `[2, 3]` may as well be the value.
-    values = restyled(claim.text, seen.output, same_form=True) if is_values(claim.text) else []
-    as_value = None if is_call(claim.text) else _as_values(rules, claim, values)
+    is_list = is_values(claim.text) and not is_call(claim.text)
+    as_value = _as_values(rules, claim, seen.output, same_form=True) if is_list else None
     right = with_shapes(claim.text, claim.shapes, seen.shapes, claim.doubtful)
     if right == claim.text:
         return Verdict("value", want=claim.text, shown={"shape": right})
@@ -117,7 +121,7 @@ def _output(rules: Rules, statement: Statement, claim: Claim, seen: Observation)
     usual = replace(usual, notes=())
     got = seen.output or seen.assigned or ""
     if is_values(claim.text) and not seen.raised:
-        loose = _as_values(rules, claim, restyled(claim.text, got, claim.doubtful))
+        loose = _as_values(rules, claim, got, claim.doubtful)
         if loose and (loose.state == "value" or usual.state != "value"):
             return loose
     if usual.state != "failed":

@@ -33,7 +33,9 @@ def explained_by_skips(
         return {}
     sources = [statement.source for statement in statements]
     handed = {i: names_of(sources[i]).called | names_of(sources[i]).passed for i in causes}
-    writes = {i: handed[i] - observations[i].effects.spared for i in causes}
+    # Nobody wrote what follows a fragment to hold without it.
+    given = {i: names_of(sources[i]).given for i in causes if statements[i].may_be_fragment}
+    writes = {i: handed[i].union(given.get(i, ())) - observations[i].effects.spared for i in causes}
     moves = {i: handed[i] for i in causes if _only_moves(sources[i])}
     after_skip = downstream(sources, {i: writes[i] for i in writes.keys() - moves})
     after_device = downstream(sources, moves | dict.fromkeys(queries, ())) | {i: i for i in queries}

@@ -54,6 +54,8 @@ class Verdict:
     replayed: bool = False
     #: Where it varies: the new output, with the documented values in place of those that vary.
     mended: str | None = None
+    #: The output in the style of the comment that claims it.
+    styled: str | None = None
 
     @property
     def got(self) -> str:

@@ -41,6 +41,18 @@ def generator_state() -> object:
         return [_bytes_of(state) for state in states]
 
 
+def saved_generators() -> Callable[[], None]:
+    """A function that puts the generators back as they are now."""
+    state = torch.default_generator.get_state()
+    devices = torch.cuda.get_rng_state_all() if cuda_started() else []
+
+    def restore() -> None:
+        torch.default_generator.set_state(state)
+        torch.cuda.set_rng_state_all(devices)
+
+    return restore
+
+
 def _bytes_of(state: torch.Tensor) -> bytes:
     import ctypes
 

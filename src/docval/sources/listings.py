@@ -12,7 +12,7 @@ from docval.core.model import Claim
 from docval.core.reprs import is_values
 from docval.sources.code import directives
 from docval.sources.code.blocks import Block, Directive, Piece, Problem, message
-from docval.sources.code.lexer import parse
+from docval.sources.code.lexer import parse, with_plain_spaces
 from docval.sources.code.plain_code import read_code
 from docval.sources.code.prompts import read_chunk, starts_statement
 from docval.sources.includes import SNIPPET, snippet_lines
@@ -165,6 +165,8 @@ def _mixed(language: str, lines: list[Line], context: Context) -> Block:
 
 def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) -> Iterator[Block]:
     settings, labelled = context.settings, block.language in _PYTHON
+    texts = with_plain_spaces("\n".join(line.text for line in lines)).split("\n")
+    lines = [Line(text, line.number) for text, line in zip(texts, lines, strict=False)]
     asked = None
     problems: list[Problem] = []
     if any(_RUN.search(line.text) for line in lines):

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from docval.core.config import Settings
-from docval.core.model import Example
+from docval.core.flow import GRADIENTS, names_of
+from docval.core.model import Example, Statement
 from docval.sources import rst
 from docval.sources.code.assemble import apply_gates, assemble
 from docval.sources.code.blocks import Block, Piece
@@ -21,6 +22,7 @@ from docval.sources.source import Line, Unreadable, dedent, read_source, split_l
 
 _SEPARATOR = re.compile(r"#{20}|# ?%%")
 _DOCSTRING = re.compile(r"""[rRuU]?["']""")
+_WOULD_CHANGE = "a prompt in the text that would change what the script goes on to use"
 
 
 class _Cell(NamedTuple):
@@ -51,9 +53,31 @@ def read_script(file: Path, settings: Settings) -> Example:
     )
     example = assemble(path, "gallery", path, apply_gates(blocks), settings)
     if example and not example.is_only_counted:
-        return example
+        return replace(example, statements=tuple(_without_meddling(example.statements)))
     empty = example or Example(path, "gallery", path, 1)
     return replace(empty, skip="the script holds no code")
+
+
+def _without_meddling(statements: tuple[Statement, ...]) -> Iterator[Statement]:
+    """The script must run as it does without its text, whose prompts share its objects."""
+    variables: set[str] = set()
+    #: The script's variables as the prompts see them, and what the prompts made of those.
+    shared: set[str] = set()
+    for index, statement in enumerate(statements):
+        names = names_of(statement.source)
+        if statement.role == "code":
+            variables |= names.bound - names.imported
+            shared = set(variables)
+        elif statement.role == "aside" and names.used & shared:
+            written = names.changed | (set() if statement.claim else names.called | names.passed)
+            written &= shared | {GRADIENTS}
+            later = (names_of(s.source) for s in statements[index:] if s.role == "code")
+            if written and any(written & (each.used | each.changed) for each in later):
+                statement = replace(statement, skip=statement.skip or _WOULD_CHANGE)
+            shared |= names.bound
+        elif statement.role == "aside":
+            shared -= names.bound
+        yield statement
 
 
 def _cells(lines: list[Line]) -> Iterator[_Cell]:

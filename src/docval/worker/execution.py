@@ -80,7 +80,8 @@ class Execution:
         self._kernel: Kernel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._ended: str | None = None
-        self._leave_aside: Callable[[], None] | None = None
+        #: Open during the prompts in a script's text, and undoes what they did.
+        self._aside: contextlib.ExitStack | None = None
         self._pid = os.getpid()
 
     def perform(
@@ -119,11 +120,13 @@ class Execution:
         self._skip_to(index)
         self.last_value = self.last_error = None
         statement = self.example.statements[index]
-        if statement.role == "aside":
-            self._leave_aside = self._leave_aside or self._gaps.snapshot()
-        elif self._leave_aside:
-            self._leave_aside()
-            self._leave_aside = None
+        if statement.role == "aside" and not self._aside:
+            self._aside = contextlib.ExitStack()
+            self._aside.callback(self._gaps.snapshot())
+            self._aside.enter_context(randomness.rewound())
+        elif statement.role != "aside" and self._aside:
+            self._aside.close()
+            self._aside = None
         is_code = statement.role != "comment"
         observation = self._observe(index, statement) if is_code else Observation()
         observation = self._watcher.completed(statement, observation)

@@ -36,6 +36,20 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def rewound() -> Iterator[None]:
+    """Take back the draws of the block."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        if numpy_random := sys.modules.get("numpy.random"):
+            stack.callback(numpy_random.set_state, numpy_random.get_state())
+        if "torch" in sys.modules:
+            from docval.pytorch import runtime
+
+            stack.callback(runtime.saved_generators())
+        yield
+
+
+@contextlib.contextmanager
 def draws_noticed() -> Iterator[Callable[[], int]]:
     """Give a function for a digest of the generators that moved since its last call, or 0."""
     states: dict[Callable[[], object], object] = {}

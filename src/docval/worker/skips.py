@@ -85,7 +85,13 @@ def spared(source: str, namespace: Mapping[str, object]) -> frozenset[str]:
     if "torch" in sys.modules and not marked and not any(map(_may_write, code)):
         kinds += (sys.modules["torch"].Tensor,)
     handed = names.called | names.passed
-    return frozenset(name for name in handed if isinstance(namespace.get(name), kinds))
+    data = (name for name in names.given - handed if _is_data(namespace.get(name)))
+    return frozenset(name for name in handed if isinstance(namespace.get(name), kinds)).union(data)
+
+
+def _is_data(value: object) -> bool:
+    """A call that is made for its result only reads arrays, containers and functions."""
+    return type(value).__module__ == "builtins" or hasattr(type(value), "shape") or callable(value)
 
 
 def _may_write(code: object) -> bool:

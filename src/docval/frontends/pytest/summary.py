@@ -69,7 +69,9 @@ class Summary:
         with stopped_commands():
             return (yield)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter, exitstatus: int
+    ) -> None:
         lines = list(self._notices)
         if self._report:
             lines += self._notes(self._report, terminalreporter.verbosity > 0)
@@ -80,6 +82,15 @@ class Summary:
                 )
             lines += unrun_lines(self._report) if terminalreporter.verbosity > 0 else []
             lines += summary_lines(self._report, self._session.settings)
+        elif (
+            exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
+            and "deselected" not in terminalreporter.stats
+            and self._session.unrun
+        ):
+            # Blocks that wait for a switch may be all that there is.
+            empty = self._session.report([])
+            lines += unrun_lines(empty) if terminalreporter.verbosity > 0 else []
+            lines += summary_lines(empty, self._session.settings)
         if lines:
             terminalreporter.write_sep("=", "docval")
             terminalreporter.write_line("\n".join(lines))

@@ -45,6 +45,8 @@ _SUBJECT = re.compile(
     rf"(?:{_ARROW} *|now )?(?:[Ss]hape of )?`*(?P<name>[^\W\d]\w*(?:\.\w+)*?)`*"
     rf"(?P<shape>\.shape|\.size\(\)|(?:'s| has| is of)? (?:shape|size))?(?![\w.]){_IS}"
 )
+#: What follows the shape in `# 3x3 matrix`.
+_NOUN = re.compile(r"(?i) (?:matrix|tensor|array|operator)\.?$")
 _DATA = re.compile(r"\d|True|False")
 _NEXT_STEP = re.compile(rf" *{_ARROW} *")
 
@@ -170,6 +172,8 @@ def _named_shapes(line: Line, comment: str, start: int, variables: Set[str]) -> 
     if not match or match["name"].partition(".")[0] not in variables:
         return []
     labelled = bool(match["shape"]) or "hape of" in match[0]
+    if match.end() == match.end("name") and comment[match.end() :].startswith(("(", "[")):
+        return []  # A call or an index that was commented out.
     claim = _shape(line, comment, match.end(), labelled)
     # `# size = (2, 3)` is code that was commented out.
     if not claim or (not labelled and match[0].rstrip()[-1] == "=" and is_values(claim.text)):
@@ -192,7 +196,10 @@ def _result_shape(line: Line, comment: str, start: int, code: Code) -> Claim | N
         claim = _shape(line, comment, label.end(), "shape" in label[0].lower())
         return claim and replace(claim, doubtful=claim.doubtful or bool(words))
     label = _LABEL.match(comment, start)
-    return _shape(line, comment, label.end() if label else start, labelled=False)
+    start = label.end() if label else start
+    if _NOUN.search(comment) and (article := re.match("(?i)an? ", comment[start:])):
+        start += article.end()
+    return _shape(line, comment, start, labelled=False)
 
 
 def _shape(line: Line, comment: str, start: int, labelled: bool) -> Claim | None:
@@ -207,7 +214,7 @@ def _shape(line: Line, comment: str, start: int, labelled: bool) -> Claim | None
     bare = found.shapes[0].separator is not None
     if _HEDGE.search(rest) or (found.needs_label and not labelled):
         return None
-    if not apart and (_QUALIFIER.match(rest) or (bare and not labelled)):
+    if not apart and (_QUALIFIER.match(rest) or (bare and not labelled and not _NOUN.match(rest))):
         return None
     # `3x3` is as often the size of a kernel or an image.
     doubtful = not labelled and (not apart or (bare and len(found.shapes[0].axes) == 2))
@@ -218,7 +225,7 @@ def _shape(line: Line, comment: str, start: int, labelled: bool) -> Claim | None
 def _output(lines: Sequence[Line], comment: str, start: int, code: Code) -> Stated | None:
     label = _LABEL.match(comment, start)
     start = label.end() if label else start
-    announces = bool(label and re.search("(?i)print|show", label[0]))
+    announces = bool(label and re.search("(?i)print|show|should return|will return", label[0]))
     if label and start == len(comment) and lines[1:]:
         return Stated(_below_label(lines[1:])) if code.kind != "assignment" else None
     shows = code.kind in ("print", "expression")

@@ -12,6 +12,8 @@ _STRING_END = {
     quote: re.compile(rf"(?:[^\\{quote[0]}]|\\.|(?!{quote}){quote[0]})*+{quote}")
     for quote in ('"""', "'''", '"', "'")
 }
+STRING_OR_COMMENT = re.compile(r"""(\"\"\"|'''|"|')(?:\\.|(?!\1).)*\1|#[^\n]*""", re.DOTALL)
+_NO_BREAK_SPACE = re.compile(rf"{STRING_OR_COMMENT.pattern}|\xa0", re.DOTALL)
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _COMPOUND = re.compile(r"\s*(?:@|(?:if|for|while|try|with|def|class|async)\b)")
 
@@ -79,6 +81,13 @@ def parse(source: str) -> ast.Module | None:
 
 def parses(source: str) -> bool:
     return parse(source) is not None
+
+
+def with_plain_spaces(source: str) -> str:
+    """Without no-break spaces between tokens, which code that is copied from a browser has."""
+    if "\xa0" not in source:
+        return source
+    return _NO_BREAK_SPACE.sub(lambda part: " " if part[0] == "\xa0" else part[0], source)
 
 
 def bracket_balance(text: str) -> int:

@@ -7,16 +7,15 @@ import keyword
 import re
 
 from docval.core.flow import names_of
-from docval.sources.code.lexer import parse
+from docval.sources.code.lexer import STRING_OR_COMMENT, parse
 
 PLACEHOLDER = "a fragment with a placeholder"
 PSEUDO_CODE = "a fragment that is not Python"
 
 _STAND_IN = re.compile(r"(?i:path[/_]to[/_]|\byour[-_ ]\w|\bmy[-_]bucket)|^(?:[\w/:.-]*<[\w -]+>)")
-_STRING_OR_COMMENT = re.compile(r"""(\"\"\"|'''|"|')(?:\\.|(?!\1).)*\1|#[^\n]*""", re.DOTALL)
 #: In code that does not compile: dots, `<name>`, an arrow, a shell, a signature, a missing body.
 _SKETCH = re.compile(
-    r"\.\.\.|\u2026|<[\w][\w .-]*>|=>|^\s*(?:[$%!+@-]\s|[$%!])|^(?!\s*def ).*\) *->|:\s*\Z"
+    r"\.\.\.|\u2026|<[\w][\w .-]*>|=>|^\s*(?:[$%!+@-]\s|[$%!])|^(?!.*\bdef ).*->|:\s*\Z"
     r"|^[\w.]+\(.*\w: \w|^\s+\S|^(?:return|yield|break|continue|else|elif|except)\b|,\s*\Z",
 )
 _MEANT_EMPTY = re.compile(r"Protocol|Error|Exception|Warning|abstractmethod|overload")
@@ -26,7 +25,7 @@ def placeholder_in(source: str) -> str | None:
     """Why a statement cannot run as it is written. None for a plain syntax error, too."""
     tree = parse(source)
     if tree is None or not names_of(source).compiles:
-        code = _STRING_OR_COMMENT.sub(lambda part: "0" if part[1] else "", source)
+        code = STRING_OR_COMMENT.sub(lambda part: "0" if part[1] else "", source)
         return PSEUDO_CODE if _is_sketch(code.rstrip()) else None
     return PLACEHOLDER if _has_placeholder(tree) else None
 

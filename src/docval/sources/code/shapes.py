@@ -14,7 +14,7 @@ _SHORT = r"(?:\d+|[A-Z]\d?)"
 _BARE = (
     re.compile(rf"(?!0x){_SHORT}(?:([x\u00d7]){_SHORT})+(?![\w*/])"),
     re.compile(r"\w+(?:( [x\u00d7] )\w+)+(?![\w*/])"),
-    re.compile(rf"(?=[\d, ]*[A-Z]){_SHORT}(?:(, ){_SHORT})+(?![\w*/]| \w)"),
+    re.compile(rf"(?=[\d, ]*[A-Z]){_SHORT}(?:(, ){_SHORT})+(?![\w*/]|,? \w)"),
 )
 _BETWEEN = re.compile(r",? (?:and )?|,")
 _SIZE = re.compile(r"(?:\w+ ?= ?)?(\d{1,12}(?: ?\* ?\d{1,12})*)")

@@ -217,6 +217,12 @@ class _Block:
         marked = OUTPUT_MARK.match(comments[0].text)
         if not follows or not (touches or marked or not leads):
             above = None
+        if not (above and above.shows) and below and below.shows and not row.has_code:
+            heading = read_claims(comments, below.code, self.variables)
+            if self.announces_value(index, heading):
+                claim = replace(heading[0].claim, form="comment")
+                self.attach(claim, [spot for spot in self.paragraph(below) if spot.shows])
+                return index + 1 + claim.end_line - claim.line
         if found and found[0].claim.kind == "error" and not row.has_code:
             # It may be about code that was switched off, or end a sentence such as "This avoids".
             before = self.rows[index - 1] if index else row
@@ -230,6 +236,13 @@ class _Block:
         last = index + sum(line.number <= found[0].claim.end_line for line in comments[1:])
         self.claimed = last if follows else self.claimed
         return last + 1
+
+    def announces_value(self, index: int, found: list[Stated]) -> bool:
+        """Whether a comment such as `# prints 3` opens the comments above a statement."""
+        before = self.rows[index - 1] if index else None
+        if before and not before.has_code and before.position == self.rows[index].position - 1:
+            return False  # It may end a sentence: "With a seed of 1, this".
+        return bool(found) and found[0].announces and found[0].claim.kind == "value"
 
     def comments_from(self, index: int) -> list[Line]:
         """The comment in this row, and those on lines of their own right below it."""
