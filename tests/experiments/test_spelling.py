@@ -92,7 +92,7 @@ def test_no_verdict_changes(tmp_path):
         examples = session.collect([tmp_path], [])
         changed = [new for old in examples if (new := respelled(old)) != old]
         assert len(changed) >= 45
-        results = list(session.check(changed))
+        results = session.check(changed).examples
     for path in {result.path for result in results}:
         case, own = cases[path], [result for result in results if result.path == path]
         statuses = {result.status for result in own}
