@@ -23,14 +23,16 @@ from pathlib import Path
 
 from docval.core import machine
 from docval.core.config import Settings
+from docval.core.dialects import DIALECTS
 from docval.core.model import Example, Observation, Plan, Result, Trace
 from docval.experiments.verify import verify
 from docval.pool import scheduling
 from docval.pool.pool import Pool
 from docval.protocol.messages import RunJob
 from docval.session import Session
+from docval.sources.code.outputs import typed
 
-TARGET = 0.99
+TARGET = 0.998
 SEEDS = range(1, 9)
 REDRAWS = 4
 CORPORA = {
@@ -158,7 +160,9 @@ def mutants(example: Example, settings: Settings, pool: Pool, kinds: list[str]) 
     for observations in samples[:REDRAWS] if drew and settings.seed is None else ():
         yield from redrawn(example, original, observations, lambda e: verify(e, settings, run))
     for index, statement in enumerate(example.statements):
-        if not statement.claim or original.outcomes[index].state not in ("value", "structure"):
+        held = original.outcomes[index].state in ("value", "structure")
+        # narrative.py falsifies the claims in ordinary comments.
+        if not statement.claim or statement.claim.inferred or not held:
             continue
         shown = {(s[index].output, s[index].assigned) for s in samples if index < len(s)}
         for kind in kinds:
@@ -168,7 +172,8 @@ def mutants(example: Example, settings: Settings, pool: Pool, kinds: list[str]) 
             if text is None:
                 continue
             statements = list(example.statements)
-            statements[index] = replace(statement, claim=replace(statement.claim, text=text))
+            claim = typed(replace(statement.claim, text=text), DIALECTS[settings.dialect])
+            statements[index] = replace(statement, claim=claim)
             result = verify(replace(example, statements=tuple(statements)), settings, run)
             caught = result.status == "failed" and result.outcomes[index].state == "failed"
             before, after = (" ".join(t.split())[:200] for t in (statement.claim.text, text))
@@ -222,7 +227,7 @@ def main() -> int:
     for mutant in fixed:
         if not mutant.caught:
             print(f"missed {mutant.kind}: {mutant.description}")
-    print(f"Caught {share(fixed)} mutants of fixed outputs; the target is {TARGET:.0%}.")
+    print(f"Caught {share(fixed)} mutants of fixed outputs; the target is {TARGET:.1%}.")
     return 0 if fixed and sum(mutant.caught for mutant in fixed) >= TARGET * len(fixed) else 1
 
 

@@ -46,6 +46,16 @@ EXAMPLES = {
         >>> torch.bernoulli(p)
         tensor([1., 0., 1.])
     """,
+    "printed_factors_of_an_unprinted_draw": """
+        >>> a = torch.randn(8)
+        >>> sign, size = a.sign(), a.abs()
+        >>> sign
+        tensor([ 1., -1.,  1.,  1., -1., -1.,  1., -1.])
+        >>> size
+        tensor([0.5410, 0.2934, 2.1788, 0.5684, 1.0845, 1.3986, 0.4033, 0.8380])
+        >>> torch.dist(a, sign * size.log().exp())
+        tensor(1.2345e-07)
+    """,
     "other_signs": """
         >>> a = torch.randn(2, 2)
         >>> a

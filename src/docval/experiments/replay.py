@@ -12,6 +12,7 @@ from docval.compare.arrays import Reading
 from docval.compare.difference import describe
 from docval.compare.tokens import NUMERIC, Token
 from docval.compare.variation import differ, with_spread
+from docval.core.flow import downstream, names_of
 from docval.core.model import Binding, Claim, Printed
 from docval.experiments.impossible import impossible_value
 from docval.experiments.numerics import with_documented_signs
@@ -130,10 +131,30 @@ class _Replay:
         message = f"{message}, given the input shown above"
         return replace(replayed, message=message, kept=None, replayed=True)
 
+    def mixes_two_draws(self, index: int) -> bool:
+        """Whether it reads a draw that is not printed, and a printed value that came from it.
+
+        With `L` and `U` bound and a new `A`, no run has a small `A - L @ U`.
+        """
+        sources = [statement.source for statement in self.experiments.example.statements]
+        # Where a value is bound, it stops depending on the draw.
+        cut = [
+            "; ".join(f"{name} = None" for name in names_of(source).read)
+            if at in self.inputs
+            else source
+            for at, source in enumerate(sources)
+        ]
+        return any(
+            self.inputs.keys() & downstream(sources, {at: ()})
+            and index in downstream(cut, {at: ()})
+            for at, seen in enumerate(self.run.trace.observations[:index])
+            if seen.effects.drew
+        )
+
     def impossible(self, index: int) -> Verdict | None:
         """The failure of an output that still varies, if the printed inputs rule it out."""
         verdict = self.run.verdicts[index]
-        if not self.runs or verdict.state != "structure":
+        if not self.runs or verdict.state != "structure" or self.mixes_two_draws(index):
             return None
         verdict = impossible_value(
             self.experiments, index, verdict, self.runs, self.fresh, self.bindings()
