@@ -86,14 +86,25 @@ PROJECTS = {
     "linear_operator": Project(
         "cornellius-gp/linear_operator", "386cff780e1fc17317d3c1ce19604b5637736ca5"
     ),
-    "perceiver": Project(
-        "lucidrains/perceiver-pytorch", "96097c6a27cc64fc1f196d3a58d32b8a82f573e1"
+    "tensorly": Project(
+        "tensorly/tensorly",
+        "acc439e9f9662c2b10ccdb53e5e88a0a40090525",
+        ("README.rst", "doc/user_guide/*.rst"),
+        held_out=True,
+    ),
+    "torchcde": Project(
+        "patrick-kidger/torchcde", "9ff6aba4738989dc5fe3aee86d45812c318f6231", held_out=True
+    ),
+    "rotary-embedding": Project(
+        "lucidrains/rotary-embedding-torch",
+        "8bb4643d1c29f944c47d2e807452ac437689af18",
+        held_out=True,
     ),
 }
 #: What the projects need, without the dependencies that would replace torch.
 PACKAGES = """einx==0.4.3 frozendict==2.5.1 tensordict==0.14.0 orjson==3.13.0 pyvers==0.2.3
 quadprog==0.1.14 qpsolvers==4.13.0 scipy==1.17.1 opt_einsum==3.4.0 jaxtyping==0.3.11
-wadler_lindig==0.1.8"""
+wadler_lindig==0.1.8 torchdiffeq==0.2.5 torchsde==0.2.6 trampoline==0.1.2"""
 #: Unlike the JSON report, this holds the outcome of each statement.
 CHECK = "import docval, pickle, sys; pickle.dump(docval.check(sys.argv[1:]), open('report', 'wb'))"
 TARGETS = {"checked": 0.9, "real": 0.9, "caught": 0.98}

@@ -97,8 +97,10 @@ PAGES = {
         """
         import types
         log, sizes, x = types.SimpleNamespace(best=0), [1], torch.ones(1)
-        result = search(x, sizes, log=log)
+        optimizer = type("Optimizer", (), {"best": 0, "__call__": print})()
+        result = search(x, sizes, log=log, optimize=optimizer)
         print(log.best)  # 5
+        print(optimizer.best)  # 5
         print(sizes)  # [2] <output>
         print(x)  # tensor([2.]) <output>
         """,

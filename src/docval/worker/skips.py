@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from inspect import ismodule
+from inspect import ismodule, isroutine
 from types import ModuleType
 from typing import Any
 
@@ -91,7 +91,8 @@ def spared(source: str, namespace: Mapping[str, object]) -> frozenset[str]:
 
 def _is_data(value: object) -> bool:
     """A call that is made for its result only reads arrays, containers and functions."""
-    return type(value).__module__ == "builtins" or hasattr(type(value), "shape") or callable(value)
+    is_code = isroutine(value) or isinstance(value, type)
+    return is_code or type(value).__module__ == "builtins" or hasattr(type(value), "shape")
 
 
 def _may_write(code: object) -> bool:
