@@ -107,6 +107,35 @@ PAGES = {
         "failed",
         2,
     ),
+    "a-fragment-calls-an-object": (
+        """
+        seen = type("Counter", (), {"count": 0, "__call__": print})()
+        print(seen(batch))
+        print(seen.count)  # 1
+        """,
+        "partial",
+        0,
+    ),
+    "a-library-misses-a-file": (
+        """
+        def load(name):
+            raise RuntimeError(f"no reader for the file {name}")
+        def find(name):
+            raise KeyError(name)
+        load("scan.nii")
+        find("conv.weight")  # <error>
+        """,
+        "failed",
+        0,
+    ),
+    "would-raise": (
+        """
+        {}["a"]  # would raise exception
+        {}["b"]  # will correctly raise an exception
+        """,
+        "passed",
+        2,
+    ),
     "chance": (
         """
         x = torch.rand(2)

@@ -167,6 +167,8 @@ def test_options_that_myst_cannot_read_are_named(read):
         "class Net(Module):\n    def forward(self, x):\n        ...",
         "def step(batch):\n    # your code",
         "load('path/to/model.pt')",
+        "load(data='path to the file')",
+        "if ready:\n    # Train.\nelse:\n    wait()",
         "login(token='<your-token>')",
         "x = <your tensor>",
         "for each batch in data:\n    train",

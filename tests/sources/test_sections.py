@@ -166,6 +166,7 @@ def test_a_shared_docstring_may_describe_any_of_its_objects(read):
         ("(0.9, 0.999)", "Default: [0.9, 0.999]", False),
         ("(0.9, 0.999)", "(default: (0.9, 0.99))", True),
         ("'mean'", "Default: mean", False),
+        ("'cache'", 'Defaults to "./cache".', False),
         ("'mean'", "Default: ``'sum'``", True),
         ("'mean'", "averaged (default behaviour)", False),
         ("math.pi", "Default: ``math.pi``", False),

@@ -41,7 +41,7 @@ class Names:
     called: frozenset[str] = frozenset()
     #: The arguments of such a call: `shuffle(x)`.
     passed: frozenset[str] = frozenset()
-    #: The variables that any call takes, which may keep its progress in one: `fit(x, log=log)`.
+    #: What any call calls or takes, which may keep its progress there: `fit(x, log=log)`.
     given: frozenset[str] = frozenset()
     #: Every global name, attribute and imported module. Every word, where it does not compile.
     mentioned: frozenset[str] = frozenset()
@@ -111,7 +111,7 @@ def _side_effects(tree: ast.AST) -> Iterator[tuple[str, str]]:
                 if not hasattr(builtins, _root(function)):
                     yield from (("passed", _root(argument)) for argument in arguments)
             case ast.Call(function, arguments, keywords) if not hasattr(builtins, _root(function)):
-                values = [*arguments, *(keyword.value for keyword in keywords)]
+                values = [function, *arguments, *(keyword.value for keyword in keywords)]
                 yield from (("given", each.id) for each in values if isinstance(each, ast.Name))
             # torch ends the name of each operation that works in place with an underscore.
             case ast.Attribute(owner, name) if name.endswith("_") and not name.endswith("__"):

@@ -26,6 +26,8 @@ from docval.worker.interfaces import misuses
 from docval.worker.skips import Gaps
 
 _AFTER_FAILURE = "follows a statement that failed"
+_READS_A_FILE = "a fragment that reads a file of the reader's"
+_FILE_NAME = re.compile(r"""(?<=["'])[\w./-]+\.[a-z]\w{0,10}(?=["'])""")
 _CONSTANTS = (ModuleType, FunctionType, type, int, float, str, tuple)
 
 
@@ -71,7 +73,8 @@ class Fragments:
         if not self._statements[index].may_be_fragment:
             return None
         # A call that did not end has not changed its arguments as the docs go on to say.
-        passed = names_of(self._statements[index].source).passed & self._namespace.keys()
+        source = self._statements[index].source
+        passed = names_of(source).passed & self._namespace.keys()
         changeable = (name for name in passed if not isinstance(self._namespace[name], _CONSTANTS))
         self._gaps.spoil(changeable, _AFTER_FAILURE)
         if isinstance(error, NameError) and error.name:
@@ -84,8 +87,13 @@ class Fragments:
         with watch.paused():
             if isinstance(error, ModuleNotFoundError) and error.name and "." not in error.name:
                 return None if _is_misspelled_module(error.name) else f"needs {error.name}"
-            if isinstance(error, FileNotFoundError) and not self._has_file_like(error):
-                return "a fragment that reads a file of the reader's"
+            if isinstance(error, FileNotFoundError) and not self._has_file_like(error.filename):
+                return _READS_A_FILE
+            # Many libraries report a missing file with an error of their own.
+            message = " ".join(part for part in error.args if isinstance(part, str))
+            quoted = (name for name in _FILE_NAME.findall(source) if name in message)
+            if re.search(r"(?i)\bfile", message) and not all(map(self._has_file_like, quoted)):
+                return _READS_A_FILE
         return None
 
     def inspect(self, statement: Statement) -> None:
@@ -161,11 +169,11 @@ class Fragments:
             modules += (value for value in self._namespace.values() if type(value) is ModuleType)
         return [module for module in modules if module]
 
-    def _has_file_like(self, error: FileNotFoundError) -> bool:
+    def _has_file_like(self, name: object) -> bool:
         """Whether the project or the example has the missing file, or one of nearly its name."""
-        path = Path(os.fsdecode(error.filename)) if isinstance(error.filename, str | Path) else None
-        if path is None:
+        if not isinstance(name, str | Path):
             return False
+        path = Path(name)
         siblings = os.listdir(path.parent) if path.parent.is_dir() else []
         near = difflib.get_close_matches(path.name, siblings, cutoff=0.8)
         return bool(near) or (self._root / path).exists()

@@ -22,7 +22,7 @@ from docval.sources import discover, formats
 from docval.sources.docstrings.text import read_unimported
 
 #: Undefined names are a habit of the docs where this many examples, and this share, have one.
-_LEAST_EXAMPLES, _LEAST_SHARE = 3, 0.1
+_LEAST_EXAMPLES, _LEAST_SHARE = 3, 0.05
 _OFTEN_VARIABLES = ("dist", "optim", "tensor")
 #: Importing these has effects.
 _JOKES = ("this", "antigravity")

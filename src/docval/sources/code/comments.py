@@ -52,7 +52,8 @@ _NEXT_STEP = re.compile(rf" *{_ARROW} *")
 
 _TYPE = r"(?:\w+\.)*(?:(?:[A-Z]\w*)?(?:Error|Exception)|StopIteration|SystemExit)\b"
 _RAISES = (
-    r"(?:(?:this|it|that|now|also|will|should|the following|the next line|line|call|code) )*"
+    r"(?:(?:this|it|that|now|also|will|should|the following|the next line|line|call|code"
+    r"|correctly|then) )*"
     r"(?:raises?|throws?|fails? with|gives|causes|results in|expect):? (?:an? )?"
 )
 _ERROR = re.compile(
@@ -60,7 +61,7 @@ _ERROR = re.compile(
     rf"(?P<text>(?P<type>{_TYPE})(?P<message>: .+)?)`*"
 )
 _ANY_ERROR = re.compile(
-    rf"(?i:{_RAISES}(?:runtime )?(?:error|exception)"
+    rf"(?i:(?:(?:this |it )?would )?{_RAISES}(?:runtime )?(?:error|exception)"
     r"|(?:this |it )?(?:fails|will fail|errors out|will error))\b"
     r"|(?:Error|ERROR)(?=[!:]|$)|error[!:]"
 )

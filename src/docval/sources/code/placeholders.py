@@ -18,6 +18,8 @@ _SKETCH = re.compile(
     r"\.\.\.|\u2026|<[\w][\w .-]*>|=>|^\s*(?:[$%!+@-]\s|[$%!])|^(?!.*\bdef ).*->|:\s*\Z"
     r"|^[\w.]+\(.*\w: \w|^\s+\S|^(?:return|yield|break|continue|else|elif|except)\b|,\s*\Z",
 )
+#: Once comments are removed: a heading, a line of spaces, and a line that is no deeper.
+_COMMENT_AS_BODY = re.compile(r"^( *)\S.*: *\n(?:\1 +\n)+(?!\1 +\S)", re.MULTILINE)
 _MEANT_EMPTY = re.compile(r"Protocol|Error|Exception|Warning|abstractmethod|overload")
 
 
@@ -32,6 +34,8 @@ def placeholder_in(source: str) -> str | None:
 
 def _is_sketch(code: str) -> bool:
     if _SKETCH.search(code) or not re.search(r"[=(:]|\b(?:import|print)\b", code):
+        return True
+    if _COMMENT_AS_BODY.search(code):
         return True
     bare = code
     while (shorter := re.sub(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}", "()", bare)) != bare:
@@ -67,6 +71,8 @@ def _has_placeholder(node: ast.AST) -> bool:
 
 def _is_stand_in(value: object) -> bool:
     """A path or a key that the reader is to replace. `<pad>` is a token, and a sentence text."""
-    if not isinstance(value, str) or (" " in value and "<" not in value):
+    if not isinstance(value, str):
         return False
+    if " " in value and "<" not in value:
+        return value.lower().startswith("path to ")
     return bool(_STAND_IN.search(value)) and not re.fullmatch(r"<[a-z]{1,5}>|<[A-Z]{1,4}>", value)

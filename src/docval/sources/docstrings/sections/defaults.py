@@ -126,7 +126,8 @@ def _may_be(documented: Any, actual: Any, text: str) -> bool:
         return len(left) == len(right) and all(map(_may_be, left, right, [""] * size))
     if isinstance(documented, str):
         # In a docstring that is not raw, "\t" has become spaces.
-        return "".join(str(actual).lower().split()) == "".join(documented.lower().split())
+        texts = ("".join(it.lower().split()) for it in (str(actual), documented))
+        return len({text.removeprefix("./") for text in texts}) == 1
     if isinstance(documented, int | float) and isinstance(actual, int | float):
         return math.isclose(documented, actual) or _is_rounded(text, actual)
     return str(documented).lower() == str(actual).lower()
