@@ -38,6 +38,7 @@ PINS = {
     "monai": "monai==1.6.2",
     # The rules were fixed before the docs of these were read.
     "zuko": "zuko==1.6.0",
+    "captum": "captum==0.9.0 tqdm==4.67.1",
 }
 LABELS = Path(__file__).with_suffix(".tsv")
 

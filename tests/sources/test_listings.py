@@ -193,6 +193,7 @@ def test_placeholders_and_pseudo_code(source):
         "class Failed(Exception): ...",
         "f(\n    a=1\n    b=2,\n)",
         "x = f(1",
+        "f({'a': 1 'b': 2})",
         "print 'a'",
         "def f(x)\n    return x",
         "async def f(x) -> int\n    return x",

@@ -16,7 +16,8 @@ _STAND_IN = re.compile(r"(?i:path[/_]to[/_]|\byour[-_ ]\w|\bmy[-_]bucket)|^(?:[\
 #: In code that does not compile: dots, `<name>`, an arrow, a shell, a signature, a missing body.
 _SKETCH = re.compile(
     r"\.\.\.|\u2026|<[\w][\w .-]*>|=>|^\s*(?:[$%!+@-]\s|[$%!])|^(?!.*\bdef ).*->|:\s*\Z"
-    r"|^[\w.]+\(.*\w: \w|^\s+\S|^(?:return|yield|break|continue|else|elif|except)\b|,\s*\Z",
+    r"|^[\w.]+\(.*\b[^\W\d]\w*: \w|^\s+\S|,\s*\Z"
+    r"|^(?:return|yield|break|continue|else|elif|except)\b",
 )
 #: Once comments are removed: a heading, a line of spaces, and a line that is no deeper.
 _COMMENT_AS_BODY = re.compile(r"^( *)\S.*: *\n(?:\1 +\n)+(?!\1 +\S)", re.MULTILINE)
