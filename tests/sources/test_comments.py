@@ -165,6 +165,7 @@ def test_an_ordinary_comment_is_no_claim(code):
     [
         "y = f(x)\n# f(batch, 4)",
         "y = f(x)  # x[2, 3]",
+        "store.set('a', 1)\n# Should return 1\nstore.get('a')",
         "P, L, U = f(x)  # P, L, U are the factors",
         "y = f(x)  # 3x3 matrix times a vector",
     ],

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import bisect
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -23,6 +24,7 @@ from docval.sources.source import Line
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 #: How many comment lines one claim may take.
 _LONGEST = 500
+_EXPECTS = re.compile(r"(?i)# *(?:this )?(?:should|will) ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,6 +225,9 @@ class _Block:
                 claim = replace(heading[0].claim, form="comment")
                 self.attach(claim, [spot for spot in self.paragraph(below) if spot.shows])
                 return index + 1 + claim.end_line - claim.line
+        between = above and above.code.kind == "expression" and below and below.shows
+        if between and not row.has_code and _EXPECTS.match(comments[0].text):
+            return index + 1  # Authors write this above a call as often as below one.
         if found and found[0].claim.kind == "error" and not row.has_code:
             # It may be about code that was switched off, or end a sentence such as "This avoids".
             before = self.rows[index - 1] if index else row
