@@ -8,7 +8,8 @@ LIBRARY = '''
 >>> 1
 1
 """
-import dataclasses, functools, itertools, pathlib
+import dataclasses, functools, itertools, json, pathlib
+from urllib.parse import urlsplit
 
 LIMIT = 1
 NAMES, OTHERS = [], ["x"]
@@ -28,6 +29,9 @@ OPTIONS, LAYER = Options(), Layer()
 @functools.cache
 def shared():
     return {}
+
+parse = functools.cache(json.loads)
+VERSION, HOME = parse("1"), urlsplit("/home")
 
 def remember(item, seen=[]):
     seen.append(item)
@@ -57,6 +61,7 @@ LEAKS = [
     ("lib.Layer.__len__ = lambda self: 1", "len(lib.LAYER)"),
     ("lib.LAYER.size = 2", "lib.LAYER.size"),
     ("lib.shared()['key'] = 1", "lib.shared()['key']"),
+    ("lib.parse('[]').append(1)", "lib.parse('[]')[0]"),
     ("lib.remember(1)", "assert lib.remember(1) > 1"),
     ("lib.tick()", "assert lib.tick() > 1"),
     ("next(lib.ids)", "assert next(lib.ids)"),
@@ -110,6 +115,7 @@ def test_harmless_use_keeps_the_worker(project, tmp_path):
             >>> import copy, lib, logging, os, tempfile
             >>> import xml.dom.minidom
             >>> _ = copy.deepcopy(lib.LAYER), str(lib.FOLDER), lib.shared(), xml.dom.minidom
+            >>> _ = lib.urlsplit("/{name}")  # Python memoises it.
             >>> logging.getLogger("{name}").debug("unheard")
             >>> tempfile.TemporaryDirectory().cleanup()
             >>> print(os.getpid(), file=open("{tmp_path / "log"}", "a"))

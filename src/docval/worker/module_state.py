@@ -9,7 +9,7 @@ import itertools
 import random
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -146,6 +146,8 @@ class ModuleState:
             if not value.cache_info().currsize:
                 self._empty_caches.append(value)
                 return [value.__wrapped__]
+            if _is_exported_by_library(value, own_packages or ()):
+                return ()
             self._readers.append(lambda: value.cache_info().misses)
             return gc.get_referents(value)
         if own_packages and (reader := _reader_of(value)):
@@ -176,6 +178,13 @@ def _attributes(value: object) -> dict[str, Any] | None:
 
 def _package_of(kind: type) -> str:
     return str(vars(kind).get("__module__") or kind.__module__).partition(".")[0]
+
+
+def _is_exported_by_library(function: object, own_packages: Container[str]) -> bool:
+    """False for a wrapper that the project put around a library's function."""
+    module = str(getattr(function, "__module__", None))
+    exported = (_attributes(sys.modules.get(module)) or {}).values()
+    return module.partition(".")[0] not in own_packages and any(f is function for f in exported)
 
 
 def _holds_data(kind: type) -> bool:
