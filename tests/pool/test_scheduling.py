@@ -8,10 +8,26 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from docval.core.config import Settings
 from docval.core.machine import cpu_quota
 from docval.core.model import Example, Statement
 from docval.pool.lanes import Lanes
-from docval.pool.scheduling import Demand, Gate, longest_first
+from docval.pool.scheduling import Demand, Gate, longest_first, may_use_unimported
+
+
+@pytest.mark.parametrize(
+    ("source", "needs_fresh_worker"),
+    [
+        ("from lib.audio import pitch", False),
+        ("import lib.audio", False),
+        ("import lib.audio\nlib.functional.audio.pitch()", True),
+        ("import lib.functional.audio\nlib.functional.audio.pitch()", False),
+    ],
+)
+def test_an_import_is_no_use_of_a_namesake_submodule(tmp_path, source, needs_fresh_worker):
+    example = Example("a", "page", "a", 1, statements=(Statement(source, "a", 1),))
+    loaded = {"lib.functional.audio"}
+    assert may_use_unimported(example, Settings(tmp_path), loaded) == needs_fresh_worker
 
 
 def test_the_longest_start_first():

@@ -120,7 +120,7 @@ def may_use_unimported(example: Example, settings: Settings, submodules: Set[str
         return False
     source = "\n".join([settings.setup, *(statement.source for statement in example.statements)])
     imported = " ".join([*_IMPORTED.findall(source), example.module.name if example.module else ""])
-    attributes = set(_ATTRIBUTE.findall(source))
+    attributes = set(_ATTRIBUTE.findall(_IMPORTED.sub("", source)))
     return any(
         not re.search(rf"(?<![\w.]){re.escape(name)}\b", imported)
         and (example.module or name.partition(".")[0] in source)
