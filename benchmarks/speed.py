@@ -190,11 +190,12 @@ def edits(bench, folder):
         "One docstring edited", f"{count} run, {seconds:.1f} s", "", "", "1 run", count == 1
     )
 
-    # Functions that hold an example, so that each edit reaches at least one.
+    # Functions that hold an example which runs, so that each edit reaches at least one.
+    not_run = {e["path"] for e in report_in(folder)["examples"] if e["status"] != "passed"}
     candidates = [
         (file, name)
         for file in sorted(folder.glob("torchmetrics/**/*.py"))
-        if str(file.relative_to(folder)) not in failed
+        if str(file.relative_to(folder)) not in {*failed, *not_run}
         for name, docstring in functions_in(file)
         if ">>>" in docstring and "." not in name
     ]
@@ -258,7 +259,8 @@ def watching(folder, *arguments):
         wait()
         seconds = time.perf_counter() - began
         if not reran(folder) or any(e["status"] == "failed" for e in report_in(folder)["examples"]):
-            sys.exit("a round of watch ran nothing, or failed")
+            log = (folder / "watch.log").read_text()[-3000:]
+            sys.exit(f"a round of watch ran nothing, or failed:\n{log}")
         return seconds
 
     report.unlink(missing_ok=True)
