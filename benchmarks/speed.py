@@ -115,6 +115,9 @@ class Bench:
         self.rows.append(f"| {' | '.join(map(str, cells))} |")
         print(self.rows[-1])
 
+    def median(self, run):
+        return statistics.median(run() for _ in range(self.repeat))
+
     def race(self, *runners):
         """The median seconds of each, run in turns."""
         rounds = [[runner() for runner in runners] for _ in range(self.repeat)]
@@ -165,8 +168,8 @@ def edits(bench, folder):
     (peer_seconds,) = bench.race(lambda: measure(peer, folder))
     peer_memory = measure(peer, folder, with_memory=True).memory
 
-    def check(*arguments):
-        return measure([*CHECK, *(arguments or ours)], folder, statuses=[0])
+    def check():
+        return measure([*CHECK, *ours], folder, statuses=[0])
 
     # Only passes are cached, so leave out the modules with a failure.
     cold(folder, *ours)
@@ -208,24 +211,20 @@ def edits(bench, folder):
     def edit_page():
         page.write_text(PAGE.format(next(numbers)))
 
-    def after(edit, *arguments):
-        edit()
-        seconds = check(*arguments).seconds
+    def after_an_edit():
+        edit_function()
+        seconds = check().seconds
         shares.append(100 * len(reran(folder)) / len(report_in(folder)["examples"]))
         return seconds
 
-    def median(run):
-        return statistics.median(run() for _ in range(bench.repeat))
-
-    seconds = median(lambda: after(edit_function))
+    seconds = bench.median(after_an_edit)
     bench.row("torchmetrics, one function edited", seconds, peer_seconds, "s", 0.25)
     most = max(shares)
     bench.verdict("… examples run, at most", f"{most:.1f}%", "", "", "< 5%", most < 5)
-    page_seconds = median(lambda: after(edit_page, *ours[1:]))
 
     with watching(folder, *ours) as (process, save):
         save(edit_function)  # Everything was cached, so this one starts the server.
-        seconds = median(lambda: save(edit_function))
+        seconds = bench.median(lambda: save(edit_function))
         bench.row("The same under `watch`, from save to verdict", seconds, peer_seconds, "s", 0.15)
         sizes = []
         for number in range(WATCH_ROUNDS):
@@ -234,10 +233,25 @@ def edits(bench, folder):
         first, last = statistics.median(sizes[10:30]), statistics.median(sizes[-20:])
         bench.row("`watch`, memory between rounds", max(sizes), peer_memory, "MB", 1)
         bench.row(f"… after {WATCH_ROUNDS} rounds, against the first", last, first, "MB", 1.05)
-    with watching(folder, *ours[1:]) as (_, save):
-        save(edit_page)
-        seconds = median(lambda: save(edit_page))
-        bench.row("One page edited under `watch`, against `check`", seconds, page_seconds, "s", 0.2)
+
+
+def page(bench, folder):
+    check_out("torchmetrics", folder)
+    ours, numbers = ["page.rst", "--seed", "42"], itertools.count()
+
+    def edit():
+        (folder / "page.rst").write_text(PAGE.format(next(numbers)))
+
+    def check():
+        edit()
+        return measure([*CHECK, *ours], folder, statuses=[0]).seconds
+
+    check()
+    check_seconds = bench.median(check)
+    with watching(folder, *ours) as (_, save):
+        save(edit)  # The page was cached, so this one starts the server.
+        seconds = bench.median(lambda: save(edit))
+    bench.row("One page edited under `watch`, against `check`", seconds, check_seconds, "s", 0.2)
 
 
 @contextlib.contextmanager
@@ -349,7 +363,7 @@ def scale(bench, folder):
     )
 
 
-PARTS = {part.__name__: part for part in (torchmetrics, edits, kornia, torch, gallery, scale)}
+PARTS = {part.__name__: part for part in (torchmetrics, edits, page, kornia, torch, gallery, scale)}
 
 
 def stamp(repeat):

@@ -31,7 +31,7 @@ class WarmServers:
             return server
         self._note(wanted)
         for _ in range(2):  # An example may have killed it.
-            base = self.preload()
+            base = self._preload()
             try:
                 return Server(self.settings, parent=base)
             except ChildProcessError:
@@ -43,7 +43,7 @@ class WarmServers:
         self._fork = server
         self._note(wanted)
 
-    def preload(self) -> Server:
+    def _preload(self) -> Server:
         """Have the first server import the libraries that runs have wanted so far."""
         while True:
             base = self._base = self._base or Server(self.settings)
@@ -53,6 +53,14 @@ class WarmServers:
             if not base.preload(self._libraries[name]):
                 self._banned.add(name)
                 self.close()
+
+    def prepare(self) -> None:
+        """Use the time between runs, so that the next one starts with its libraries imported."""
+        if self.servers:
+            libraries = self._preload().loaded
+            if self._fork and not libraries <= self._fork.loaded:
+                self._fork.close()
+                self._fork = None
 
     @property
     def servers(self) -> list[Server]:

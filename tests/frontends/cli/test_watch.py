@@ -126,6 +126,21 @@ def test_only_what_was_edited_is_imported_again(project, start, tmp_path):
     assert imports.read_text() == "\n\n"
 
 
+def test_a_library_that_only_a_page_imports_stays_imported(project, start, tmp_path):
+    imports = tmp_path / "imports"
+    slow = f"import time; time.sleep(0.2); print(file=open({str(imports)!r}, 'a'))\n"
+    project.write("lib/__init__.py", slow)
+    project.write("page.rst", ">>> import lib; 0\n0\n")
+    watch = start("page.rst")
+    watch.until(page="passed")
+    counts = []
+    for shown, status in ((1, "failed"), (0, "passed"), (1, "failed")):
+        project.write("page.rst", f">>> import lib; 0 * {len(counts)}\n{shown}\n")
+        watch.until(page=status)
+        counts.append(len(imports.read_text()))
+    assert len(set(counts)) == 1
+
+
 def test_a_save_abandons_the_round_that_it_outdates(project, start, tmp_path):
     flag = tmp_path / "started"
     project.write("page.rst", f">>> import time; open({str(flag)!r}, 'w').close(); time.sleep(999)")

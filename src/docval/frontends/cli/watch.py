@@ -70,8 +70,7 @@ class _Rounds:
             self._warm = WarmServers(settings)
         if outcome := self._check(settings, select):
             self._show(*outcome, settings)
-            if self._warm.servers:
-                self._warm.preload()  # For the next edit to the project.
+            self._warm.prepare()
         self._warm.remember(Cache(settings).snapshot)
 
     def _check(
