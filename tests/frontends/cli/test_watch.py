@@ -134,9 +134,10 @@ def test_a_library_that_only_a_page_imports_stays_imported(project, start, tmp_p
     watch = start("page.rst")
     watch.until(page="passed")
     counts = []
-    for shown, status in ((1, "failed"), (0, "passed"), (1, "failed")):
-        project.write("page.rst", f">>> import lib; 0 * {len(counts)}\n{shown}\n")
-        watch.until(page=status)
+    for number in (1, 2, 3):
+        watch.report.unlink()
+        project.write("page.rst", f">>> import lib; {number}\n{number}\n")
+        watch.until(page="passed")
         counts.append(len(imports.read_text()))
     assert len(set(counts)) == 1
 
