@@ -194,11 +194,12 @@ def edits(bench, folder):
     )
 
     # Functions that hold an example which runs, so that each edit reaches at least one.
-    not_run = {e["path"] for e in report_in(folder)["examples"] if e["status"] != "passed"}
+    left_out = {e["path"] for e in report_in(folder)["examples"] if e["status"] != "passed"}
+    left_out.update(failed)
     candidates = [
         (file, name)
         for file in sorted(folder.glob("torchmetrics/**/*.py"))
-        if str(file.relative_to(folder)) not in {*failed, *not_run}
+        if str(file.relative_to(folder)) not in left_out
         for name, docstring in functions_in(file)
         if ">>>" in docstring and "." not in name
     ]
@@ -259,10 +260,13 @@ def watching(folder, *arguments):
     """Gives the process, and a function that times an edit until its report is there."""
     report = folder / "report.json"
 
+    def give_up(reason):
+        sys.exit(f"{reason}:\n{(folder / 'watch.log').read_text()[-3000:]}")
+
     def wait():
         while not report.exists():
             if process.poll() is not None:
-                sys.exit(f"watch ended:\n{(folder / 'watch.log').read_text()[-3000:]}")
+                give_up("watch ended")
             time.sleep(0.005)
 
     def save(edit, pause=5):
@@ -273,8 +277,7 @@ def watching(folder, *arguments):
         wait()
         seconds = time.perf_counter() - began
         if not reran(folder) or any(e["status"] == "failed" for e in report_in(folder)["examples"]):
-            log = (folder / "watch.log").read_text()[-3000:]
-            sys.exit(f"a round of watch ran nothing, or failed:\n{log}")
+            give_up("a round of watch ran nothing, or failed")
         return seconds
 
     report.unlink(missing_ok=True)
