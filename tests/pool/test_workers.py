@@ -169,6 +169,19 @@ def test_files_of_the_same_name_are_each_checked_against_themselves(project):
     assert list(project.check("-j", "1").statuses.values()) == ["passed"] * 4
 
 
+def test_the_reader_of_sections_is_imported_after_the_users_modules(project):
+    # griffe imports typing_extensions, which replaces documented functions of `typing`.
+    project.write(
+        "first.py",
+        'def f(x):\n    """Text.\n\n    Args:\n        x: Any.\n\n    >>> f(1)\n    """\n',
+    )
+    project.write(
+        "second.py",
+        'import sys\nif "griffe" not in sys.modules:\n    def g():\n        """>>> g()"""\n',
+    )
+    assert project.check("--dialect", "doctest").statuses.keys() == {"first.f", "second.g"}
+
+
 def test_output_of_c_code_and_children_is_heard(project):
     project.write(
         "a.rst",

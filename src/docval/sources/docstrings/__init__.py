@@ -29,16 +29,19 @@ def collect_modules(
     def package(module: ModuleSource) -> tuple[str, str]:
         return module.name.partition(".")[0], module.import_root or ""
 
-    examples: list[Example] = []
+    entries: list[Entry] = []
+    failures: list[Example] = []
     # One package at a time, since two folders may each hold a module of one name.
     for (name, _), group in itertools.groupby(sorted(modules, key=package), package):
         sources = list({source.name: source for source in group}.values())
-        loaded, failures = imports.load_all(sources, settings, load)
+        loaded, failed = imports.load_all(sources, settings, load)
+        failures += failed
         for sections in (False, True) if reads_all_docstrings(settings) else (False,):
-            for entry in Catalogue(name, sources, loaded, settings, sections).entries():
-                if not _is_excluded(entry, settings):
-                    examples += read_docstring(entry, settings)
-        examples += failures
+            entries += Catalogue(name, sources, loaded, settings, sections).entries()
+    # Reading comes last. It imports libraries of ours, and those can change the user's modules.
+    wanted = (entry for entry in entries if not _is_excluded(entry, settings))
+    examples = [example for entry in wanted for example in read_docstring(entry, settings)]
+    examples += failures
     examples.sort(key=lambda example: (example.path, example.line, example.id))
     return _with_unique_ids(examples)
 
