@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from docval.core.dialects import DIALECTS
+from docval.core.dialects import DIALECTS, Dialect
 from docval.core.model import Level, UsageError
 
 #: The finding codes that `checks`, `IGNORE(...)` and `NOTE(...)` can change.
@@ -138,9 +138,13 @@ class Settings:
     peer: PeerOptions = field(default_factory=PeerOptions)
 
     @property
+    def dialect_rules(self) -> Dialect:
+        return DIALECTS[self.dialect]
+
+    @property
     def runs_in_root(self) -> bool:
         """Whether examples run in the project's root, as the peers' do, or in an empty folder."""
-        return self.cwd == "root" or (self.cwd is None and self.dialect != "docval")
+        return self.cwd == "root" or (self.cwd is None and self.dialect_rules.is_peer)
 
     def relative(self, path: Path | str) -> str:
         """Spell a path as reports do: relative to the root where it lies inside it."""

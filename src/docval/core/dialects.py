@@ -54,6 +54,18 @@ class Dialect:
     #: Under `doctest` each `>>>` starts a statement and each directive covers one. The others let
     #: `>>>` continue a statement, and `docval` lets an output with open brackets hold blank lines.
     grammar: Literal["docval", "doctest", "xdoctest"]
+    #: `attached` docstrings are those that objects have at run time. `all` adds those of
+    #: attributes, and those that a decorator dropped. `source` are those under a header in a file.
+    docstrings: Literal["all", "attached", "source"]
+    #: A statement may `await` outside a function.
+    top_level_await: bool = False
+    #: In a folder it leaves out pages that start with `_`, and those in `docs/api` or `docs/_*`.
+    skips_generated_pages: bool = False
+
+    @property
+    def is_peer(self) -> bool:
+        """Whether it keeps another tool's verdicts, and so uses none of docval's own rules."""
+        return self.comparison != "meaning"
 
 
 DIALECTS = {
@@ -65,6 +77,8 @@ DIALECTS = {
         stops_at_error=False,
         reads="markup",
         grammar="docval",
+        docstrings="all",
+        top_level_await=True,
     ),
     "doctest": Dialect(
         flags=frozenset(),
@@ -74,6 +88,7 @@ DIALECTS = {
         stops_at_error=False,
         reads="text",
         grammar="doctest",
+        docstrings="attached",
     ),
     "sphinx": Dialect(
         flags=frozenset({"ELLIPSIS", "IGNORE_EXCEPTION_DETAIL", "DONT_ACCEPT_TRUE_FOR_1"}),
@@ -83,6 +98,7 @@ DIALECTS = {
         stops_at_error=False,
         reads="sphinx",
         grammar="doctest",
+        docstrings="all",
     ),
     "doctestplus": Dialect(
         flags=frozenset({"ELLIPSIS", "NORMALIZE_WHITESPACE", "FIX"}),
@@ -92,6 +108,8 @@ DIALECTS = {
         stops_at_error=False,
         reads="text",
         grammar="doctest",
+        docstrings="attached",
+        skips_generated_pages=True,
     ),
     "xdoctest": Dialect(
         flags=frozenset({"ELLIPSIS", "NORMALIZE_WHITESPACE", "NORMALIZE_REPR", "REPORT_UDIFF"}),
@@ -101,5 +119,7 @@ DIALECTS = {
         stops_at_error=True,
         reads="text",
         grammar="xdoctest",
+        docstrings="source",
+        top_level_await=True,
     ),
 }

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from docval.compare.arrays import Reading
 from docval.core.config import Settings
-from docval.core.dialects import DIALECTS
 from docval.core.model import (
     Binding,
     Example,
@@ -116,7 +115,7 @@ class Experiments:
     def __init__(self, example: Example, settings: Settings, runner: Runner, unskip: bool) -> None:
         self.example, self.settings = example, settings
         self._runner, self._unskip = runner, unskip
-        self.dialect = DIALECTS[settings.dialect]
+        self.dialect = settings.dialect_rules
         self.seed = first_seed(settings)
         self.seconds = 0.0
         self._quickest = float("inf")

@@ -54,7 +54,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     else:
         conclusion = conclude(experiments)
     final = conclusion.run
-    if experiments.dialect.comparison == "meaning":
+    if not experiments.dialect.is_peer:
         observations = final.trace.observations
         final = final.revised(explained_by_skips(example.statements, observations, final.verdicts))
     final = final.revised(as_notes(example.statements, final.verdicts, experiments.rules))

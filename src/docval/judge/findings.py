@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from docval.compare.tokens import without_accidents
 from docval.core.config import CHECKS, Settings
-from docval.core.dialects import DIALECTS
 from docval.core.model import Example, Finding, Statement
 
 #: The other checks give a note only where they found no fault, so `error` must not raise it.
@@ -49,7 +48,7 @@ def levelled(
         if finding.code in CHECKS:
             statement = statement_at(example, finding) or next(reversed(example.statements), None)
             levels = {**settings.checks, **dict(statement.levels if statement else ())}
-            by_peer = DIALECTS[settings.dialect].comparison != "meaning"
+            by_peer = settings.dialect_rules.is_peer
             level = levels.get(finding.code, "note" if by_peer else None)
             if level == "off":
                 continue

@@ -41,7 +41,7 @@ class Rules:
 
     @property
     def by_meaning(self) -> bool:
-        return self.dialect.comparison == "meaning"
+        return not self.dialect.is_peer
 
     @property
     def tolerance(self) -> Tolerance:

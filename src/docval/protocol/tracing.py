@@ -40,7 +40,7 @@ class Tracer:
         self._gradients: dict[tuple[str, int], GradientCheck] = {}
         self._graphs: list[Graph] = []
         self._phase = "preparing"
-        self._distributed = settings.dialect == "docval" and ranks.is_distributed(example)
+        self._distributed = not settings.dialect_rules.is_peer and ranks.is_distributed(example)
         self._start = self._last_event = time.monotonic()
         # Time under a `TIMEOUT(...)` is not charged to the statements outside it.
         self._spent: Counter[object] = Counter()

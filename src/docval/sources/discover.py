@@ -126,7 +126,7 @@ def _is_foreign(folder: Path) -> bool:
 
 def _is_page(file: Path, settings: Settings) -> bool:
     """Whether a file found in a folder is read, though it is no Python file."""
-    if settings.dialect == "doctestplus":
+    if settings.dialect_rules.skips_generated_pages:
         folders = f"/{settings.relative(file.parent)}/".partition("/docs/")[2].split("/")
         if file.name[0] == "_" or any(name == "api" or name[:1] == "_" for name in folders):
             return False

@@ -186,7 +186,7 @@ def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) 
     if asked is False or (block.reason and not asked):
         reason = block.reason or "marked -RUN"
     elif not (asked or run):
-        reason = _NEEDS_SCOPE if context.dialect.comparison == "meaning" else _NOT_OF_PEER
+        reason = _NOT_OF_PEER if context.dialect.is_peer else _NEEDS_SCOPE
     else:
         try:
             pieces = _pieces(lines, context)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docval.core.config import Settings
-from docval.core.dialects import DIALECTS, Dialect
+from docval.core.dialects import Dialect
 from docval.sources.code.blocks import Block, Problem, message
 from docval.sources.code.prompts import read_session, starts_statement
 from docval.sources.source import Line, expand_tabs
@@ -29,12 +29,12 @@ class Context:
 
     @property
     def dialect(self) -> Dialect:
-        return DIALECTS[self.settings.dialect]
+        return self.settings.dialect_rules
 
     @property
     def reads_all(self) -> bool:
         """Whether every block runs. A peer's dialect keeps to what that peer runs."""
-        return self.settings.scope == "all" and self.dialect.comparison == "meaning"
+        return self.settings.scope == "all" and not self.dialect.is_peer
 
     def listing(self, language: str, lines: Sequence[Line]) -> Block:
         """A fence, a literal block or a `code-block`."""

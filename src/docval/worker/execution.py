@@ -16,7 +16,6 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from docval.core.config import Settings
-from docval.core.dialects import DIALECTS
 from docval.core.model import Effects, Example, Finding, Graph, Observation, Plan, Statement
 from docval.core.optional import absent_package
 from docval.core.overrides import settings_of
@@ -68,8 +67,8 @@ class Execution:
         abridge = Abridger(settings.max_output)
         self._emit: Callable[[object], None] = lambda event: emit(abridge(event))
         self._on_error = on_error
-        self._dialect = DIALECTS[settings.dialect]
-        self._is_ours = settings.dialect == "docval"
+        self._dialect = settings.dialect_rules
+        self._is_ours = not self._dialect.is_peer
         self._policy = example.policy
         self._script = Script(
             example, settings.root / example.path if self._policy.as_script else None
@@ -294,7 +293,7 @@ class Execution:
         return reason
 
     def _compile(self, statement: Statement, tree: ast.Module) -> list[CodeType]:
-        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if self._dialect.comparison in _AWAITING else 0
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if self._dialect.top_level_await else 0
         if self.namespace.get("annotations") is __future__.annotations:
             flags |= __future__.annotations.compiler_flag
         body = tree.body
@@ -436,6 +435,3 @@ class Execution:
         if self._observers:
             for facts in self._observers.finish():
                 self._emit(facts)
-
-
-_AWAITING = ("meaning", "xdoctest")

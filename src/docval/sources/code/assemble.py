@@ -11,7 +11,6 @@ from typing import Literal
 
 from docval.core.claims import DocumentedError
 from docval.core.config import Settings
-from docval.core.dialects import DIALECTS
 from docval.core.flow import names_of
 from docval.core.model import Claim, Example, Finding, Kind, Role, Statement, UnrunBlock
 from docval.sources.code import directives
@@ -108,7 +107,7 @@ class _Builder:
     has_news: bool = False
 
     def __post_init__(self) -> None:
-        self.dialect = DIALECTS[self.settings.dialect]
+        self.dialect = self.settings.dialect_rules
 
     def report(self, block: Block, problems: Iterable[Problem]) -> None:
         for problem in problems:
@@ -147,7 +146,7 @@ class _Builder:
     def with_claims(self, block: Block) -> list[Piece]:
         """A block's pieces, with the claims of its comments and of its output block."""
         pieces = list(block.pieces)
-        if self.dialect.comparison == "meaning" and block.kind not in ("testsetup", "testcleanup"):
+        if not self.dialect.is_peer and block.kind not in ("testsetup", "testcleanup"):
             files = itertools.groupby(pieces, lambda piece: piece.path)
             pieces = [piece for _, own in files for piece in with_comment_claims(list(own))]
             pieces = with_output_block(pieces, block.output) if block.output else pieces
@@ -262,7 +261,7 @@ class _Builder:
             mode,
             _ROLES.get(block.kind, "code"),
             block.number or 0,
-            may_be_fragment=may_be_fragment and self.dialect.comparison == "meaning",
+            may_be_fragment=may_be_fragment and not self.dialect.is_peer,
             watches=piece.watches,
         )
         self.statements.append(statement)
@@ -285,7 +284,7 @@ class _Builder:
 
 def split_groups(blocks: list[Block], settings: Settings) -> Iterator[tuple[str, list[Block]]]:
     """The blocks of each `sphinx.ext.doctest` group of a page."""
-    if DIALECTS[settings.dialect].reads == "text":
+    if settings.dialect_rules.reads == "text":
         yield "default", blocks
         return
     bare = settings.peer.bare_group

@@ -12,7 +12,7 @@ from docval.core.model import Claim
 def typed(claim: Claim, dialect: Dialect) -> Claim:
     if claim.kind != "output":
         return claim
-    if dialect.comparison == "meaning":
+    if not dialect.is_peer:
         shown, possible = error_in(claim.text), error_in(claim.text, anywhere=True)
     else:
         shown = traceback_of(claim.text, anywhere=True)

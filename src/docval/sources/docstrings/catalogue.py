@@ -95,7 +95,7 @@ class Catalogue:
         self._sources = {source.name: source for source in sources}
         self._loaded = loaded
         self._settings = settings
-        ufuncs = settings.peer.ufuncs or settings.dialect == "docval"
+        ufuncs = settings.peer.ufuncs or not settings.dialect_rules.is_peer
         self._scanner = Scanner(package, ufuncs, self._wanted)
         self._modules = _loaded_modules(package, loaded.get(package))
         # A module takes its place in `sys.modules` as its import ends, so these are the ones that
@@ -140,9 +140,9 @@ class Catalogue:
 
     def _unattached(self, groups: list[Group], modules: Iterable[str]) -> Iterator[Documented]:
         """Docstrings of attributes, and those that a decorator dropped."""
-        settings = self._settings
-        static = settings.dialect == "xdoctest" and settings.peer.analysis != "dynamic"
-        if self._sections or (not static and settings.dialect not in ("docval", "sphinx")):
+        wanted = self._settings.dialect_rules.docstrings
+        static = wanted == "source" and self._settings.peer.analysis != "dynamic"
+        if self._sections or not (static or wanted == "all"):
             return
         places = filter(None, (self._place(found) for group in groups for found in group))
         claimed = {literal for place in places for literal in place.literals}

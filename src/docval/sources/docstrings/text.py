@@ -90,7 +90,7 @@ def _examples(entry: Entry, lines: list[Line], settings: Settings) -> list[Examp
 
 def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
     """xdoctest reads Python modules from their source, unless it is told to import them."""
-    if settings.dialect != "xdoctest" or settings.peer.analysis == "dynamic":
+    if settings.dialect_rules.docstrings != "source" or settings.peer.analysis == "dynamic":
         return False
     if not entry.place:
         # It imports an extension module, but not the submodules that one makes.
@@ -101,7 +101,7 @@ def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
 
 def _parts(lines: list[Line], settings: Settings) -> list[list[Line]]:
     style = settings.peer.style
-    if settings.dialect != "xdoctest" or style == "freeform":
+    if settings.dialect_rules.grammar != "xdoctest" or style == "freeform":
         return [lines]
     sections: list[list[Line]] = []
     inside = indented = False
