@@ -60,7 +60,6 @@ class Execution:
         self.example = example
         self.namespace: dict[str, Any] = {}
         self.last_value: object = None
-        self.last_error: BaseException | None = None
         self._plan = plan
         self._settings = settings
         self._folder = folder
@@ -108,7 +107,7 @@ class Execution:
                 for index in range(len(self.example.statements)):
                     self.run(index)
             self._skip_to(len(self.example.statements))
-            self.last_value = self.last_error = None
+            self.last_value = None
             if keep is not None:
                 keep.update(self.namespace)
             self._run_setting("cleanup", self._settings.cleanup)
@@ -117,7 +116,7 @@ class Execution:
     def run(self, index: int) -> Observation:
         """Run the statement of this index. Earlier ones that have not run never will."""
         self._skip_to(index)
-        self.last_value = self.last_error = None
+        self.last_value = None
         statement = self.example.statements[index]
         if statement.role == "aside" and not self._aside:
             self._aside = contextlib.ExitStack()
@@ -390,7 +389,6 @@ class Execution:
             return self._unable(statement, observation, reason)
         if self._kernel and not documented and (reason := self._kernel.explaining(index, error)):
             return self._unable(statement, observation, reason)
-        self.last_error = error
         if self._on_error:
             self._on_error(index, error)
         if not documented and not (statement.cell and statement.cell.may_raise):
