@@ -18,6 +18,7 @@ _ALIASES = {
 }
 _ALIAS = re.compile(rf"(?<![\w'\"]torch\.)(?<=torch\.)({'|'.join(_ALIASES)})\b")
 _SCALED = re.compile(r"(?<=tensor\()(\d\.\d++e[+-]\d{2,3}) \*([\s\d.,\[\]-]++)")
+_CONSTRUCTOR = re.compile(r"(?<![\w.'\"])(?:torch\.(?=tensor\()|(?:np|numpy)\.(?=array\())")
 _DECIMAL = re.compile(r"\d++\.\d++")
 _RESULT_NAME = re.compile(r"torch\.return_types\.\w+(?=\()|^\w+=", re.MULTILINE)
 _LITERAL = re.compile(r"[-+.\d\[{'\"]|\([-+.\d'\")]|\w+\([-\[\d]|(?:True|False|None|nan|inf)$")
@@ -33,6 +34,11 @@ def modernised(want: str) -> str:
         return _DECIMAL.sub(lambda number: f"{float(number[0]) * float(scaled[1]):.4e}", scaled[2])
 
     return _SCALED.sub(multiplied, _ALIAS.sub(lambda alias: _ALIASES[alias[1]], want))
+
+
+def without_constructors(text: str) -> str:
+    """Authors type `torch.tensor(1.0)`, the code that makes a value, for the `tensor(1.)` shown."""
+    return _CONSTRUCTOR.sub("", text)
 
 
 def as_plain_tuples(got: str) -> str:

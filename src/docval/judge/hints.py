@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from dataclasses import replace
+from importlib.machinery import PathFinder
 from pathlib import Path, PurePath
 
 from docval.core.config import Settings
+from docval.core.flow import names_of
 from docval.core.import_lines import import_line, nearest_name, package_in, project_packages
 from docval.core.model import Example, Finding
 from docval.judge.findings import statement_at
@@ -15,6 +18,7 @@ from docval.judge.findings import statement_at
 #: The cause of a `NameError` is this and the name.
 UNDEFINED = "undefined name "
 IMPORT_HINT = "Add `{}` to the example, or to the `setup` setting."
+DEFINE_HINT = "Define or import `{}` in the example, or in the `setup` setting."
 
 _NO_MODULE = re.compile(r"No module named '(\w+)")
 #: A pattern for `code: message`, the cause and the remedy. `\1` stands for the pattern's group.
@@ -98,6 +102,7 @@ _MISSING_FILE = re.compile(
     re.M,
 )
 _CLOSING = re.compile(r"[)\]}][)\]}, ]*")
+_DEFINITION = re.compile(r"@|(?:import|from|def|class) ")
 _RAW_SAVED = re.compile(r"\b_raw_saved_\w")
 
 
@@ -113,7 +118,32 @@ def _undefined(name: str, finding: Finding, example: Example, root: Path) -> tup
     nearest = nearest_name(name, (own for package in packages for own in package.names))
     if nearest and nearest != name:
         return UNDEFINED + name, f"Did you mean {nearest!r}?"
-    return UNDEFINED + name, f"Define or import `{name}` in the example, or in the `setup` setting."
+    statement = statement_at(example, finding)
+    if not (statement and statement.may_be_fragment):
+        return UNDEFINED + name, DEFINE_HINT.format(name)
+    # No fragment, although it could be one: the name was taken for a slip or for a library's.
+    if f"{name}." in statement.source and PathFinder.find_spec(name):
+        return UNDEFINED + name, IMPORT_HINT.format(f"import {name}")
+    return UNDEFINED + name, f"Check the spelling of `{name}`, or import it."
+
+
+def _leftover(finding: Finding, example: Example) -> str | None:
+    """A hint for plain code that fails on a variable of an earlier block of its page."""
+    at_fault = statement_at(example, finding)
+    if finding.code != "error" or example.module or not at_fault:
+        return None
+    if not at_fault.may_be_fragment or at_fault.mode == "single" or at_fault.is_documented:
+        return None
+    earlier = itertools.takewhile(lambda it: it is not at_fault, example.statements)
+    setters = {name: it for it in earlier for name in names_of(it.source).bound}
+    for name in sorted(names_of(at_fault.source).read & setters.keys()):
+        setter = setters[name]
+        if setter.block != at_fault.block and not _DEFINITION.match(setter.source):
+            return (
+                f"`{name}` has its value from line {setter.line}. If each block of this page "
+                'stands alone, set `namespace = "block"`.'
+            )
+    return None
 
 
 def _exists_under_root(name: str, settings: Settings) -> bool:
@@ -173,4 +203,4 @@ def with_hint(finding: Finding, happened: str, example: Example, settings: Setti
     if finding.hint:
         return finding
     cause, remedy = _recognise(finding, text, example, settings) or (finding.cause, None)
-    return replace(finding, cause=cause, hint=remedy)
+    return replace(finding, cause=cause, hint=remedy or _leftover(finding, example))

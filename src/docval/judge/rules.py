@@ -52,7 +52,8 @@ class Rules:
 
     def documented(self, want: str, unordered: bool = False) -> Reading:
         want = peers.without_prefixes(peers.with_blank_lines(want, self.flags), self.flags)
-        return read(spellings.modernised(want), "ELLIPSIS" in self.flags, unordered)
+        want = spellings.without_constructors(spellings.modernised(want))
+        return read(want, "ELLIPSIS" in self.flags, unordered)
 
     def printed(self, got: str, want: str = "", unordered: bool = False) -> Reading:
         module = self.module if "__main__" not in want else None
@@ -60,6 +61,8 @@ class Rules:
         respell = _respelled_short if len(got) < SHORT else _respelled
         if "shape=" in got and "shape=" not in want:
             got = spellings.without_summary_shapes(got)
+        if spellings.without_constructors(want) != want:  # The example may print code.
+            got = spellings.without_constructors(got)
         reading = read(respell(got, module, plain, self.flags), False, unordered)
         if self.default_dtype == reading.default_dtype:
             return reading

@@ -11,6 +11,7 @@ import os
 import pkgutil
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
@@ -29,6 +30,8 @@ _AFTER_FAILURE = "follows a statement that failed"
 _READS_A_FILE = "a fragment that reads a file of the reader's"
 _FILE_NAME = re.compile(r"""(?<=["'])[\w./-]+\.[a-z]\w{0,10}(?=["'])""")
 _CONSTANTS = (ModuleType, FunctionType, type, int, float, str, tuple)
+#: One block may only sketch the code that a tutorial goes on to build.
+_LEAST_OPEN_BLOCKS = 2
 
 
 class Fragments:
@@ -43,6 +46,8 @@ class Fragments:
         self._gaps = gaps
         self._root = root
         self._findings: dict[str, Finding] = {}
+        #: For each name, the blocks that left it to the reader.
+        self._left_open: dict[str, set[int]] = defaultdict(set)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -66,7 +71,8 @@ class Fragments:
             free |= names.deferred.keys() - self._bound(self._statements)
         if "NameError" in names.mentioned:
             return None
-        return next(filter(None, (self._undefined(index, name) for name in sorted(free))), None)
+        reasons = [self._undefined(index, name) for name in sorted(free)]
+        return next(filter(None, reasons), None)
 
     def explaining(self, index: int, error: BaseException) -> str | None:
         """Why a statement that raised `error` is a fragment all the same."""
@@ -94,6 +100,9 @@ class Fragments:
             quoted = (name for name in _FILE_NAME.findall(source) if name in message)
             if re.search(r"(?i)\bfile", message) and not all(map(self._has_file_like, quoted)):
                 return _READS_A_FILE
+        if name := self._stand_in(index):
+            self.inspect(self._statements[index])
+            return f"a fragment: `{name}` stands for any value on this page"
         return None
 
     def inspect(self, statement: Statement) -> None:
@@ -122,7 +131,17 @@ class Fragments:
         was_defined = name in self._bound(earlier)
         if was_defined or self._is_near_miss(index, name) or self._lacks_import(index, name):
             return None
+        self._left_open[name].add(self._statements[index].block)
         return f"a fragment: nothing defines `{name}`"
+
+    def _stand_in(self, index: int) -> str | None:
+        """A variable that the page often leaves to the reader, and that another block has set."""
+        read = names_of(self._statements[index].source).read
+        for name in sorted(read - self._bound(self._block_before(index))):
+            is_code = isinstance(self._namespace.get(name), ModuleType | FunctionType | type)
+            if len(self._left_open[name]) >= _LEAST_OPEN_BLOCKS and not is_code:
+                return name
+        return None
 
     def _bound(self, statements: Iterable[Statement]) -> set[str]:
         return {name for statement in statements for name in names_of(statement.source).bound}

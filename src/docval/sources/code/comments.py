@@ -62,7 +62,8 @@ _ERROR = re.compile(
 )
 _ANY_ERROR = re.compile(
     rf"(?i:(?:(?:this |it )?would )?{_RAISES}(?:runtime )?(?:error|exception)"
-    r"|(?:this |it )?(?:fails|will fail|errors out|will error))\b"
+    r"|(?:this |it )?(?:fails|will fail|errors out|will error"
+    r"|(?:does not|doesn't|will not|won't) work|(?:is )?not allowed))\b"
     r"|(?:Error|ERROR)(?=[!:]|$)|error[!:]"
 )
 

@@ -13,10 +13,12 @@ PLACEHOLDER = "a fragment with a placeholder"
 PSEUDO_CODE = "a fragment that is not Python"
 
 _STAND_IN = re.compile(r"(?i:path[/_]to[/_]|\byour[-_ ]\w|\bmy[-_]bucket)|^(?:[\w/:.-]*<[\w -]+>)")
-#: In code that does not compile: dots, `<name>`, an arrow, a shell, a signature, a missing body.
+#: In code that does not compile: dots, `<name>`, an arrow, a shell, a signature, a missing body,
+#: or a field such as `torch.{op}(x)`.
 _SKETCH = re.compile(
     r"\.\.\.|\u2026|<[\w][\w .-]*>|=>|^\s*(?:[$%!+@-]\s|[$%!])|^(?!.*\bdef ).*->|:\s*\Z"
     r"|^[\w.]+\(.*\b[^\W\d]\w*: \w|^\s+\S|,\s*\Z"
+    r"|[\w.]\{\w+\}|\{\w+\}\w"
     r"|^(?:return|yield|break|continue|else|elif|except)\b",
 )
 #: Once comments are removed: a heading, a line of spaces, and a line that is no deeper.
