@@ -15,7 +15,12 @@ def test_a_name_that_the_page_leaves_open_does_not_keep_one_blocks_value(project
     run = check(project, *SKETCHES, "x = [1]", "a, b = x", "print(len(x))  # 1")
     assert run.statuses == {"page.md": "partial"}
     assert run.report["claims"]["by_value"] == 1
-    assert "a fragment: `x` stands for any value on this page" in run.output
+    assert "a fragment: `x` stands for any value here" in run.output
+
+
+def test_a_list_of_forms_is_not_held_to_the_values_of_another_block(project):
+    run = check(project, "x, y = 1, 0", "z = x + y\nz = x / y\nz = x % y")
+    assert run.statuses == {"page.md": "partial"}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +28,8 @@ def test_a_name_that_the_page_leaves_open_does_not_keep_one_blocks_value(project
     [
         pytest.param([*SKETCHES, "x = [1]\na, b = x"], id="set in its own block"),
         pytest.param([SKETCHES[0], "x = [1]", "a, b = x"], id="left open only once"),
+        pytest.param(["x = 0", "z = 1 + x\nz = 1 / x\nz = x\nprint(z)"], id="a result is used"),
+        pytest.param(["x = 0\nz = 1 + x\nz = 1 / x\nz = x"], id="a list with its own values"),
         pytest.param([*SKETCHES, "import math as x", "x.sqrt(-1)"], id="a module"),
         pytest.param([*SKETCHES, "import math\nx = 1", "math.sqr(x)"], id="no such function"),
         pytest.param([*SKETCHES, "x = [1]", "print(len(x))  # 2"], id="a wrong output"),

@@ -13,6 +13,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from inspect import ismodule
 from pathlib import Path
 from types import FunctionType, ModuleType
 
@@ -32,6 +33,7 @@ _FILE_NAME = re.compile(r"""(?<=["'])[\w./-]+\.[a-z]\w{0,10}(?=["'])""")
 _CONSTANTS = (ModuleType, FunctionType, type, int, float, str, tuple)
 #: One block may only sketch the code that a tutorial goes on to build.
 _LEAST_OPEN_BLOCKS = 2
+_LEAST_FORMS = 3
 
 
 class Fragments:
@@ -102,7 +104,7 @@ class Fragments:
                 return _READS_A_FILE
         if name := self._stand_in(index):
             self.inspect(self._statements[index])
-            return f"a fragment: `{name}` stands for any value on this page"
+            return f"a fragment: `{name}` stands for any value here"
         return None
 
     def inspect(self, statement: Statement) -> None:
@@ -135,13 +137,22 @@ class Fragments:
         return f"a fragment: nothing defines `{name}`"
 
     def _stand_in(self, index: int) -> str | None:
-        """A variable that the page often leaves to the reader, and that another block has set."""
-        read = names_of(self._statements[index].source).read
-        for name in sorted(read - self._bound(self._block_before(index))):
-            is_code = isinstance(self._namespace.get(name), ModuleType | FunctionType | type)
-            if len(self._left_open[name]) >= _LEAST_OPEN_BLOCKS and not is_code:
+        """A variable of another block, which this statement seems to mean as any value."""
+        names = names_of(self._statements[index].source)
+        is_listed = any(self._is_list_of_forms(index, target) for target in names.bound)
+        for name in sorted(names.read - self._bound(self._block_before(index))):
+            value = self._namespace.get(name)
+            is_data = name in self._namespace and not (ismodule(value) or callable(value))
+            if is_data and (is_listed or len(self._left_open[name]) >= _LEAST_OPEN_BLOCKS):
                 return name
         return None
+
+    def _is_list_of_forms(self, index: int, target: str) -> bool:
+        """Whether a block assigns a name again and again, and never uses it: `z = x + y`, ..."""
+        block = self._statements[index].block
+        names = [names_of(each.source) for each in self._statements if each.block == block]
+        is_used = any(target in each.used for each in names)
+        return not is_used and sum(target in each.bound for each in names) >= _LEAST_FORMS
 
     def _bound(self, statements: Iterable[Statement]) -> set[str]:
         return {name for statement in statements for name in names_of(statement.source).bound}

@@ -189,6 +189,14 @@ def test_plain_code_in_docstrings_gets_imports_and_needs_no_leave_for_its_variab
     assert table(project) == {"paths": ["README.md", "demo"], "setup": ["import math"]}
 
 
+def test_a_pages_plain_code_gets_only_the_imports_that_every_reader_knows(project, init):
+    project.write("pkg/__init__.py", "class Encoder: ...\ndef run(): ...")
+    project.write("README.md", "```python\npkg.run()\nnp.zeros(2)\nEncoder()\nmodel.fit()\n```\n")
+    init()
+    setup = ["import numpy as np", "import pkg"]
+    assert table(project) == {"paths": ["README.md", "pkg"], "setup": setup}
+
+
 def test_sphinxs_dialect_is_not_kept_for_examples_that_it_could_not_run(project, init):
     project.write("docs/conf.py", "extensions = ['sphinx.ext.doctest']")
     project.write("docs/index.rst", ">>> math.floor(1.5)\n1\n")

@@ -64,16 +64,18 @@ class _Usage:
 def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames:
     """`declared` holds the import names of the project's dependencies and extras."""
     paths = [settings.root / path for path in settings.paths]
-    # Plain code in a docstring takes imports for granted as its prompts do. A page's should not.
     wide = replace(settings, scope="all")
     modules = discover.discover(paths, wide).modules
     tops = [*(Path(it.top_level) for it in modules), *paths]
     packages = [package_in(top) for top in dict.fromkeys(tops) if (top / "__init__.py").is_file()]
     given = names_of(settings.setup).bound
+    well_known = {*CONVENTIONS, *(package.name for package in packages)}
     usages = [usage for module in modules for usage in _in_module(module, given, wide)]
     for file in discover.discover(paths, settings).files:
-        examples = formats.read(file, settings)
-        usages += (_usage(it, given) for it in examples if not it.policy.as_script)
+        examples = (it for it in formats.read(file, wide) if not it.policy.fresh_worker)
+        for usage in (_usage(example, given) for example in examples):
+            # Readers copy a page's plain code, so it may leave out only what they all know.
+            usages.append(replace(usage, free=usage.prompted | (usage.free & well_known)))
     usages = [usage for usage in usages if usage.code]
 
     variables = {name for usage in usages for name in usage.variables}
