@@ -246,6 +246,16 @@ def test_an_unclaimed_draw_does_not_loosen_the_claims_after_it():
     assert (result.claims.by_value, result.outcomes[1].replacement) == (1, "2")
 
 
+@pytest.mark.parametrize(
+    ("source", "seconds", "seeds"), [("x.any()", 2, 32), ("y.any()", 2, 8), ("y.any()", 0.01, 32)]
+)
+def test_a_long_page_spends_every_seed_only_on_what_follows_from_a_draw(source, seconds, seeds):
+    runner = Script(lambda plan: [Observation(effects=DREW), echoed("2")], seconds=seconds)
+    result = verify(example(statement("x = draw()"), statement(source, "1")), SETTINGS, runner)
+    assert result.status == "failed"
+    assert len({plan.seed for plan in runner.plans}) == 1 + seeds
+
+
 @pytest.mark.parametrize("seconds", [0.01, 2.5])
 def test_a_loaded_machine_tries_as_many_seeds_before_it_blames(seconds):
     result, plans = outcome("1", lambda plan: "2", drew=True, trace={"seconds": seconds})

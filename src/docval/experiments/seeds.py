@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from docval.compare.spellings import rebalanced
 from docval.compare.variation import differ, structure_difference, with_documented_values
+from docval.core.flow import downstream, names_of
 from docval.experiments.impossible import impossible_value
 from docval.experiments.replay import replay
 from docval.experiments.runs import LONG_OUTPUT, Experiments, Run
@@ -20,6 +21,8 @@ _SLIP = ("spelling", "the documented output has a bracket too many or too few")
 _BOOLEAN_SEEDS, _BOOLEAN_SECONDS = 6, 0.05
 #: For a long output.
 _LONG_SEEDS = 4
+#: Past its budget, an example gets more seeds than this only for a value that follows from a draw.
+_USUAL_SEEDS = 8
 _LOOKS = frozenset({2, 3, 4, 6, 8, 12, 16, 24})
 
 
@@ -140,6 +143,8 @@ def across_seeds(
             pending = [i for i in pending if not _explained(experiments, i, runs)]
         if count >= _LONG_SEEDS:
             pending = [i for i in pending if len(run.verdicts[i].got) < LONG_OUTPUT]
+        if count >= _USUAL_SEEDS and not experiments.affordable(1, share=1):
+            pending = [i for i in pending if _follows_from_draw(experiments, run, i)]
         if not pending or runs[-1].trace.interruption:
             break
     if len(runs) == 1 + len(known):
@@ -162,6 +167,20 @@ def across_seeds(
             and not varies(experiments, i, [runs[0], *known])
         }
     )
+
+
+def _follows_from_draw(experiments: Experiments, run: Run, index: int) -> bool:
+    """Whether a claim may be a value that chance changes only now and then."""
+    statements = experiments.example.statements
+    if (claim := statements[index].claim) and claim.kind == "shape":
+        return False
+    sources = [statement.source for statement in statements]
+    draws = {
+        i: names_of(sources[i]).given | names_of(sources[i]).called
+        for i, seen in enumerate(run.trace.observations)
+        if seen.effects.drew
+    }
+    return not sources[index] or index in draws or index in downstream(sources, draws)
 
 
 def _explained(experiments: Experiments, index: int, runs: Sequence[Run]) -> bool:
