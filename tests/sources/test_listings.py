@@ -201,3 +201,31 @@ def test_placeholders_and_pseudo_code(source):
 )
 def test_code_and_its_syntax_errors_are_no_placeholders(source):
     assert placeholder_in(source) is None
+
+
+def test_the_cells_of_jupyter_sphinx_are_plain_code(read):
+    page = """
+        .. jupyter-execute::
+           :hide-code:
+
+           x = f(1)
+
+        .. jupyter-execute::
+
+           x
+
+        .. jupyter-execute::
+           :raises:
+
+           f(0)
+        """
+    example = read.page(page, scope="all")
+    assert sources(example) == ["x = f(1)", "x"]
+    assert [reason for _, reason in unrun(example)] == ["marked `:raises:`"]
+    assert read.page(page, code_blocks=True).is_only_counted
+
+
+def test_python_in_an_unknown_directive_is_counted_and_prose_is_not(read):
+    page = ".. run-python::\n\n   x = f(1)\n\n.. note::\n\n   Call f(1) first.\n"
+    reason = "plain code in `run-python`, a directive that docval does not run"
+    assert unrun(read.page(page, scope="all")) == [(3, reason)]

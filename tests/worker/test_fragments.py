@@ -46,9 +46,28 @@ def test_an_error_names_the_earlier_block_that_set_its_variable(project):
     assert not own.get("hint")
 
 
-@pytest.mark.parametrize("code", ["math.{op}(2)", "get_{name}(2)", "{kind}Loss()"])
-def test_a_field_in_code_is_a_placeholder(project, code):
+@pytest.mark.parametrize(
+    "code",
+    [
+        "math.{op}(2)",
+        "get_{name}(2)",
+        "{kind}Loss()",
+        "math.SomeFunction(2)",
+        "math.MY_OP(undefined)",
+    ],
+)
+def test_a_placeholder_may_be_a_field_or_name_any_member(project, code):
     run = check(project, f"import math\ny = {code}")
+    assert run.statuses == {"page.md": "partial"}
+
+
+@pytest.mark.parametrize("code", ["math.somer(2)", "[].my_append(1)", "math.hypot(\n1\n2)"])
+def test_a_slip_is_no_placeholder(project, code):
+    assert check(project, f"import math\ny = {code}").statuses == {"page.md": "failed"}
+
+
+def test_a_signature_over_several_lines_is_no_call(project):
+    run = check(project, "import math", "math.isclose(\n    a: float,\n    b: float = 0,\n)")
     assert run.statuses == {"page.md": "partial"}
 
 

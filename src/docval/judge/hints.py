@@ -10,7 +10,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path, PurePath
 
 from docval.core.config import Settings
-from docval.core.flow import names_of
+from docval.core.flow import ANY_NAME, names_of
 from docval.core.import_lines import import_line, nearest_name, package_in, project_packages
 from docval.core.model import Example, Finding
 from docval.judge.findings import statement_at
@@ -108,7 +108,7 @@ _RAW_SAVED = re.compile(r"\b_raw_saved_\w")
 
 def _undefined(name: str, finding: Finding, example: Example, root: Path) -> tuple[str, str]:
     above = [it for it in example.unrun if it.path != finding.path or it.line < finding.line]
-    if block := next((block for block in reversed(above) if name in block.names), None):
+    if block := next((it for it in reversed(above) if {name, ANY_NAME} & {*it.names}), None):
         hint = f"`{name}` is defined in a block above that did not run: {block.reason}."
         return "name from a block that did not run", hint
     folders = [Path(example.module.top_level)] if example.module else project_packages(root)

@@ -14,6 +14,7 @@ from docval.sources.code.blocks import Block, BlockKind, Directive, Problem, mes
 from docval.sources.code.plain_code import read_code
 from docval.sources.code.prompts import starts_statement
 from docval.sources.includes import read_include
+from docval.sources.listings import holds_python
 from docval.sources.markup import Context, Element, Reader, first_prompt, inside_string, session
 from docval.sources.source import Line, dedent
 
@@ -62,12 +63,20 @@ def read_element(element: Element, context: Context, reader: Reader) -> Iterable
         return [Block("highlight", context.path, element.line, language=element.argument.lower())]
     if name == "plot":
         return [context.listing("", element.body)]
+    if name == "jupyter-execute":
+        # Under `code-blocks`, only a fence that names Python runs.
+        cell = context.listing("python" if context.reads_all else "", element.body)
+        return [replace(cell, reason="marked `:raises:`" if "raises" in element.options else "")]
     if name in _OPAQUE:
         return [context.listing(name, element.body)]
     if near := _near_miss(name):
         text = f"unknown directive {name!r}. Did you mean {near!r}?"
         return [context.error(element.line, text)]
-    return reader(element.body, context)
+    blocks = list(reader(element.body, context))
+    if all(block.kind == "prose" for block in blocks) and holds_python(element.body):
+        reason = f"plain code in `{name}`, a directive that docval does not run"
+        return [replace(context.unrun(element.body[0].number, reason), lines=tuple(element.body))]
+    return blocks
 
 
 @functools.lru_cache(1024)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ast
+import glob
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from docval.sources.code.blocks import Block
+from docval.core.config import Settings
+from docval.sources.code.blocks import Block, Problem, message
 from docval.sources.code.lexer import parse
 from docval.sources.markup import Context, Element, Reader
 from docval.sources.source import Line, Unreadable, page_lines, read_source, split_lines
 
 _LANGUAGES = {".py": "python", ".txt": "", "": ""}
+_NEEDS_SCOPE = 'included by a docstring, and so runs with `scope = "all"`'
 SNIPPET = re.compile(r"""\s*-+8<-+(?:\s+["'](.+)["'])?\s*$""")
 _SNIPPET_PART = re.compile(r"(.+?)(?::(\d*)(?::(\d*))?|:([\w-]+))?")
 _SECTION = re.compile(r"-+8<-+\s+\[\s*(start|end)\s*:\s*([\w-]+)\s*\]")
@@ -21,10 +24,38 @@ _SECTION = re.compile(r"-+8<-+\s+\[\s*(start|end)\s*:\s*([\w-]+)\s*\]")
 
 def read_include(element: Element, context: Context, reader: Reader) -> Iterable[Block]:
     target = element.argument
-    # `<isonum.txt>` ships with docutils. In a docstring, the path depends on the page showing it.
-    if target.startswith("<") or not context.files:
+    if target.startswith("<"):  # `<isonum.txt>` ships with docutils.
         return []
-    file = _resolve(target, context)
+    if context.files:
+        return _read(_resolve(target, context), element, context, reader)
+    return [] if context.dialect.reads == "text" else _read_in_docstring(element, context, reader)
+
+
+def _read_in_docstring(element: Element, context: Context, reader: Reader) -> Iterable[Block]:
+    """Sphinx starts from the page that shows the docstring, which may be any, or generated."""
+    files = _files_in_docs(element.argument, context.settings)
+    if context.settings.scope != "all":
+        blocks = _read(files[0], element, context, reader) if len(files) == 1 else ()
+        examples = (block for block in blocks if block.kind in ("prompts", "testcode", "testsetup"))
+        return [replace(it, kind="unrun", reason=_NEEDS_SCOPE, pieces=()) for it in examples]
+    if len(files) == 1:
+        return _read(files[0], element, context, reader)
+    count = "several files" if files else "no file"
+    text = f"{element.argument} is not included: the docs have {count} of that name"
+    return [message(context.path, Problem("not-run", element.line, text, "note", incidental=True))]
+
+
+def _files_in_docs(target: str, settings: Settings) -> list[Path]:
+    """The files whose path ends as the target does, without those that only copy another."""
+    ending = "/".join(part for part in PurePosixPath(target).parts if part not in ("/", ".."))
+    folders = [*settings.root.glob("doc*"), *map(settings.root.joinpath, settings.paths)]
+    found = {file for it in folders if ending for file in it.rglob(glob.escape(ending))}
+    deepest_first = sorted(filter(Path.is_file, found), key=lambda it: (-len(it.parts), it))
+    return [file.resolve() for file in {it.read_bytes(): it for it in deepest_first}.values()]
+
+
+def _read(file: Path, element: Element, context: Context, reader: Reader) -> Iterable[Block]:
+    target = element.argument
     options = {key: value.text for key, value in element.options.items()}
     literal = element.name == "literalinclude"
     if not literal and file in context.files:

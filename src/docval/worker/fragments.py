@@ -21,7 +21,7 @@ from docval.core.flow import GRADIENTS, names_of
 from docval.core.import_lines import conventional_module
 from docval.core.model import Claim, Example, Finding, Statement
 from docval.sources.code.lexer import parse
-from docval.sources.code.placeholders import placeholder_in
+from docval.sources.code.placeholders import PLACEHOLDER, names_any_member, placeholder_in
 from docval.worker.implicit_names import resembles_own_name
 from docval.worker.inputs import watch
 from docval.worker.interfaces import misuses
@@ -90,6 +90,8 @@ class Fragments:
             # Every further use of the name would report the same slip again.
             self._gaps.spoil([error.name], reason or _AFTER_FAILURE)
             return reason
+        if isinstance(error, AttributeError) and names_any_member(error.obj, error.name or ""):
+            return PLACEHOLDER
         if self._statements[index].mode == "single" and self._statements[index].role == "code":
             return None  # `allow-undefined-names` excuses no missing package or file of a prompt.
         with watch.paused():

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 from types import ModuleType
 
 from docval.sources.code.lexer import parse
+from docval.sources.code.placeholders import names_any_member
 
 #: `f(a, ..., b=1)` parses, but `f(a=1, ...)` and `def f(a, ...)` do not.
 _ELIDED_ARGUMENTS = re.compile(r",\s*\.\.\.(?=\s*[,)])|(?<=\()\s*\.\.\.\s*,?")
@@ -29,7 +30,8 @@ def misuses(source: str, namespace: Mapping[str, object]) -> Iterator[tuple[int,
     for node in _unguarded(tree):
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
             owner = _resolve(node.value, visible)
-            if _is_closed(owner) and _attribute(owner, node.attr) is None:
+            is_missing = _is_closed(owner) and _attribute(owner, node.attr) is None
+            if is_missing and not names_any_member(owner, node.attr):
                 kind = "module" if isinstance(owner, ModuleType) else "type object"
                 name = getattr(owner, "__name__", "")
                 yield node.lineno, f"AttributeError: {kind} {name!r} has no attribute {node.attr!r}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import re
+from types import ModuleType
 
 from docval.core.flow import names_of
 from docval.sources.code.lexer import STRING_OR_COMMENT, parse
@@ -17,12 +18,13 @@ _STAND_IN = re.compile(r"(?i:path[/_]to[/_]|\byour[-_ ]\w|\bmy[-_]bucket)|^(?:[\
 #: or a field such as `torch.{op}(x)`.
 _SKETCH = re.compile(
     r"\.\.\.|\u2026|<[\w][\w .-]*>|=>|^\s*(?:[$%!+@-]\s|[$%!])|^(?!.*\bdef ).*->|:\s*\Z"
-    r"|^[\w.]+\(.*\b[^\W\d]\w*: \w|^\s+\S|,\s*\Z"
+    r"|^[\w.]+\((?:.*\b|[^(){}]*\n\s*)[^\W\d]\w*: \w|^\s+\S|,\s*\Z"
     r"|[\w.]\{\w+\}|\{\w+\}\w"
     r"|^(?:return|yield|break|continue|else|elif|except)\b",
 )
 #: Once comments are removed: a heading, a line of spaces, and a line that is no deeper.
 _COMMENT_AS_BODY = re.compile(r"^( *)\S.*: *\n(?:\1 +\n)+(?!\1 +\S)", re.MULTILINE)
+_ANY_MEMBER = re.compile(r"(?:[Ss]ome|[Mm]y|[Yy]our)[A-Z_]|(?:SOME|MY|YOUR)_")
 _MEANT_EMPTY = re.compile(r"Protocol|Error|Exception|Warning|abstractmethod|overload")
 
 
@@ -33,6 +35,11 @@ def placeholder_in(source: str) -> str | None:
         code = STRING_OR_COMMENT.sub(lambda part: "0" if part[1] else "", source)
         return PSEUDO_CODE if _is_sketch(code.rstrip()) else None
     return PLACEHOLDER if _has_placeholder(tree) else None
+
+
+def names_any_member(owner: object, name: str) -> bool:
+    """Whether a name that a module lacks stands for any of its members: `losses.SomeLoss`."""
+    return isinstance(owner, ModuleType) and bool(_ANY_MEMBER.match(name))
 
 
 def _is_sketch(code: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatch
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -13,7 +13,7 @@ from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource
 from docval.core.overrides import settings_at
 from docval.sources import rst
-from docval.sources.code.assemble import apply_gates, assemble
+from docval.sources.code.assemble import apply_gates, assemble, split_groups
 from docval.sources.code.blocks import Block, Directive, Problem, message
 from docval.sources.docstrings.catalogue import Entry
 from docval.sources.docstrings.literals import literals_of
@@ -29,7 +29,7 @@ _SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at r
 
 
 def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
-    """One example; under xdoctest's Google style, one for each `Example` section."""
+    """One example, or one for each group, or for each `Example` section in xdoctest's style."""
     settings = settings_at(settings, entry.path, [*entry.names, entry.source.name])
     lines = _lines_of(entry)
     examples = _examples(entry, lines, settings)
@@ -79,13 +79,27 @@ def _examples(entry: Entry, lines: list[Line], settings: Settings) -> list[Examp
     gates = list(_magic_variables(entry, path, lines[0].number))
     examples: list[Example] = []
     for part in _parts(lines, settings):
-        name = f"{entry.id}:{len(examples)}" if examples else entry.id
-        blocks = apply_gates([*gates, *rst.read(part, context)])
-        if example := assemble(name, "docstring", path, blocks, settings):
-            if _is_hidden_from_xdoctest(entry, settings):
-                example = replace(example, findings=(), skip=_SET_AT_RUN_TIME)
-            examples.append(_labelled(example, entry))
+        stem = f"{entry.id}:{len(examples)}" if examples else entry.id
+        for group, blocks in _groups(apply_gates([*gates, *rst.read(part, context)]), context):
+            name = stem if group == "default" else f"{stem}#{group}"
+            if example := assemble(name, "docstring", path, blocks, settings):
+                if _is_hidden_from_xdoctest(entry, settings):
+                    example = replace(example, findings=(), skip=_SET_AT_RUN_TIME)
+                examples.append(_labelled(example, entry))
     return examples
+
+
+def _groups(blocks: list[Block], context: Context) -> Iterable[tuple[str, list[Block]]]:
+    """Each `sphinx.ext.doctest` group, where the docstring itself names several."""
+    named = {group for block in blocks if block.path == context.path for group in block.groups}
+    if context.settings.scope != "all" or len(named - {"*"}) < 2:
+        return [("default", blocks)]
+    # An included set-up lists the groups of every docstring that uses it.
+    return [
+        (group, members)
+        for group, members in split_groups(blocks, context.settings)
+        if any(block.path == context.path for block in members)
+    ]
 
 
 def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
