@@ -124,3 +124,12 @@ def test_unreadable_modules_are_refused_and_the_rest_is_found(read):
 def test_the_doctestplus_dialect_leaves_out_the_same_pages(read):
     populate(read, "_a.rst", "api/a.rst", "docs/a.rst", "docs/api/a.rst", "docs/_templates/a.rst")
     assert found(read, dialect="doctestplus") == ["api/a.rst", "docs/a.rst"]
+
+
+@pytest.mark.parametrize(
+    ("marker", "name"), [("pyproject.toml", "kit.tools"), ("notes.txt", "kit.kit.tools")]
+)
+def test_a_checkout_with_an_init_file_is_no_package_above_its_own(read, marker, name):
+    for file in ("__init__.py", marker, "kit/__init__.py", "kit/tools.py"):
+        read.write(f"kit/{file}", "")
+    assert discover.module_source(read.root / "kit/kit/tools.py", read.settings()).name == name

@@ -195,6 +195,11 @@ def test_a_placeholder_may_stand_for_a_default_that_is_set_later(read):
     ]
 
 
+def test_the_default_of_a_listed_field_is_not_that_of_a_required_parameter(read):
+    body = "Args:\n    paths: Tuples.\n\n        * ``weight``: A factor. Defaults to 1."
+    assert faults(read, function("paths", body)) == []
+
+
 @pytest.mark.parametrize(
     ("documented", "code", "is_false"),
     [

@@ -147,7 +147,12 @@ def module_source(file: Path, settings: Settings) -> ModuleSource:
     file = Path(os.path.abspath(settings.root / file))
     root = file.parent
     while (root / "__init__.py").is_file() and root.parent != root and "." not in root.name:
-        root = root.parent
+        name, root = root.name, root.parent
+        # A checkout may have an `__init__.py` of its own, to serve as a git submodule.
+        if root.name == name and any(
+            (root / it).is_file() for it in ("pyproject.toml", "setup.py")
+        ):
+            break
     # Folders without `__init__.py` are namespace packages below a known import root or a package.
     known = [Path(os.path.abspath(settings.root / entry)) for entry in settings.python_path]
     if root != file.parent:

@@ -37,6 +37,8 @@ _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf, "-inf": -
 #: Like None, these often stand for a default that the function sets later.
 _PLACEHOLDERS: tuple[object, ...] = (-1, 0, "", "auto", "default", (), [])
 HAS_KEYS = re.compile(r"\b(?:dict|dictionary|keys|mapping)\b", re.IGNORECASE)
+#: A bullet for one field of a tuple, which may have a default of its own.
+_LISTED_PART = re.compile(r"\s[*-] +`+\w+`+ ?[:(]")
 _UNKNOWN: Any = object()
 
 
@@ -55,7 +57,8 @@ def default_fault(item: Item, signatures: Signatures) -> str | None:
                 return None
     said = f"{item.name!r} is documented with the default {claims[0]}"
     if actual is inspect.Parameter.empty:
-        return None if HAS_KEYS.search(item.text) else f"{said}, but it is required"
+        has_parts = HAS_KEYS.search(item.text) or _LISTED_PART.search(item.text)
+        return None if has_parts else f"{said}, but it is required"
     if _is_plain(actual) and actual in _PLACEHOLDERS and _is_set_later(item.name, signatures):
         return None
     return f"{said}, but its default is {actual if isinstance(actual, enum.Enum) else repr(actual)}"
