@@ -160,6 +160,18 @@ def test_optional_packages_come_from_the_extras(project, init, name, text):
     assert table(project)["optional-packages"] == ["pillow"]
 
 
+def test_an_extra_is_found_under_the_name_that_the_project_imports(project, init):
+    project.write(
+        "pyproject.toml",
+        '[project]\nname = "demo"\ndependencies = ["needed"]\n[project.optional-dependencies]\n'
+        'more = ["absent-ppl", "absent-api", "needed-plugin", "pytest-plugin"]',
+    )
+    project.write("demo/__init__.py", "import absent, os\nimport needed\nimport pytest")
+    project.write("README.md", ">>> from absentapi import run")
+    init()
+    assert table(project)["optional-packages"] == ["absent", "absentapi"]
+
+
 def test_a_package_whose_import_is_guarded_is_optional(project, init):
     project.write("pyproject.toml", "[project]\ndependencies = ['einops']")
     project.write(

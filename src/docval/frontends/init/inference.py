@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from docval.core.config import Settings
@@ -20,6 +21,7 @@ from docval.sources.discover import module_source
 Choice = tuple[str, Value, str]
 
 _TEXT_SUFFIXES = (".py", ".md", ".rst", ".ipynb", ".qmd")
+_IMPORTED = re.compile(r"^[ \t>]*(?:import|from) (\w+)", re.MULTILINE)
 
 
 def infer(settings: Settings, is_run: bool, notes: list[str]) -> Iterator[Choice]:
@@ -31,7 +33,7 @@ def infer(settings: Settings, is_run: bool, notes: list[str]) -> Iterator[Choice
     }
     optional = sorted(name for name in listed.optional if words & import_names(name))
     declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
-    if optional := optional + _undeclared(texts, declared, settings):
+    if optional := optional + _undeclared(texts, listed.optional, declared, settings):
         reason = (
             "From the extras, and imports that the code guards. "
             "A statement that needs a missing one is skipped."
@@ -58,12 +60,19 @@ def _texts(settings: Settings) -> Iterator[tuple[Path, str]]:
                     yield file, file.read_text("utf-8", errors="replace")
 
 
-def _undeclared(texts: dict[Path, str], declared: set[str], settings: Settings) -> list[str]:
-    """Optional packages that no extra lists, as when they are not on PyPI."""
+def _undeclared(
+    texts: dict[Path, str], extras: Iterable[str], declared: set[str], settings: Settings
+) -> list[str]:
+    """Optional packages that no extra lists by the name under which they are imported."""
     files = [file for file in texts if file.suffix == ".py"]
     own = {module_source(file, settings).name.partition(".")[0] for file in files}
     guarded = {name for file in files for name in guarded_imports(texts[file])}
-    return sorted(guarded - declared - own - sys.stdlib_module_names)
+    # A distribution `name-suffix` is often imported as `name` or `namesuffix`.
+    words = (re.split(r"[-_.]", extra.lower()) for extra in extras)
+    guessed = {name for parts in words if parts[1:] for name in (parts[0], "".join(parts))}
+    imported = {name for text in texts.values() for name in _IMPORTED.findall(text)}
+    renamed = {name for name in guessed & imported if not PathFinder.find_spec(name)}
+    return sorted((guarded | renamed) - declared - own - sys.stdlib_module_names)
 
 
 def _names(settings: Settings, declared: set[str]) -> Iterator[Choice]:
