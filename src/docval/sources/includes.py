@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import glob
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -50,7 +51,8 @@ def _files_in_docs(target: str, settings: Settings) -> list[Path]:
     ending = "/".join(part for part in PurePosixPath(target).parts if part not in ("/", ".."))
     folders = [*settings.root.glob("doc*"), *map(settings.root.joinpath, settings.paths)]
     found = {file for it in folders if ending for file in it.rglob(glob.escape(ending))}
-    deepest_first = sorted(filter(Path.is_file, found), key=lambda it: (-len(it.parts), it))
+    readable = (file for file in found if file.is_file() and os.access(file, os.R_OK))
+    deepest_first = sorted(readable, key=lambda it: (-len(it.parts), it))
     return [file.resolve() for file in {it.read_bytes(): it for it in deepest_first}.values()]
 
 
