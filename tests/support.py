@@ -70,3 +70,12 @@ class Project:
         run = self.docval("check", *arguments, "--json", file, env=env)
         run.report = json.loads(file.read_text()) if file.exists() else None
         return run
+
+
+def kept_part(now, then):
+    """`now` without the keys that `then` lacks, since a format may gain fields."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: kept_part(now[key], then[key]) for key in now if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(kept_part, now, then))
+    return now

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 from preview_support import docval, publish
-from support import Project
+from support import Project, kept_part
 
 from docval.core.config import Settings
 from docval.report import json_file, known_failures
@@ -23,15 +23,6 @@ from docval.report import json_file, known_failures
 DATA = Path(__file__).with_name("data")
 MAIN, HEAD = "a" * 40, "b" * 40
 STORED_REPORT = DATA / f"www/_docval/commits/{MAIN}.report.json.gz"
-
-
-def kept_part(now, then):
-    """`now` without the keys that `then` lacks, since a format may gain fields."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {key: kept_part(now[key], then[key]) for key in now if key in then}
-    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(kept_part, now, then))
-    return now
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import re
@@ -7,6 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from support import kept_part
 
 from docval.core import config
 from docval.core.model import UsageError
@@ -122,7 +124,8 @@ def test_a_stored_report_of_format_1_opens_whole():
     stored = (DATA / "report-format-1.json").read_text()
     report = json_file.loads(stored, "stored")
     assert {result.status for result in report.examples} == {"failed", "partial", "passed"}
-    assert json_file.dumps(report) == stored
+    then = json.loads(stored)
+    assert kept_part(json.loads(json_file.dumps(report)), then) == then
 
 
 @pytest.mark.parametrize(
