@@ -67,7 +67,7 @@ def test_a_build_marks_each_group_and_notices_an_edit_of_the_set_up(site):
 
 def test_the_cache_notices_an_edit_of_the_set_up_and_fix_mends_each_group(site):
     site.check("lib")
-    site.edit("docs/defaults.rst", "[0]", "[5]")
+    site.edit("docs/defaults.rst", "items = [0]", "\n" * 50 + "   items = [5]")
     assert set(site.check("lib").statuses.values()) == {"failed"}
     assert site.docval("fix", "lib").status == 0
     assert (site.root / "lib/tally.py").read_text() == MODULE.lstrip().replace("[0,", "[5,")

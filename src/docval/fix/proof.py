@@ -30,9 +30,9 @@ def prove(
             raise Unmendable("writing the output here would change the file's code")
     except (SyntaxError, ValueError):
         raise Unmendable("writing the output here would break the file's syntax") from None
-    wanted = {(mend.statement.line, _claim(mend.statement)): mend.text for mend in mends}
+    wanted = {_place(mend.statement): mend.text for mend in mends}
     before, after = (_read(name, data, row, settings) for data in (old, new))
-    expected = [(_source(s), _gist(wanted.get((s.line, _claim(s)), _claim(s)))) for s in before]
+    expected = [(_source(s), _gist(wanted.get(_place(s), _claim(s)))) for s in before]
     if expected != [(_source(statement), _gist(_claim(statement))) for statement in after]:
         raise Unmendable("written here, the output would not be read back as it is")
 
@@ -62,7 +62,7 @@ def _in_strings(file: Path, settings: Settings) -> Iterator[Statement]:
         text = "\n".join(line.text for line in literal.lines)
         entry = Entry("", (), text, None, file.name, source, None, "")
         for example in read_docstring(entry, settings):
-            for statement in example.statements:
+            for statement in (it for it in example.statements if it.path == entry.path):
                 yield replace(statement, line=literal.lines[statement.line - 1].number)
 
 
@@ -78,9 +78,14 @@ def _claim(statement: Statement) -> str:
     return statement.claim.text if statement.claim else ""
 
 
-def _gist(text: str) -> list[list[str]]:
+def _place(statement: Statement) -> tuple[int, tuple[tuple[str, ...], ...]]:
+    """One line may hold two claims, so the text counts too."""
+    return statement.line, _gist(_claim(statement))
+
+
+def _gist(text: str) -> tuple[tuple[str, ...], ...]:
     """The words of each line. A template is read unfilled, so what it doubles counts once."""
     for character in "{}%":
         while character * 2 in text:
             text = text.replace(character * 2, character)
-    return [line.split() for line in text.split("\n")]
+    return tuple(tuple(line.split()) for line in text.split("\n"))
