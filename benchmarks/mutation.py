@@ -23,7 +23,6 @@ from pathlib import Path
 
 from docval.core import machine
 from docval.core.config import Settings
-from docval.core.dialects import DIALECTS
 from docval.core.model import Example, Observation, Plan, Result, Trace
 from docval.experiments.verify import verify
 from docval.pool import scheduling
@@ -172,7 +171,7 @@ def mutants(example: Example, settings: Settings, pool: Pool, kinds: list[str]) 
             if text is None:
                 continue
             statements = list(example.statements)
-            claim = typed(replace(statement.claim, text=text), DIALECTS[settings.dialect])
+            claim = typed(replace(statement.claim, text=text), settings.dialect_rules)
             statements[index] = replace(statement, claim=claim)
             result = verify(replace(example, statements=tuple(statements)), settings, run)
             caught = result.status == "failed" and result.outcomes[index].state == "failed"

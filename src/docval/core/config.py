@@ -142,6 +142,11 @@ class Settings:
         return DIALECTS[self.dialect]
 
     @property
+    def reads_docstrings_statically(self) -> bool:
+        """xdoctest reads Python modules from their source, unless it is told to import them."""
+        return self.dialect_rules.docstrings == "source" and self.peer.analysis != "dynamic"
+
+    @property
     def runs_in_root(self) -> bool:
         """Whether examples run in the project's root, as the peers' do, or in an empty folder."""
         return self.cwd == "root" or (self.cwd is None and self.dialect_rules.is_peer)

@@ -144,7 +144,7 @@ def across_seeds(
         if count >= _LONG_SEEDS:
             pending = [i for i in pending if len(run.verdicts[i].got) < LONG_OUTPUT]
         if count >= _USUAL_SEEDS and not experiments.affordable(1, share=1):
-            pending = [i for i in pending if _follows_from_draw(experiments, run, i)]
+            pending = _following_from_draws(experiments, run, pending)
         if not pending or runs[-1].trace.interruption:
             break
     if len(runs) == 1 + len(known):
@@ -169,18 +169,18 @@ def across_seeds(
     )
 
 
-def _follows_from_draw(experiments: Experiments, run: Run, index: int) -> bool:
-    """Whether a claim may be a value that chance changes only now and then."""
+def _following_from_draws(experiments: Experiments, run: Run, indices: Sequence[int]) -> list[int]:
+    """The claims that may be values which chance changes only now and then."""
     statements = experiments.example.statements
-    if (claim := statements[index].claim) and claim.kind == "shape":
-        return False
     sources = [statement.source for statement in statements]
     draws = {
         i: names_of(sources[i]).given | names_of(sources[i]).called
         for i, seen in enumerate(run.trace.observations)
         if seen.effects.drew
     }
-    return not sources[index] or index in draws or index in downstream(sources, draws)
+    reached = draws.keys() | downstream(sources, draws)
+    shapes = {i for i, it in enumerate(statements) if it.claim and it.claim.kind == "shape"}
+    return [i for i in indices if i not in shapes and (i in reached or not sources[i])]
 
 
 def _explained(experiments: Experiments, index: int, runs: Sequence[Run]) -> bool:

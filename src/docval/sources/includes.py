@@ -35,12 +35,12 @@ def read_include(element: Element, context: Context, reader: Reader) -> Iterable
 def _read_in_docstring(element: Element, context: Context, reader: Reader) -> Iterable[Block]:
     """Sphinx starts from the page that shows the docstring, which may be any, or generated."""
     files = _files_in_docs(element.argument, context.settings)
+    blocks = _read(files[0], element, context, reader) if len(files) == 1 else ()
     if context.settings.scope != "all":
-        blocks = _read(files[0], element, context, reader) if len(files) == 1 else ()
         examples = (block for block in blocks if block.kind in ("prompts", "testcode", "testsetup"))
         return [replace(it, kind="unrun", reason=_NEEDS_SCOPE, pieces=()) for it in examples]
     if len(files) == 1:
-        return _read(files[0], element, context, reader)
+        return blocks
     count = "several files" if files else "no file"
     text = f"{element.argument} is not included: the docs have {count} of that name"
     return [message(context.path, Problem("not-run", element.line, text, "note", incidental=True))]
@@ -49,7 +49,7 @@ def _read_in_docstring(element: Element, context: Context, reader: Reader) -> It
 def _files_in_docs(target: str, settings: Settings) -> list[Path]:
     """The files whose path ends as the target does, without those that only copy another."""
     ending = "/".join(part for part in PurePosixPath(target).parts if part not in ("/", ".."))
-    folders = [*settings.root.glob("doc*"), *map(settings.root.joinpath, settings.paths)]
+    folders = {*settings.root.glob("doc*"), *map(settings.root.joinpath, settings.paths)}
     found = {file for it in folders if ending for file in it.rglob(glob.escape(ending))}
     readable = (file for file in found if file.is_file() and os.access(file, os.R_OK))
     deepest_first = sorted(readable, key=lambda it: (-len(it.parts), it))

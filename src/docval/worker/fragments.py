@@ -73,6 +73,7 @@ class Fragments:
             free |= names.deferred.keys() - self._bound(self._statements)
         if "NameError" in names.mentioned:
             return None
+        # Every name is asked about, so that each one left open is noted.
         reasons = [self._undefined(index, name) for name in sorted(free)]
         return next(filter(None, reasons), None)
 

@@ -140,9 +140,8 @@ class Catalogue:
 
     def _unattached(self, groups: list[Group], modules: Iterable[str]) -> Iterator[Documented]:
         """Docstrings of attributes, and those that a decorator dropped."""
-        wanted = self._settings.dialect_rules.docstrings
-        static = wanted == "source" and self._settings.peer.analysis != "dynamic"
-        if self._sections or not (static or wanted == "all"):
+        static = self._settings.reads_docstrings_statically
+        if self._sections or not (static or self._settings.dialect_rules.docstrings == "all"):
             return
         places = filter(None, (self._place(found) for group in groups for found in group))
         claimed = {literal for place in places for literal in place.literals}

@@ -103,8 +103,7 @@ def _groups(blocks: list[Block], context: Context) -> Iterable[tuple[str, list[B
 
 
 def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
-    """xdoctest reads Python modules from their source, unless it is told to import them."""
-    if settings.dialect_rules.docstrings != "source" or settings.peer.analysis == "dynamic":
+    if not settings.reads_docstrings_statically:
         return False
     if not entry.place:
         # It imports an extension module, but not the submodules that one makes.
