@@ -141,20 +141,20 @@ FOUND = [
 ]
 
 
-def test_by_default_they_are_notes_which_follow_a_cached_docstring(project):
-    def notes():
+def test_by_default_a_false_section_is_an_error_which_follows_a_cached_docstring(project):
+    def errors():
         run = project.check(".", "-j", "1")
-        assert run.status == 0, run.output
-        return run, [(f["code"], f["path"], f["line"]) for f in run.findings("note")]
+        assert run.status == 1, run.output
+        return run, run.errors
 
-    assert notes()[1] == FOUND
+    assert errors()[1][0] == FOUND[0]
     project.write(
         "layers.py",
         LAYERS.replace('"""Its own', '"""\n    Its own').replace(
             ">>> y = decorated", "\n    >>> y = decorated"
         ),
     )
-    run, moved = notes()
+    run, moved = errors()
     project.write("layers.py", LAYERS)
     assert moved[0] == ("section", "layers.py", 38)
     assert "layers.bare" not in run.examples

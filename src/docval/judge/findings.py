@@ -13,7 +13,7 @@ from docval.core.config import CHECKS, Settings
 from docval.core.model import Example, Finding, Statement
 
 #: The other checks give a note only where they found no fault, so `error` must not raise it.
-_NOTES_BY_DEFAULT = frozenset({"ctx-tensor", "global-state", "section", "deprecation"})
+_NOTES_BY_DEFAULT = frozenset({"ctx-tensor", "global-state", "deprecation"})
 _FOLDERS = re.compile(r"(?<![\w.])(?:/[\w.+@-]++)++/?")
 #: One of a Function's `*args`. Recorded known failures name it by its position.
 _STARRED = re.compile(r"\w+\[\d+\] \(shape \[[\d, ]*\]\)")

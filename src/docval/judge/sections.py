@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from docval.core.config import Settings
-from docval.core.model import Example, Finding, Severity, Trace
+from docval.core.model import Example, Finding, Trace
 from docval.core.sections import MANY, ONE, RESULT, Call, Fault, Section, ShapeClaim, Sizes
 from docval.judge.findings import fingerprint, levelled
 
@@ -32,11 +32,10 @@ def judge_sections(
         if fault := shape_fault(reference.shapes, call):
             faults[fault] = statement.source
             break
-    severity: Severity = "error" if settings.scope == "all" else "note"
     findings = (
         Finding(
             "section",
-            severity,
+            "error",
             example.path,
             example.line + fault.offset,
             fault.message,
