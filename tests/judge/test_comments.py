@@ -339,7 +339,7 @@ def test_prompts_in_the_text_change_no_object_or_draw_of_the_script(run):
     assert "would change" in result["reason"] and result["claims"]["by_value"] == 1
 
 
-def test_by_default_a_wrong_comment_is_a_note_and_lowers_no_coverage(project):
+def test_a_wrong_comment_is_an_error_unless_a_setting_makes_it_a_note(project):
     project.write(
         "page.rst",
         """
@@ -357,6 +357,8 @@ def test_by_default_a_wrong_comment_is_a_note_and_lowers_no_coverage(project):
         0.75
         """,
     )
+    assert {f["line"] for f in project.check(".").findings("error")} == {2, 6, 11}
+    project.configure('checks = { comment = "note" }')
     run = project.check(".", "--fail-under", "100")
     assert run.status == 0, run.output
     assert [(f["line"], f["code"]) for f in run.findings("note")] == [(2, "output"), (6, "error")]
@@ -365,13 +367,13 @@ def test_by_default_a_wrong_comment_is_a_note_and_lowers_no_coverage(project):
 STALE = """
 ```python
 import numpy as np
-x = np.arange(6).reshape(2, 3)  # shape: [rows, 4] - one row each
+x = np.arange(6).reshape(2, 3)  # shape: [rows, 4]
 y = x.T  # 3x3x3
 a, b = x[0], x.T
 
 # (3,), (2, 3)
 
-print(x[0] * 1.0)  # [0, 1, 3], as floats  # noqa
+print(x[0] * 1.0)  # [0, 1, 3]  # noqa
 x.sum().item()  # => 14
 x.shape  # Out: (3, 3)
 for row in x:
@@ -425,3 +427,16 @@ def test_fix_keeps_the_style_of_each_comment(project):
         expected = expected.replace(old, new)
     assert file.read_bytes().decode() == "\ufeff" + expected.replace("\n", "\r\n"), run.output
     assert run.status == 0
+
+
+def test_fix_leaves_a_comment_whose_words_could_become_false(project):
+    text = """
+    >>> import numpy as np
+    >>> x = np.ones(8)  # [12]
+    >>> print(len(x) == 3)  # should be True: three rows
+    >>> print(len(x))  # 3, one for each colour
+    """
+    project.write("page.rst", text)
+    before = (project.root / "page.rst").read_text()
+    assert project.docval("fix", ".").status == 1
+    assert (project.root / "page.rst").read_text() == before

@@ -30,6 +30,22 @@ def judge(
     rules: Rules, statement: Statement, seen: Observation, earlier: Sequence[Observation] = ()
 ) -> Verdict:
     """The verdict on any statement. `earlier` are the observations since the last claim."""
+    verdict = _judge(rules, statement, seen, earlier)
+    return verdict if _may_rewrite(statement.claim) else replace(verdict, kept=None)
+
+
+def _may_rewrite(claim: Claim | None) -> bool:
+    """A guess is left alone, and so are a demand and a claim with a remark that may rest on it."""
+    if not claim or not claim.inferred or claim.form == "block":
+        return True
+    remark = re.search(r"\w", claim.tail.partition("#")[0])
+    is_guess = claim.doubtful and claim.kind == "shape"
+    return not (is_guess or remark or re.search(r"(?i)\b(?:should|must)\b", claim.lead))
+
+
+def _judge(
+    rules: Rules, statement: Statement, seen: Observation, earlier: Sequence[Observation]
+) -> Verdict:
     claim = statement.claim
     if not claim or not claim.inferred:
         verdict = statements.judge(rules, statement, seen, earlier)

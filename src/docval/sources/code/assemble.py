@@ -166,7 +166,7 @@ class _Builder:
         if not claim or not claim.inferred or claim.form == "directive":
             return claim
         levels = {**self.settings.checks, **dict(state.levels)}
-        level = levels.get("comment", "error" if self.settings.scope == "all" else "note")
+        level = levels.get("comment", "error")
         return None if level == "off" else replace(claim, severity=level)
 
     def directives_of(self, block: Block, piece: Piece) -> list[Directive]:

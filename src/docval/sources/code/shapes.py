@@ -95,7 +95,7 @@ def _needs_label(written: str, text: str, shapes: list[Shape]) -> bool:
         return False
     names = [text[a.start : a.end] for shape in shapes for a in shape.axes if a.size is None]
     sizes = [axis.size for shape in shapes for axis in shape.axes if axis.size is not None]
-    is_footnote = len(names + sizes) == 1 and "," not in written and written[0] == "("
+    is_footnote = len(names + sizes) == 1 and "," not in written
     is_range = len(shapes) == 1 and (0 in sizes or written.replace(" ", "")[1:-1] == "-1,1")
     if is_footnote or is_range or _COORDINATES.search(written):
         return True
