@@ -136,7 +136,7 @@ def test_each_block_may_have_its_own_names(read):
 @pytest.mark.parametrize(
     ("settings", "comment", "severity"),
     [
-        ({}, "", "note"),
+        ({}, "", "error"),
         ({"scope": "all"}, "", "error"),
         ({"checks": {"comment": "error"}}, "", "error"),
         ({"scope": "all"}, "  # docval: +NOTE(comment)", "note"),
