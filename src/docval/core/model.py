@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, get_args
 
 from docval.core.claims import DocumentedError, Shape, Sighting
+from docval.core.gaps import Gap
 from docval.core.sections import Call, Reference, Section
 
 Severity = Literal["error", "note"]
@@ -474,6 +475,8 @@ class Outcome:
     replacement: str | None = None
     #: As `Statement.block`.
     block: int = 0
+    #: What it lacked, where it was skipped.
+    gap: Gap | None = None
 
 
 @dataclass(frozen=True, slots=True)
