@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -15,6 +16,8 @@ import psutil
 
 #: The most memory for one process of a run, and for all of them together.
 PROCESS_CAP, TOTAL_CAP = 6 * 2**30, 8 * 2**30
+if (_inherited := resource.getrlimit(resource.RLIMIT_DATA)[1]) != resource.RLIM_INFINITY:
+    PROCESS_CAP = min(PROCESS_CAP, _inherited)
 # A network namespace with only loopback: the corpora hold examples that download files.
 NO_NETWORK = [
     *("prlimit", f"--data={PROCESS_CAP}", "unshare", "-rn"),
