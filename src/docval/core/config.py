@@ -96,7 +96,8 @@ class Settings:
     cleanup: str = ""
     seed: int | None = None
     cwd: Literal["scratch", "root"] | None = None
-    offline: bool = False
+    offline: bool | None = None
+    writable: tuple[str, ...] = ()
     optional_packages: tuple[str, ...] = ()
     allow_undefined_names: bool = False
     overrides: tuple[Override, ...] = ()
@@ -309,6 +310,7 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "seed": _number(int, 0, 2**32 - 1, "a whole number from 0 to 4294967295"),
     "cwd": _choice("scratch", "root"),
     "offline": _switch,
+    "writable": _texts,
     "optional_packages": _texts,
     "allow_undefined_names": _switch,
     "overrides": _overrides,

@@ -204,6 +204,8 @@ class Statement:
     watches: tuple[Watch, ...] = ()
     #: For the role `comment`: the code that the comment speaks of.
     about: str = ""
+    #: It stands in a code block without prompts, which no doctest tool runs.
+    plain: bool = False
 
     @property
     def line_in_file(self) -> int:
@@ -284,6 +286,8 @@ class Example:
     unrun: tuple[UnrunBlock, ...] = ()
     #: What the reference sections of its docstring claim.
     reference: Reference | None = None
+    #: It is a script or notebook that the project's site executes, with or without docval.
+    run_by_site: bool = False
 
     @property
     def is_only_counted(self) -> bool:
@@ -336,6 +340,8 @@ class Plan:
     unskip: bool = False
     #: Which of the runs of a perturbation that takes several.
     variant: int = 0
+    #: It repeats an earlier run, so it may have no effect outside the example.
+    sealed: bool = False
 
     #: What `poison` fills numbers with.
     POISON: ClassVar[int] = 77
@@ -454,6 +460,8 @@ class Trace:
     gradients: tuple[GradientCheck, ...] = ()
     graphs: tuple[Graph, ...] = ()
     seconds: float = 0.0
+    #: In a sealed run, the first statement that was kept from repeating an effect.
+    withheld: int | None = None
 
 
 Runner = Callable[[Plan], Trace]
@@ -551,6 +559,8 @@ class Environment:
     python: str = ""
     torch: str | None = None
     device: str = "cpu"
+    #: The facility that the system lacks to confine C code and child processes.
+    lacks: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

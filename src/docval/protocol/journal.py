@@ -11,15 +11,14 @@ from pathlib import Path
 NO_SPACE = (errno.ENOSPC, errno.EDQUOT)
 #: The temporary folder, in a worker's own. The name is short, since a socket's path is limited.
 TEMPORARY = "t"
-_NAME = "journal"
 _HEADER = 8
 
 
 class Journal:
     """One process appends, and another reads. What was appended survives the writer's crash."""
 
-    def __init__(self, folder: Path) -> None:
-        self._descriptor = os.open(folder / _NAME, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+    def __init__(self, folder: Path, name: str = "journal") -> None:
+        self._descriptor = os.open(folder / name, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
         self._offset = 0
 
     def append(self, event: object) -> None:

@@ -112,6 +112,11 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """A sealed run kept the present statement from repeating an effect."""
+
+
+@dataclass(frozen=True)
 class Importing:
     #: None once the import has ended.
     module: ModuleSource | None

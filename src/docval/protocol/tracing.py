@@ -20,7 +20,7 @@ from docval.core.model import (
 )
 from docval.core.overrides import settings_of
 from docval.protocol import ranks
-from docval.protocol.messages import Drawn, Facts, Ready
+from docval.protocol.messages import Drawn, Facts, Ready, Withheld
 
 #: Imports and our own checks get at least this long, however short the examples' limit is.
 _LEAST_SECONDS = 10.0
@@ -40,6 +40,7 @@ class Tracer:
         self._gradients: dict[tuple[str, int], GradientCheck] = {}
         self._graphs: list[Graph] = []
         self._phase = "preparing"
+        self._withheld: int | None = None
         self._distributed = not settings.dialect_rules.is_peer and ranks.is_distributed(example)
         self._start = self._last_event = time.monotonic()
         # Time under a `TIMEOUT(...)` is not charged to the statements outside it.
@@ -54,6 +55,8 @@ class Tracer:
                 self._observations.append(event)
             case Ready():
                 self._phase = "running"
+            case Withheld() if self._withheld is None:
+                self._withheld = len(self._observations)
             case Drawn(graph):
                 self._graphs.append(graph)
             case Facts(findings, gradients):
@@ -122,4 +125,5 @@ class Tracer:
             gradients,
             tuple(self._graphs),
             time.monotonic() - self._start,
+            self._withheld,
         )

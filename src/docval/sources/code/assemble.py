@@ -263,6 +263,7 @@ class _Builder:
             block.number or 0,
             may_be_fragment=may_be_fragment and not self.dialect.is_peer,
             watches=piece.watches,
+            plain=block.kind == "code" or (block.kind == "prompts" and piece.plain),
         )
         self.statements.append(statement)
         for inner in piece.inner_claims:
