@@ -15,6 +15,7 @@ from typing import ClassVar, Literal, get_args
 from docval.core.claims import DocumentedError, Shape, Sighting
 from docval.core.gaps import Gap
 from docval.core.sections import Call, Reference, Section
+from docval.core.values import Computed
 
 Severity = Literal["error", "note"]
 Level = Literal["error", "note", "off"]
@@ -412,6 +413,8 @@ class Observation:
     calls: tuple[Call, ...] = ()
     #: What the watches for its claim saw.
     sightings: tuple[Sighting, ...] = ()
+    #: None where it did not run to its end, and in an experiment.
+    computed: Computed | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -485,6 +488,15 @@ class Outcome:
     block: int = 0
     #: What it lacked, where it was skipped.
     gap: Gap | None = None
+    #: The start of its code, on one line. It finds the statement in the report of another commit.
+    source: str = ""
+    #: How far `line` lies below the line in the file, as `Cell.shift`.
+    shift: int = 0
+    computed: Computed | None = None
+
+    @property
+    def line_in_file(self) -> int:
+        return self.line - self.shift
 
 
 @dataclass(frozen=True, slots=True)
@@ -539,6 +551,8 @@ class Result:
     known: bool = False
     #: The reference sections of its docstring.
     sections: tuple[Section, ...] = ()
+    #: A checksum of each of the project's functions that it called, by `path:name`.
+    functions: dict[str, int] = field(default_factory=dict)
 
     @property
     def errors(self) -> tuple[Finding, ...]:

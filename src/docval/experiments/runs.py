@@ -18,6 +18,7 @@ from docval.core.model import (
     Runner,
     Trace,
 )
+from docval.core.values import Computed
 from docval.judge.comments import judge
 from docval.judge.findings import levelled
 from docval.judge.rules import Rules
@@ -118,6 +119,8 @@ class Experiments:
         self.dialect = settings.dialect_rules
         self.seed = first_seed(settings)
         self.seconds = 0.0
+        #: What the statements gave under the first seed, which every commit shares.
+        self.computed: dict[int, Computed | None] = {}
         self._quickest = float("inf")
         self._reruns: dict[str, Run] = {}
         self._readings: dict[tuple[int, str, str], Reading] = {}
@@ -159,6 +162,8 @@ class Experiments:
         trace = self._runner(replace(plan, fresh=fresh, unskip=self._unskip))
         self._runs += 1
         self.seconds += trace.seconds
+        if plan.checks and plan.seed == self.seed:
+            self.computed = dict(enumerate(seen.computed for seen in trace.observations))
         if not plan.perturbation:
             self._quickest = min(self._quickest, trace.seconds)
             for index, seen in enumerate(trace.observations):

@@ -40,6 +40,7 @@ from docval.judge.sections import judge_sections
 from docval.judge.skips import explained_by_skips
 from docval.judge.statements import Verdict, spelled
 
+_SOURCE_KEPT = 160
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
 
 
@@ -113,7 +114,15 @@ def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Sta
     statement = experiments.example.statements[index]
     replacement = _replacement(experiments, verdict) if status == "failed" else None
     return Outcome(
-        statement.path, statement.line, verdict.state, verdict.reason, replacement, statement.block
+        statement.path,
+        statement.line,
+        verdict.state,
+        verdict.reason,
+        replacement,
+        statement.block,
+        source=" ".join(statement.source.split())[:_SOURCE_KEPT],
+        shift=statement.line - statement.line_in_file,
+        computed=experiments.computed.get(index),
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -12,18 +13,32 @@ from docval.core.files import write_output
 from docval.core.model import Report, UsageError
 
 FORMAT = 1
+_NEVER_LEFT_OUT = (("shape", ()), ("line", 0), ("path", ""), ("name", ""), ("type", ""))
 
 
 def dumps(report: Report) -> str:
-    # Only the HTML and `fix` need what is left out, and it is bulky.
+    # Only the HTML and `fix` need what is left out.
     data = msgspec.to_builtins(report)
     for result in data["examples"]:
-        del result["outcomes"], result["graphs"]
+        del result["graphs"]
+        result["outcomes"] = [_brief({**each, "replacement": None}) for each in result["outcomes"]]
     for block in data["unrun_blocks"]:
         del block["names"]
     claims = msgspec.to_builtins(report.claims)
     # msgspec's own JSON refuses the lone surrogates that stand for undecodable bytes.
-    return json.dumps({"format": FORMAT, "claims": claims, **data}, indent=1) + "\n"
+    # An example takes one line, since indenting would give each of its numbers one.
+    examples = ",\n  ".join(map(json.dumps, data.pop("examples")))
+    totals = json.dumps({"format": FORMAT, "claims": claims, **data}, indent=1)
+    return totals.removesuffix("\n}") + f',\n "examples": [\n  {examples}\n ]\n}}\n'
+
+
+def _brief(record: dict[str, Any]) -> dict[str, Any]:
+    """Without the empty fields, of which each statement has many. A scalar's shape is `[]`."""
+    kept = {key: v for key, v in record.items() if v or (key, v) in _NEVER_LEFT_OUT}
+    if "computed" in kept:
+        computed = kept["computed"]
+        kept["computed"] = _brief({**computed, "values": [*map(_brief, computed["values"])]})
+    return kept
 
 
 def _finite(text: str) -> float:

@@ -30,6 +30,7 @@ from docval.worker.importing import load, when_imported
 from docval.worker.inputs import watch
 from docval.worker.names import undefined_names
 from docval.worker.perturbations import Perturbation
+from docval.worker.recorder import Recorder
 from docval.worker.script import Script, lent_to
 from docval.worker.watches import Watcher
 
@@ -75,6 +76,7 @@ class Execution:
         self._observations: list[Observation] = []
         self._observers: Observers | None = None
         self._calls: Calls | None = None
+        self._recorder: Recorder | None = None
         self._kernel: Kernel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
         self._ended: str | None = None
@@ -190,6 +192,7 @@ class Execution:
                 self._run_unless_optional(source, "<imports>")
         if self._plan.checks:
             stack.enter_context(when_imported("torch", lambda: self._watch_autograd(stack)))
+            self._recorder = stack.enter_context(Recorder(self.namespace).active())
         reference = self.example.reference
         if self._plan.checks and reference and reference.shapes:
             self._calls = Calls(reference)
@@ -341,6 +344,9 @@ class Execution:
         statement = self.example.statements[index]
         self._gaps.fill(statement.source)
         shown = self.last_value = self._console.take_value()
+        if self._recorder:
+            computed = self._recorder.record(statement.source, observation, shown)
+            observation = replace(observation, computed=computed)
         if not statement.claim or not tree.body:
             return observation
         if not observation.output:
