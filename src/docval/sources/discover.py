@@ -17,7 +17,7 @@ from docval.core.overrides import is_named
 from docval.sources.code import directives
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.formats import NEVER_IMPORTED, format_in_folder, format_of
-from docval.sources.headings import is_read_for_sections
+from docval.sources.headings import is_read_for_sections, may_hold_plain_block
 from docval.sources.ignored import ignored_paths
 from docval.sources.source import Unreadable, read_bytes, read_source
 
@@ -33,11 +33,13 @@ class Sources:
     modules: tuple[ModuleSource, ...] = ()
     #: A failed example for each file or folder that cannot be read.
     refused: tuple[Example, ...] = ()
+    #: Modules that are not to be imported, and may have plain code to count.
+    unimported: tuple[Path, ...] = ()
 
 
 def discover(paths: Sequence[Path], settings: Settings) -> Sources:
     directives.defaults(settings)
-    files, modules = [], []
+    files, modules, unimported = [], [], []
     refused: list[Example] = []
     seen: set[str] = set()
     for file in (file for path in paths for file in _files(path, settings, refused)):
@@ -50,10 +52,13 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
             try:
                 if holds_prompt(file) or is_read_for_sections(file, settings):
                     modules.append(module_source(file, settings))
+                elif may_hold_plain_block(file):
+                    unimported.append(module_source(file, settings))
             except Unreadable as error:
                 refused.append(error.example(settings.relative(file), "docstring"))
     modules = [module for module in modules if not is_excluded_module(module.name, settings)]
-    return Sources(tuple(files), tuple(modules), tuple(refused))
+    counted = (Path(it.file) for it in unimported if not is_excluded_module(it.name, settings))
+    return Sources(tuple(files), tuple(modules), tuple(refused), tuple(counted))
 
 
 def holds_prompt(file: Path) -> bool:

@@ -13,10 +13,12 @@ from docval.sources.code import directives
 from docval.sources.code.blocks import Block, BlockKind, Directive, Problem, message
 from docval.sources.code.plain_code import read_code
 from docval.sources.code.prompts import starts_statement
+from docval.sources.code.transcripts import IN
 from docval.sources.includes import read_include
 from docval.sources.listings import holds_python
 from docval.sources.markup import Context, Element, Reader, first_prompt, inside_string, session
 from docval.sources.source import Line, dedent
+from docval.sources.switches import switch_of
 
 _CODE_DIRECTIVES = {"code", "code-block", "code-cell", "sourcecode"}
 #: Directives whose content is neither markup nor Python.
@@ -40,6 +42,12 @@ _GATES = tuple(
 NAMES = (*_TESTS, *_GATES, "autograd-graph")
 
 _GATE_COMMENT = re.compile(r"\s*(doctest-[a-z-]+)\s*(?:::(.*))?")
+#: Sybil's way to hide code that is written to be run.
+_INVISIBLE = re.compile(r"[\s;]*invisible-code-block:* *(\w+)\s*")
+#: What the `ipython` directive takes above a line of input.
+_PSEUDO_DECORATOR = re.compile(r"\s*@(suppress|verbatim|savefig|doctest|okexcept|okwarning)\b")
+#: That directive imports these by itself.
+_IPYTHON_IMPORTS = {"np": "import numpy as np", "plt": "import matplotlib.pyplot as plt"}
 
 
 def read_element(element: Element, context: Context, reader: Reader) -> Iterable[Block]:
@@ -67,6 +75,8 @@ def read_element(element: Element, context: Context, reader: Reader) -> Iterable
         # Under `code-blocks`, only a fence that names Python runs.
         cell = context.listing("python" if context.reads_all else "", element.body)
         return [replace(cell, reason="marked `:raises:`" if "raises" in element.options else "")]
+    if name == "ipython":
+        return [_ipython(element, context)]
     if name in _OPAQUE:
         return [context.listing(name, element.body)]
     if near := _near_miss(name):
@@ -79,6 +89,26 @@ def read_element(element: Element, context: Context, reader: Reader) -> Iterable
     return blocks
 
 
+def _ipython(element: Element, context: Context) -> Block:
+    """The site shows new outputs in place of those written here, so only a doctest claims any."""
+    marks, lines = set(element.options), []
+    is_session = any(IN.match(line.text) for line in element.body)
+    decorator, is_claimed = "", False
+    for line in element.body:
+        if found := _PSEUDO_DECORATOR.match(line.text):
+            marks.add(decorator := found[1])
+        elif IN.match(line.text):
+            is_claimed, decorator = "doctest" in (decorator, *element.options), ""
+        is_output = is_session and not re.match(r"In ?\[| +\.{3,}:|#", line.text)
+        lines.append(Line("", line.number) if found or (is_output and not is_claimed) else line)
+    text = "\n".join(line.text for line in lines)
+    imports = [code for name, code in _IPYTHON_IMPORTS.items() if re.search(rf"\b{name}\.", text)]
+    head = [Line("In [0]: " * is_session + "; ".join(imports), element.line)] if imports else []
+    listing = context.listing("python", head + lines)
+    mark = min(marks & {"verbatim", "okexcept"}, default="")
+    return replace(listing, reason=mark and f"marked `{mark}`")
+
+
 @functools.lru_cache(1024)
 def _near_miss(name: str) -> str | None:
     return next(iter(difflib.get_close_matches(name, NAMES, n=1, cutoff=0.85)), None)
@@ -86,6 +116,13 @@ def _near_miss(name: str) -> str | None:
 
 def hidden_block(lines: list[Line], context: Context) -> Iterator[Block]:
     """Read a comment of the markup."""
+    if lines and context.dialect.reads == "markup":
+        if invisible := _INVISIBLE.fullmatch(lines[0].text):
+            listing = context.listing(invisible[1], lines[1:])
+            yield replace(listing, hidden=True, directives=(Directive("RUN"),))
+            return
+        if switch_of(lines[0].text):
+            yield Block("switch", context.path, lines[0].number, lines=(lines[0],))
     for line in lines[:1]:
         gate = _GATE_COMMENT.fullmatch(line.text)
         if gate and (gate[2] is not None or gate[1].endswith("-all")):

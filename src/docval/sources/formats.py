@@ -85,9 +85,7 @@ def format_in_folder(file: Path, settings: Settings) -> Format | None:
 
 def format_of(file: Path, settings: Settings) -> Format | None:
     """The format of a file that is to be read whatever its suffix; None for a module."""
-    if (row := format_in_folder(file, settings)) or file.suffix.lower() == ".py":
-        return row
-    return MARKDOWN if file.suffix.lower() == ".mdx" else RST
+    return format_in_folder(file, settings) or (None if file.suffix.lower() == ".py" else RST)
 
 
 def read(file: Path, settings: Settings, named: Sequence[Path] = ()) -> list[Example]:

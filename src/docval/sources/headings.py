@@ -1,4 +1,4 @@
-"""Recognises the headings of reference sections, in Google, NumPy and Sphinx style."""
+"""Recognises what is checked in a docstring without prompts: sections, and plain code."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from docval.core.config import Settings
 from docval.core.sections import SectionKind
 from docval.sources.code.lexer import parse
 from docval.sources.code.prompts import may_hold_example
-from docval.sources.source import Unreadable, read_source
+from docval.sources.source import Unreadable, read_bytes, read_source
 
 _PARAMETERS = (
     *("Args", "Arguments", "Parameters", "Params", "Other Parameters"),
@@ -25,6 +25,8 @@ FIELD = re.compile(r":(?:param|parameter|arg|argument|key|keyword|raises?) ")
 _HEADING = re.compile(rf"(?:{'|'.join(KINDS)})(?::{{1,2}}[ \t]*\r?\n|\s*\n\s*---)|{FIELD.pattern}")
 #: At the start of a docstring: `relu(input, inplace=False) -> Tensor`.
 _SIGNATURE_LINE = re.compile(r'(?:\A|""")\s*[\w.]+\([\w*]')
+#: The `::` of a literal block, or of a directive that holds Python.
+_BLOCK = re.compile(r"(?i)::(?:(?<!math::)[ \t]*\r?\n| +(?:i?python|py\b|pycon))")
 _TESTS = re.compile(r"(?:^|/)(?:tests?/|(?:test_\w*|\w*_test|conftest)\.py$)")
 
 
@@ -33,8 +35,29 @@ def has_sections(text: str) -> bool:
     return bool(_HEADING.search(text) or _SIGNATURE_LINE.search(text))
 
 
-def has_only_sections(text: str) -> bool:
-    return has_sections(text) and not may_hold_example(text)
+def has_plain_block(text: str) -> bool:
+    """A quick test of a docstring, or of the source of a module."""
+    return "```" in text or "~~~py" in text or bool(_BLOCK.search(text))
+
+
+def may_hold_plain_block(file: Path) -> bool:
+    try:
+        return file.suffix == ".py" and has_plain_block(read_bytes(file).decode("latin-1"))
+    except Unreadable:
+        return False
+
+
+def is_promptless(text: str) -> bool:
+    """Whether a docstring has no prompt, and something else to check."""
+    return (has_sections(text) or has_plain_block(text)) and not may_hold_example(text)
+
+
+def runs_plain_code(settings: Settings) -> bool:
+    return settings.code_blocks or (settings.scope == "all" and not settings.dialect_rules.is_peer)
+
+
+def reads_promptless(settings: Settings) -> bool:
+    return reads_all_docstrings(settings) or runs_plain_code(settings)
 
 
 def reads_all_docstrings(settings: Settings) -> bool:
@@ -42,9 +65,9 @@ def reads_all_docstrings(settings: Settings) -> bool:
     return settings.scope == "all" and settings.checks.get("section") != "off"
 
 
-def is_read_for_sections(file: Path, settings: Settings) -> bool:
-    """Whether a module is imported for its sections alone. Tests and scripts never are."""
-    if not reads_all_docstrings(settings) or file.suffix != ".py":
+def is_read_without_prompts(file: Path, settings: Settings) -> bool:
+    """Whether a module is imported for its sections or plain code. Tests and scripts never are."""
+    if not reads_promptless(settings) or file.suffix != ".py":
         return False
     if _TESTS.search(settings.relative(file).rpartition("/site-packages/")[2]):
         return False
@@ -52,7 +75,8 @@ def is_read_for_sections(file: Path, settings: Settings) -> bool:
         text = read_source(file).text
     except Unreadable:
         return False
-    if not has_sections(text):
+    for_sections = reads_all_docstrings(settings) and has_sections(text)
+    if not for_sections and not (runs_plain_code(settings) and has_plain_block(text)):
         return False
     in_package = (file.parent / "__init__.py").is_file()
     return in_package or ((tree := parse(text)) is not None and not _is_script(tree))

@@ -1,4 +1,4 @@
-"""Follows `include`, `literalinclude` and MkDocs' snippets, keeping the true lines of each file."""
+"""Follows `include` and `literalinclude`, keeping the true lines of each file."""
 
 from __future__ import annotations
 
@@ -18,9 +18,6 @@ from docval.sources.source import Line, Unreadable, page_lines, read_source, spl
 
 _LANGUAGES = {".py": "python", ".txt": "", "": ""}
 _NEEDS_SCOPE = 'included by a docstring, and so runs with `scope = "all"`'
-SNIPPET = re.compile(r"""\s*-+8<-+(?:\s+["'](.+)["'])?\s*$""")
-_SNIPPET_PART = re.compile(r"(.+?)(?::(\d*)(?::(\d*))?|:([\w-]+))?")
-_SECTION = re.compile(r"-+8<-+\s+\[\s*(start|end)\s*:\s*([\w-]+)\s*\]")
 
 
 def read_include(element: Element, context: Context, reader: Reader) -> Iterable[Block]:
@@ -76,49 +73,6 @@ def _read(file: Path, element: Element, context: Context, reader: Reader) -> Ite
     if "parser" in options and context.parsers:
         reader = context.parsers[bool(re.search("myst|markdown|commonmark", options["parser"]))]
     return reader(lines, inner)
-
-
-def snippet_lines(
-    lines: list[Line], context: Context
-) -> tuple[list[tuple[list[Line], Context]], int]:
-    """What the `--8<--` in the first line includes, and how many lines it takes.
-
-    Raises Unreadable.
-    """
-    first = SNIPPET.match(lines[0].text)
-    if first and first[1]:
-        targets, count = [Line(first[1], lines[0].number)], 1
-    else:
-        marks = (i for i, line in enumerate(lines) if i and SNIPPET.match(line.text))
-        count = next(marks, 0) + 1
-        targets = [Line(line.text.strip(), line.number) for line in lines[1 : count - 1]]
-    # A `;` comments a target out.
-    wanted = (line for line in targets if line.text[:1] not in ("", ";") and "://" not in line.text)
-    return [_snippet(target, context) for target in wanted if context.files], count
-
-
-def _snippet(target: Line, context: Context) -> tuple[list[Line], Context]:
-    part = _SNIPPET_PART.fullmatch(target.text)
-    assert part
-    name, start, end, section = part.groups()
-    # MkDocs looks in the folder of mkdocs.yml, unless `base_path` names another.
-    root, page = context.settings.root, context.files[0]
-    folders = [folder for folder in reversed(page.parents) if folder.is_relative_to(root)]
-    candidates = [folder / name for folder in (*folders, page.parent)]
-    file = next((file for file in candidates if _exists(file)), candidates[0]).resolve()
-    try:
-        if file in context.files:
-            raise Unreadable("it includes itself")
-        lines = page_lines(read_source(file, context.settings.peer.encoding).text)
-        marks = {m.groups(): i for i, line in enumerate(lines) if (m := _SECTION.search(line.text))}
-        if section and ("start", section) not in marks:
-            raise Unreadable(f"it has no section {section!r}")
-    except Unreadable as error:
-        raise Unreadable(f"{name} cannot be included: {error}", target.number) from None
-    if section:
-        lines = lines[marks["start", section] + 1 : marks.get(("end", section))]
-    inner = replace(context, path=context.settings.relative(file), files=(*context.files, file))
-    return lines[max(int(start or 1) - 1, 0) : int(end) if end else None], inner
 
 
 def _resolve(target: str, context: Context) -> Path:

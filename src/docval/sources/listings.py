@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -15,11 +16,13 @@ from docval.sources.code.blocks import Block, Directive, Piece, Problem, message
 from docval.sources.code.lexer import parse, with_plain_spaces
 from docval.sources.code.plain_code import read_code
 from docval.sources.code.prompts import read_chunk, starts_statement
-from docval.sources.includes import SNIPPET, snippet_lines
+from docval.sources.code.transcripts import Transcript, transcript_of
 from docval.sources.markup import Context, first_prompt, inside_string, session
+from docval.sources.snippets import SNIPPET, Part, expanded
 from docval.sources.source import Line, Unreadable, dedent, expand_tabs
+from docval.sources.switches import Switches, switched
 
-_PYTHON = {"python", "python3", "py", "py3", "ipython", "ipython3"}
+_PYTHON = {"python", "python3", "py", "py3", "ipython", "ipython3", "ipythonconsole"}
 #: Languages of blocks that may hold prompts. Without prompts, they may be Python too.
 _UNSPECIFIED = {
     "",
@@ -36,6 +39,7 @@ _SHELL = {"sh", "bash", "shell"}
 
 _NEEDS_SCOPE = 'plain code, which runs with `scope = "all"`'
 _NOT_OF_PEER = "plain code, which this dialect runs only with `code-blocks`"
+_ASKED = Directive("RUN")
 _RUN = re.compile(r"#\s*docval\s*:")
 _TIMED = re.compile(r"^(\s*)%(%?)(?:timeit|time|prun)\b(?: +-[nrp] ?\d+| +-[qoct]\b)* *")
 #: How the text before an output block ends.
@@ -50,26 +54,36 @@ _LOOSELY = re.compile(r"(?i)\b(?:similar|something|e\.g|(?:example|sample) outpu
 
 
 def resolve(found: Iterable[Block], context: Context) -> list[Block]:
-    """Replace the `listing`, `prose` and `highlight` blocks that the readers of markup give."""
+    """Replace the `listing`, `prose`, `highlight` and `switch` blocks that the readers give."""
     blocks: list[Block] = []
     #: The block of plain code that an output would belong to, and the prose since.
     code: int | None = None
     prose: list[Line] = []
     default = ""
+    switches = Switches()
     for block in found:
         if block.kind == "prose":
             prose += block.lines
         elif block.kind == "highlight":
             default = block.language
+        elif block.kind == "switch":
+            switches.add(block.lines[0].text)
         elif block.kind != "listing":
-            blocks.append(block)
+            blocks.append(switched(block, switches.take()) if block.pieces else block)
             code = None
-        elif code is not None and (claim := _output(block, blocks[code], prose)):
-            blocks[code], code = replace(blocks[code], output=claim), None
         else:
+            own = switches.take()
+            reaches = {switch.reach for switch in own}
+            if "output" in reaches:
+                block, prose = replace(block, language="output"), []
+            if code is not None and (claim := _output(block, blocks[code], prose)):
+                blocks[code] = replace(blocks[code], output=None if "block" in reaches else claim)
+                code = None
+                continue
             start = len(blocks)
             for each in _listing(block, default, replace(context, path=block.path)):
-                blocks.append(replace(each, directives=block.directives, hidden=block.hidden))
+                each = replace(each, directives=block.directives, hidden=block.hidden)
+                blocks.append(switched(each, own))
             is_plain = len(blocks) > start and blocks[-1].kind in ("code", "unrun")
             code, prose = len(blocks) - 1 if is_plain else None, []
     return blocks
@@ -78,7 +92,9 @@ def resolve(found: Iterable[Block], context: Context) -> list[Block]:
 def _output(block: Block, code: Block, prose: list[Line]) -> Claim | None:
     """The claim of a block that shows what the code above it prints."""
     lines = dedent(list(block.lines))
-    if not lines or block.path != code.path or block.hidden or first_prompt(lines) is not None:
+    if not lines or block.path != code.path or block.hidden:
+        return None
+    if first_prompt(lines) is not None or transcript_of(lines):
         return None
     text = "\n".join(line.text.rstrip() for line in lines)
     said = " ".join(line.text.strip() for line in prose)
@@ -123,22 +139,44 @@ def _is_code(node: ast.stmt) -> bool:
 
 def _listing(block: Block, default: str, context: Context) -> Iterator[Block]:
     language, lines = block.language, list(block.lines)
-    first = first_prompt(lines)
-    if first is not None and context.dialect.reads == "text":
+    if context.dialect.reads == "text" and first_prompt(lines) is not None:
         yield session(lines, context)
-    elif language not in _PYTHON | _UNSPECIFIED:
         return
-    elif first is None or inside_string(lines[:first]):
-        lines = dedent(lines)
-        if language in _PYTHON or default in _PYTHON | _UNSPECIFIED:
-            yield from _plain(block, lines, default in _PYTHON, context)
-    elif block.hidden and not context.reads_all:
+    if language not in _PYTHON | _UNSPECIFIED:
+        return
+    parts: list[Part] = [(lines, context)]
+    # A missing file is reported only if the block is to run.
+    with contextlib.suppress(Unreadable):
+        parts = parts if context.dialect.is_peer else list(expanded(lines, context))
+    lines = [line for part, _ in parts for line in part]
+    first = first_prompt(lines)
+    is_plain = first is None or inside_string(lines[:first])
+    transcript = _transcript(lines) if is_plain or not context.dialect.is_peer else None
+    if first is None or is_plain or transcript:
+        if transcript or language in _PYTHON or default in _PYTHON | _UNSPECIFIED:
+            block = replace(block, language="python") if transcript else block
+            code = transcript.code if transcript else dedent(lines)
+            yield from _plain(block, code, default in _PYTHON, context)
+    elif block.hidden and not (context.reads_all or _ASKED in block.directives):
         yield context.unrun(lines[first].number, 'hidden prompts, which run with `scope = "all"`')
     elif context.dialect.reads == "sphinx":
         text = "the sphinx dialect does not run prompts in a literal block or code block"
         yield context.note(lines[first].number, text)
     else:
-        yield _mixed(language, lines, context)
+        read = [_mixed(language, *part) for part in parts]
+        pieces = [_from(each.path, piece, context) for each in read for piece in each.pieces]
+        yield replace(read[0], line=read[0].line or block.line, pieces=tuple(pieces))
+
+
+def _from(path: str, piece: Piece, context: Context) -> Piece:
+    return piece if path == context.path else replace(piece, path=path)
+
+
+def _transcript(lines: list[Line]) -> Transcript | None:
+    first = first_prompt(lines)
+    if first is not None and inside_string(lines[:first]):
+        return None
+    return transcript_of(dedent(lines if first is None else expand_tabs(lines)))
 
 
 def _mixed(language: str, lines: list[Line], context: Context) -> Block:
@@ -165,8 +203,7 @@ def _mixed(language: str, lines: list[Line], context: Context) -> Block:
 
 def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) -> Iterator[Block]:
     settings, labelled = context.settings, block.language in _PYTHON
-    texts = with_plain_spaces("\n".join(line.text for line in lines)).split("\n")
-    lines = [Line(text, line.number) for text, line in zip(texts, lines, strict=False)]
+    lines = _plainly_spaced(lines)
     asked = None
     problems: list[Problem] = []
     if any(_RUN.search(line.text) for line in lines):
@@ -176,44 +213,47 @@ def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) 
                     problems.append(item)
                 elif item.name == "RUN":
                     asked = item.on
+    labelled = labelled or any(SNIPPET.match(line.text) for line in lines if block.language)
     if not lines or not (labelled or asked is not None or holds_python(lines)):
         text = "\n".join(line.text for line in lines)
         if not (by_default and "=" in text and parse(text) and not is_values(text)):
             yield from (message(context.path, problem) for problem in problems)
             return
+    start = dedent(list(block.lines))[0].number
     everywhere = settings.code_blocks or "RUN" in directives.defaults(settings).flags
-    run = context.reads_all or (everywhere and labelled and not block.hidden)
+    run = context.reads_all or _ASKED in block.directives
+    run = run or (everywhere and labelled and not block.hidden)
     if asked is False or (block.reason and not asked):
         reason = block.reason or "marked -RUN"
     elif not (asked or run):
         reason = _NOT_OF_PEER if context.dialect.is_peer else _NEEDS_SCOPE
     else:
         try:
-            pieces = _pieces(lines, context)
+            parts = expanded(dedent(list(block.lines)), context)
+            pieces = [_from(it.path, p, context) for own, it in parts for p in _pieces(own)]
         except Unreadable as error:
             yield context.error(error.line, str(error), "unreadable")
         else:
             marked = (replace(piece, may_be_fragment=not asked) for piece in pieces)
-            yield Block("code", context.path, lines[0].number, tuple(marked))
+            yield Block("code", context.path, start, tuple(marked))
         return
     yield from (message(context.path, problem) for problem in problems)
-    yield replace(context.unrun(lines[0].number, reason), lines=tuple(lines))
+    yield replace(context.unrun(start, reason), lines=tuple(lines))
 
 
-def _pieces(lines: list[Line], context: Context) -> list[Piece]:
-    """The statements of a block, with those of its MkDocs snippets."""
-    cut = next((i for i, line in enumerate(lines) if SNIPPET.match(line.text)), None)
-    if cut is None:
-        lines, timed = _untimed(lines)
-        ignoring = (Directive("IGNORE_OUTPUT"),)
-        return [replace(p, directives=ignoring) if p.line in timed else p for p in read_code(lines)]
-    parts, count = snippet_lines(lines[cut:], context)
-    included = [
-        replace(piece, path=piece.path or inner.path)
-        for part, inner in parts
-        for piece in _pieces(dedent(part), inner)
-    ]
-    return [*_pieces(lines[:cut], context), *included, *_pieces(lines[cut + count :], context)]
+def _pieces(lines: list[Line]) -> list[Piece]:
+    """The statements of plain code."""
+    lines = _plainly_spaced(lines)
+    transcript = _transcript(lines) or Transcript(lines)
+    code, timed = _untimed(transcript.code)
+    ignoring = (Directive("IGNORE_OUTPUT"),)
+    pieces = [replace(p, directives=ignoring) if p.line in timed else p for p in read_code(code)]
+    return transcript.claimed(pieces)
+
+
+def _plainly_spaced(lines: list[Line]) -> list[Line]:
+    texts = with_plain_spaces("\n".join(line.text for line in lines)).split("\n")
+    return [Line(text, line.number) for text, line in zip(texts, lines, strict=False)]
 
 
 def _untimed(lines: list[Line]) -> tuple[list[Line], set[int]]:

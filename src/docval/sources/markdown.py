@@ -14,22 +14,20 @@ from docval.sources.code.blocks import Block, Problem
 from docval.sources.code.lexer import parses
 from docval.sources.code.prompts import starts_statement
 from docval.sources.fences import read_fence
-from docval.sources.includes import SNIPPET, snippet_lines
 from docval.sources.markup import Context, first_prompt, session
+from docval.sources.snippets import SNIPPET, snippet_lines
 from docval.sources.source import Line, Unreadable, dedent, split_lines
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_block import StateBlock
 
-SUFFIXES = (".md", ".markdown", ".myst")
+SUFFIXES = (".md", ".markdown", ".myst", ".mdx")
 
 _OPENS_FENCE = re.compile(r"\s*(?:```|~~~)")
 _TAG = re.compile(r"</?(?:pre|code|details|summary|div|p)\b[^>]*>")
 #: A line that opens or closes a div, or opens an admonition or a tab of MkDocs.
-_CONTAINER = re.compile(r"""(?::{3,}+(?! *\{[\w:-]+\})|(?:!!!|\?\?\?\+?) +\w|===[+!]* +["'])""")
-#: Sybil's way to hide code.
-_INVISIBLE = re.compile(r"\s*invisible-code-block:+ *(\w+)\s*")
+_CONTAINER = re.compile(r""":{3,}+(?! *\{[\w:-]+\})|(?:!!!|\?\?\?\+?) *[\w"]|===[+!]* +["']""")
 _DEEPEST = 100
 _QUOTATION = (
     "Markdown renders a bare `>>>` as a quotation, not as code; put the example in a ```pycon fence"
@@ -152,13 +150,8 @@ def _html(lines: list[Line], context: Context) -> Iterable[Block]:
 def _comment(lines: list[Line], context: Context) -> Iterable[Block]:
     """Fences in an HTML comment are set-up, unless they are part of text that was taken out."""
     if lines and context.dialect.reads == "markup":
-        if invisible := _INVISIBLE.fullmatch(lines[0].text):
-            blocks = [context.listing(invisible[1], lines[1:])]
-        else:
-            blocks = list(
-                scan([Line(lines[0].text.lstrip(), lines[0].number), *lines[1:]], context)
-            )
-        fenced = invisible or any(_OPENS_FENCE.match(line.text) for line in lines)
+        blocks = list(scan([Line(lines[0].text.lstrip(), lines[0].number), *lines[1:]], context))
+        fenced = any(_OPENS_FENCE.match(line.text) for line in lines)
         prose = sum(len(block.lines) for block in blocks if block.kind == "prose")
         if fenced and prose <= 1:
             return [replace(block, hidden=True) for block in blocks if block.kind == "listing"]

@@ -49,6 +49,7 @@ class Console:
     def begin(self, statement: Statement, silence_is_claim: bool) -> None:
         self._interactive = statement.mode == "single"
         self._compared = statement.mode != "exec" and (bool(statement.claim) or silence_is_claim)
+        self._as_ipython = "IPYTHON" in statement.flags
         self._output: list[str] = []
         self._printed: list[str] = []
         self._stderr: list[str] = []
@@ -103,7 +104,7 @@ class Console:
         if not self._interactive and not self._compared:
             return
         with self._unobserved():
-            text = repr(value)
+            text = _as_ipython_shows(value) if self._as_ipython else repr(value)
         if self._interactive:
             vars(builtins)["_"] = value
         if sys.stdout is not self._capture.stdout:
@@ -131,6 +132,12 @@ class Console:
             return False
         files = frame.f_code.co_filename, frame.f_back.f_code.co_filename
         return files == (filename, self._filename)
+
+
+def _as_ipython_shows(value: object) -> str:
+    from IPython.lib.pretty import pretty
+
+    return str(pretty(value))  # type: ignore[no-untyped-call]
 
 
 def shown_expressions(node: ast.stmt) -> list[ast.expr]:

@@ -16,11 +16,14 @@ from docutils import nodes
 from sphinx import addnodes
 
 from docval.core.model import Example, Statement
+from docval.sources.code.transcripts import transcript_of
+from docval.sources.source import split_lines
 
 #: An example's id and the index of one of its statements.
 Reference = tuple[str, int]
 
-_PYTHON = {"", "default", "guess", "ipython3", "py", "py3", "pycon", "pycon3", "python", "python3"}
+_PYTHON = {"", "default", "guess", "py", "py3", "pycon", "pycon3", "python", "python3"}
+_PYTHON |= {"ipython", "ipython3"}
 _PROMPT = re.compile(r"\s*(>>>|\.\.\.)")
 _GALLERY_BLOCK = re.compile(r"GENERATED FROM PYTHON SOURCE LINES (\d+)-")
 
@@ -32,7 +35,10 @@ def is_python(node: nodes.Element) -> bool:
 
 
 def text_of(node: nodes.Element) -> str:
-    return str(node.get("test") or node.astext())
+    """Without the prompts of IPython, and the outputs that stand in plain code."""
+    text = str(node.get("test") or node.astext())
+    transcript = None if "testnodetype" in node else transcript_of(split_lines(text))
+    return "\n".join(line.text for line in transcript.code) if transcript else text
 
 
 def has_prompts(node: nodes.Element) -> bool:
@@ -178,7 +184,7 @@ def _starts(site: _Site, code: str, is_head: bool) -> bool:
 def _shows(text: str, site: _Site) -> bool:
     """A block with the same code and another output is another block."""
     claim = site.statement.claim
-    if claim is None or claim.form != "prompt":
+    if claim is None or claim.form != "prompt" or site.statement.mode != "single":
         return True
     return _squash(claim.text.partition("\n")[0]).replace("<BLANKLINE>", "") in text
 

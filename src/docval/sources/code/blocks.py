@@ -64,7 +64,8 @@ class Piece:
 #: `prompts`, `code` and `script` hold statements: with prompts, in a plain block, in a gallery
 #: script. `gate` holds directives for the rest of the file, and `next` for the next block.
 #: `message` holds only problems, and `unrun` is Python that does not run. `aside` is prompts in
-#: the text of a script. The last three exist only until `listings.resolve` has seen them.
+#: the text of a script. `switch` is another tool's comment. The last four exist only until
+#: `listings.resolve` has seen them.
 BlockKind = Literal[
     "prompts",
     "code",
@@ -82,6 +83,7 @@ BlockKind = Literal[
     "listing",
     "prose",
     "highlight",
+    "switch",
 ]
 
 

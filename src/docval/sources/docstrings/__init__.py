@@ -8,17 +8,18 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 
 from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource
 from docval.core.overrides import is_named
 from docval.sources.code.prompts import may_hold_example
-from docval.sources.docstrings import imports
+from docval.sources.docstrings import imports, unread
 from docval.sources.docstrings.catalogue import Catalogue, Entry
 from docval.sources.docstrings.imports import import_failure
 from docval.sources.docstrings.text import read_docstring
-from docval.sources.headings import has_only_sections, reads_all_docstrings
+from docval.sources.headings import is_promptless, reads_promptless
 
 __all__ = ["collect_modules", "example_of", "examples_of", "import_failure"]
 
@@ -31,17 +32,23 @@ def collect_modules(
 
     entries: list[Entry] = []
     failures: list[Example] = []
+    imported: set[str] = set()
     # One package at a time, since two folders may each hold a module of one name.
     for (name, _), group in itertools.groupby(sorted(modules, key=package), package):
         sources = list({source.name: source for source in group}.values())
         loaded, failed = imports.load_all(sources, settings, load)
         failures += failed
-        for sections in (False, True) if reads_all_docstrings(settings) else (False,):
+        imported.update(loaded)
+        for sections in (False, True) if reads_promptless(settings) else (False,):
             entries += Catalogue(name, sources, loaded, settings, sections).entries()
     # Reading comes last. It imports libraries of ours, and those can change the user's modules.
     wanted = (entry for entry in entries if not _is_excluded(entry, settings))
     examples = [example for entry in wanted for example in read_docstring(entry, settings)]
     examples += failures
+    read = {literal for entry in entries if entry.place for literal in entry.place.literals}
+    for module in modules:
+        reason = unread.UNATTACHED if module.name in imported else unread.NOT_IMPORTED
+        examples += unread.counted(Path(module.file), settings, reason, read)
     examples.sort(key=lambda example: (example.path, example.line, example.id))
     return _with_unique_ids(examples)
 
@@ -70,7 +77,7 @@ def examples_of(obj: object, name: str, settings: Settings) -> list[Example]:
     package = name.partition(".")[0]
     defined = inspect.isroutine(obj) or inspect.isclass(obj) or inspect.ismodule(obj)
     doc = (inspect.getdoc(obj) or "") if defined else ""
-    sections = reads_all_docstrings(settings) and has_only_sections(doc)
+    sections = is_promptless(doc)
     if package not in sys.modules or (defined and not sections and not may_hold_example(doc)):
         return []
     entry = Catalogue(package, [], {}, settings, sections).entry_of(obj, name)

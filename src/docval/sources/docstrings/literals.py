@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docval.sources.code.prompts import has_promptless_example, may_hold_example, starts_statement
-from docval.sources.headings import has_only_sections, has_sections
+from docval.sources.headings import has_plain_block, has_sections, is_promptless
 from docval.sources.source import Line, Unreadable, read_bytes, read_source
 
 _TOKEN = re.compile(
@@ -46,6 +46,10 @@ class Literal:
     #: The last function or class defined above it, and the code just before it.
     definition: str
     lead: str
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
 
     @functools.cached_property
     def key(self) -> tuple[str, ...]:
@@ -94,7 +98,7 @@ def key_of(texts: Iterable[str]) -> tuple[str, ...]:
 
 
 def literals_of(file: str, sections: bool = False) -> tuple[Literal, ...]:
-    """With `sections`, those that hold reference sections and no example."""
+    """With `sections`, those that hold reference sections or plain code, and no prompt."""
     try:
         status = os.stat(file)
     except OSError:
@@ -105,9 +109,8 @@ def literals_of(file: str, sections: bool = False) -> tuple[Literal, ...]:
 @functools.cache
 def _read(file: str, sections: bool, *version: int) -> tuple[Literal, ...]:
     try:
-        if not (has_sections if sections else may_hold_example)(
-            read_bytes(Path(file)).decode("latin-1")
-        ):
+        raw = read_bytes(Path(file)).decode("latin-1")
+        if not (has_sections(raw) or has_plain_block(raw) if sections else may_hold_example(raw)):
             return ()
         text = read_source(Path(file)).text
     except Unreadable:
@@ -126,7 +129,7 @@ def _read(file: str, sections: bool, *version: int) -> tuple[Literal, ...]:
     found = []
     position, number, definition = 0, 1, ""
     for run in runs:
-        if not any((has_only_sections if sections else may_hold_example)(it[0]) for it in run):
+        if not any((is_promptless if sections else may_hold_example)(it[0]) for it in run):
             continue
         start = run[0].start()
         definition = _last_definition(text, position, start) or definition

@@ -16,10 +16,10 @@ from docval.sources import rst
 from docval.sources.code.assemble import apply_gates, assemble, split_groups
 from docval.sources.code.blocks import Block, Directive, Problem, message
 from docval.sources.docstrings.catalogue import Entry
-from docval.sources.docstrings.literals import literals_of
+from docval.sources.docstrings.literals import Literal, literals_of
 from docval.sources.docstrings.locate import Place
 from docval.sources.docstrings.sections import reference_of
-from docval.sources.headings import has_sections, reads_all_docstrings
+from docval.sources.headings import has_sections, reads_all_docstrings, reads_promptless
 from docval.sources.markup import Context
 from docval.sources.source import Line, dedent, expand_tabs
 
@@ -49,13 +49,16 @@ def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
 
 def read_unimported(file: Path, settings: Settings) -> Iterator[Example]:
     """The examples in a module's strings as they are written, without importing it."""
-    source = ModuleSource(file.stem, str(file))
-    with_sections = literals_of(str(file), sections=True) if reads_all_docstrings(settings) else ()
-    for literal in (*literals_of(str(file)), *with_sections):
-        place = Place((literal,), tuple(line.number for line in literal.lines), True)
-        text = "\n".join(line.text for line in literal.lines)
-        entry = Entry("", (), text, place, file.name, source, None, "")
-        yield from _examples(entry, _lines_of(entry), settings)
+    promptless = literals_of(str(file), sections=True) if reads_promptless(settings) else ()
+    for literal in (*literals_of(str(file)), *promptless):
+        yield from read_literal(literal, settings)
+
+
+def read_literal(literal: Literal, settings: Settings) -> list[Example]:
+    source = ModuleSource(Path(literal.file).stem, literal.file)
+    place = Place((literal,), tuple(line.number for line in literal.lines), True)
+    entry = Entry("", (), literal.text, place, settings.relative(literal.file), source, None, "")
+    return _examples(entry, _lines_of(entry), settings)
 
 
 def _lines_of(entry: Entry) -> list[Line]:
