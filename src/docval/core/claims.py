@@ -12,6 +12,13 @@ _HEADER = re.compile(
     r"^[ \t]*Traceback \((?:most recent call last|innermost last)\):?[ \t]*$", re.M
 )
 _SHORT_HEADER = re.compile(r"\A[ \t]*Traceback\b[^\n]*\.\.\.[^\n]*$", re.M)
+#: What Python prints between the errors of a chain.
+LINK = re.compile(
+    r"^[ \t]*(?:The above exception was the direct cause of the following "
+    r"exception|During handling of the above exception, another exception occurred):"
+    r"(?:[ \t]*(?:<BLANKLINE>)?(?:\n|\Z))+",
+    re.M,
+)
 _UNINDENTED = re.compile(r"^\w", re.M)
 _TYPE_LINE = re.compile(r"^[ \t]*+(?=\.*+\w[\w.<>]*+(?::|[ \t]*$))", re.M)
 _BARE_ERROR = re.compile(
@@ -38,6 +45,8 @@ class DocumentedError:
     guessed: bool = False
     #: Of an exception group that is shown in boxes. None for any other error.
     members: str | None = None
+    #: The errors that led to it, from the first.
+    causes: tuple[DocumentedError, ...] = ()
 
     @property
     def type(self) -> str:
@@ -106,6 +115,11 @@ def error_in(text: str, anywhere: bool = False) -> DocumentedError | None:
     With `anywhere`, a bare `ValueError: text` may follow other output.
     """
     boxes = unboxed(text)
+    if boxes == [text] and len(links := LINK.split(text)) > 1:
+        *causes, last = (_link(part) for part in links)
+        before = causes[0].before
+        header = text[len(before) : text.rindex(last.text)]
+        return DocumentedError(before, header, last.text, causes=tuple(causes))
     members = None if boxes == [text] else members_in(text)
     text = boxes[0]
     if headers := list(_HEADER.finditer(text)) or list(_SHORT_HEADER.finditer(text)):
@@ -118,6 +132,12 @@ def error_in(text: str, anywhere: bool = False) -> DocumentedError | None:
     if bare := _BARE_ERROR.search(text) if anywhere else _BARE_ERROR.match(text):
         return DocumentedError(text[: bare.start()], "", text[bare.start() :], members=members)
     return DocumentedError("", "", text, True, members) if anywhere else None
+
+
+def _link(text: str) -> DocumentedError:
+    """One error of a chain. Python prints no `Traceback` line for a cause that was never raised."""
+    text = re.sub(r"(?:\n[ \t]*(?:<BLANKLINE>)?){1,9}\Z", "", text)
+    return error_in(text, anywhere=True) or DocumentedError("", "", text)
 
 
 def members_in(traceback: str) -> str:

@@ -11,7 +11,7 @@ from docval.compare.difference import describe, excerpt
 from docval.compare.spellings import is_unquoted
 from docval.compare.tokens import CUT
 from docval.compare.variation import without_values
-from docval.core.claims import DocumentedError, class_name, members_in
+from docval.core.claims import DocumentedError, class_name, error_in, members_in
 from docval.core.model import Claim, Observation, Raised, Statement, Warned
 from docval.judge import claims
 from docval.judge.rules import Rules
@@ -164,6 +164,19 @@ def _error(rules: Rules, error: DocumentedError, raised: Raised) -> Verdict:
     return Verdict("failed", "error", message, want=error.text)
 
 
+def _wrong_cause(rules: Rules, error: DocumentedError, raised: Raised) -> Verdict | None:
+    """Each cause in the docs must be in the chain, in order. The docs may leave some out."""
+    chain = error_in(raised.traceback) if error.causes else None
+    actual = [Raised(cause.type, cause.message) for cause in (chain.causes if chain else ())]
+    remaining = iter(actual)
+    for cause in error.causes:
+        if all(_error(rules, cause, each).state == "failed" for each in remaining):
+            got = excerpt(", then ".join(map(spelled, actual)), width=160) if actual else "none"
+            message = f"documented the cause {excerpt(cause.text)}, got {got}"
+            return Verdict("failed", "error", message, want=cause.text)
+    return None
+
+
 def _without_warnings(rules: Rules, want: str, seen: Observation) -> tuple[str, str | None]:
     """The claim without the warnings that were given, and the first one that was not."""
     lines, rest = want.split("\n"), []
@@ -212,6 +225,8 @@ def _raised(rules: Rules, claim: Claim | None, seen: Observation, raised: Raised
             members = {"members": members_in(raised.traceback)}
             verdict = compared(rules, error.members, members, "error")
         verdict = replace(verdict, kept=None)
+    if verdict.state != "failed" and (wrong := _wrong_cause(rules, error, raised)):
+        return wrong
     if verdict.state != "failed" and rules.by_meaning and error.before.strip():
         before, missing = _without_warnings(rules, error.before, seen)
         if missing:

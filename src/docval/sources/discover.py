@@ -17,7 +17,7 @@ from docval.core.overrides import is_named
 from docval.sources.code import directives
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.formats import NEVER_IMPORTED, format_in_folder, format_of
-from docval.sources.headings import is_read_for_sections, may_hold_plain_block
+from docval.sources.headings import is_read_without_prompts, may_hold_plain_block
 from docval.sources.ignored import ignored_paths
 from docval.sources.source import Unreadable, read_bytes, read_source
 
@@ -36,6 +36,12 @@ class Sources:
     #: Modules that are not to be imported, and may have plain code to count.
     unimported: tuple[Path, ...] = ()
 
+    def counted(self, settings: Settings) -> Iterator[Example]:
+        for file in self.unimported:
+            from docval.sources.docstrings import unread
+
+            yield from unread.counted(file, settings, unread.NOT_IMPORTED)
+
 
 def discover(paths: Sequence[Path], settings: Settings) -> Sources:
     directives.defaults(settings)
@@ -50,7 +56,7 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
             files.append(file)
         elif file.name not in NEVER_IMPORTED:
             try:
-                if holds_prompt(file) or is_read_for_sections(file, settings):
+                if holds_prompt(file) or is_read_without_prompts(file, settings):
                     modules.append(module_source(file, settings))
                 elif may_hold_plain_block(file):
                     unimported.append(module_source(file, settings))

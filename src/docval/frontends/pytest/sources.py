@@ -21,7 +21,7 @@ from docval.frontends.pytest.settings import ini
 from docval.session import Session
 from docval.sources import discover, formats
 from docval.sources.docstrings import collect_modules
-from docval.sources.headings import is_read_for_sections
+from docval.sources.headings import is_read_without_prompts
 from docval.sources.source import Unreadable
 from docval.worker.importing import load
 
@@ -90,7 +90,7 @@ class Sources:
             return file.suffix == ".py" and (
                 file.stem == "__init__"
                 or _holds_prompt(file)
-                or is_read_for_sections(file, self._settings)
+                or is_read_without_prompts(file, self._settings)
             )
         return any(file in kind for kind in (self.files, self._modules, self._refused))
 

@@ -7,6 +7,7 @@ import unicodedata
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from docval.core.claims import LINK
 from docval.core.dialects import Dialect
 from docval.core.model import Claim
 from docval.sources.code.blocks import Piece, Problem
@@ -264,7 +265,7 @@ class _Reader:
         while self.index < len(self.lines):
             line = self.lines[self.index]
             if line.blank:
-                end = self.end_of_brackets(depth, indent)
+                end = self.end_of_brackets(depth, indent) or self.end_of_link()
                 if end is None:
                     break
                 self.index, depth = end, 0
@@ -296,6 +297,13 @@ class _Reader:
         above = self.lines[max(self.index - _LOOKAHEAD, 0) : self.index]
         margins = {other.indent for other in above if not other.blank}
         return depth > 0 or (line.indent not in margins and line.indent > indent - 4)
+
+    def end_of_link(self) -> int | None:
+        """Where a chained traceback goes on, after the sentence between its two blank lines."""
+        below = self.lines[self.index + 1 : self.index + 4]
+        if self.dialect.grammar != "docval" or len(below) < 3 or not LINK.match(below[0].text):
+            return None
+        return self.index + 2 + below[1].blank
 
     def end_of_brackets(self, depth: int, indent: int) -> int | None:
         """Where an output ends that has blank lines inside its brackets, as 3-D tensors do."""

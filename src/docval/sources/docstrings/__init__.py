@@ -19,7 +19,7 @@ from docval.sources.docstrings import imports, unread
 from docval.sources.docstrings.catalogue import Catalogue, Entry
 from docval.sources.docstrings.imports import import_failure
 from docval.sources.docstrings.text import read_docstring
-from docval.sources.headings import is_promptless, reads_promptless
+from docval.sources.headings import has_plain_block, is_promptless, reads_promptless
 
 __all__ = ["collect_modules", "example_of", "examples_of", "import_failure"]
 
@@ -77,7 +77,7 @@ def examples_of(obj: object, name: str, settings: Settings) -> list[Example]:
     package = name.partition(".")[0]
     defined = inspect.isroutine(obj) or inspect.isclass(obj) or inspect.ismodule(obj)
     doc = (inspect.getdoc(obj) or "") if defined else ""
-    sections = is_promptless(doc)
+    sections = is_promptless(doc) and (reads_promptless(settings) or has_plain_block(doc))
     if package not in sys.modules or (defined and not sections and not may_hold_example(doc)):
         return []
     entry = Catalogue(package, [], {}, settings, sections).entry_of(obj, name)

@@ -32,7 +32,7 @@ from docval.sources.docstrings.objects import (
     file_of,
 )
 from docval.sources.docstrings.unattached import unattached_docstrings
-from docval.sources.headings import has_only_sections
+from docval.sources.headings import is_promptless
 
 #: The objects that share one docstring. The one that it was written for comes first.
 Group = list[Documented]
@@ -88,9 +88,9 @@ class Catalogue:
         settings: Settings,
         sections: bool = False,
     ) -> None:
-        """It lists docstrings with examples; with `sections`, those that have only sections."""
+        """It lists docstrings with prompts; with `sections`, those without prompts."""
         self._sections = sections
-        self._wanted = has_only_sections if sections else may_hold_example
+        self._wanted = is_promptless if sections else may_hold_example
         self._package = package
         self._sources = {source.name: source for source in sources}
         self._loaded = loaded

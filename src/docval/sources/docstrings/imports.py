@@ -19,7 +19,7 @@ from docval.core.overrides import settings_at
 from docval.sources.discover import holds_prompt
 from docval.sources.docstrings.literals import literals_of
 from docval.sources.docstrings.objects import Name, is_within
-from docval.sources.headings import is_read_for_sections
+from docval.sources.headings import is_read_without_prompts
 from docval.sources.source import Unreadable, read_source
 
 #: A module without prompts may still re-export an object, or apply a docstring's template. Under
@@ -51,7 +51,7 @@ def load_all(
             if (
                 _has_examples(source)
                 or (source.walked and _is_topmost(source.name, names))
-                or _has_wanted_sections(source, settings)
+                or _is_wanted_without_prompts(source, settings)
             ):
                 attempt(source)
             elif source.walked and source.file.endswith(".py") and Name(source.name, "").public:
@@ -64,11 +64,11 @@ def load_all(
     return loaded, failures
 
 
-def _has_wanted_sections(source: ModuleSource, settings: Settings) -> bool:
+def _is_wanted_without_prompts(source: ModuleSource, settings: Settings) -> bool:
     """Under `-m`, a private module counts only if a public one imports it."""
     if source.walked and (_TESTS.search(source.name) or not Name(source.name, "").public):
         return False
-    return is_read_for_sections(Path(source.file), settings)
+    return is_read_without_prompts(Path(source.file), settings)
 
 
 def _is_topmost(name: str, names: set[str]) -> bool:
@@ -100,7 +100,7 @@ def import_failure(
     """The entry of a module that cannot be imported; none for a submodule without examples."""
     if _is_irrelevant(module, settings):
         return []
-    if _has_wanted_sections(module, settings) and not _has_examples(module):
+    if _is_wanted_without_prompts(module, settings) and not _has_examples(module):
         return _skipped(module, settings, f"its module {message}")
     peer = settings.peer
     if peer.ignore_import_errors or (peer.ignore_syntax_errors and "SyntaxError" in message):
@@ -111,7 +111,7 @@ def import_failure(
 
 
 def _is_irrelevant(module: ModuleSource, settings: Settings) -> bool:
-    if _has_wanted_sections(module, settings):
+    if _is_wanted_without_prompts(module, settings):
         return False
     try:
         return module.walked and "." in module.name and not _has_examples(module)

@@ -1,0 +1,51 @@
+"""A docstring's blocks run or are counted, whether or not it has a prompt."""
+
+import pytest
+from collect_support import sources
+
+from docval.sources import discover
+
+BLOCKS = [
+    ".. code-block:: python\n\n        f(1)",
+    "Use::\n\n        f(1)",
+    "```py\n    f(1)\n    ```",
+]
+
+
+def function(block, name="f"):
+    return f'def {name}(x):\n    """Do it.\n\n    {block}\n    """\n'
+
+
+def reasons(examples):
+    return [block.reason for example in examples for block in example.unrun]
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_a_plain_block_alone_runs_with_the_wide_scope(read, block):
+    read.write("lib.py", function(block))
+    assert sources(read.modules(scope="all")["lib.f"]) == ["f(1)"]
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+def test_otherwise_it_is_counted_and_its_module_is_not_imported(read, block):
+    read.write("lib.py", function(block))
+    found = discover.discover([read.root], read.settings())
+    assert not found.modules
+    assert reasons(found.counted(read.settings())) == [
+        'plain code, which runs with `scope = "all"`'
+    ]
+
+
+def test_it_is_counted_beside_a_docstring_with_prompts(read):
+    read.write("lib.py", function(BLOCKS[0]) + function(">>> 1", "g"))
+    assert len(reasons(read.modules().values())) == 1
+    assert not reasons(read.modules(code_blocks=True).values())
+
+
+def test_the_blocks_that_no_import_reaches_are_counted(read):
+    read.write(
+        "broken.py", "import not_installed\n" + function(BLOCKS[0]) + function(BLOCKS[1], "g")
+    )
+    read.write("nested.py", 'def f():\n    def g():\n        """\n        >>> 1\n        """\n')
+    found = reasons(read.modules(scope="all").values())
+    assert ["imported" in reason for reason in found] == [True, True, False]
