@@ -96,6 +96,7 @@ def kit(read):
 
 def test_each_docstring_is_found_once_at_its_line(kit):
     found = kit.modules(walk="kit")
+    assert len(found.pop("kit/_core.py#unread").unrun) == 1
     assert {name: (e.path, e.line) for name, e in found.items()} == {
         "kit": ("kit/__init__.py", 1),
         "kit.run": ("kit/_core.py", 4),
@@ -233,6 +234,7 @@ def test_a_failed_import_is_an_entry_at_its_line(read, code, cause):
     read.write("sound.py", '""">>> 1"""')
     read.write("no_examples.py", "# >>> in a comment\nraise SystemExit")
     found = read.modules()
+    assert len(found.pop("broken.py#unread").unrun) == 1
     assert (list(found), faults(found["broken"])) == (["broken", "sound"], [("import", "error", 3)])
     assert cause in found["broken"].findings[0].message
     assert "docval" not in found["broken"].findings[0].detail.replace(str(read.root), "")

@@ -15,7 +15,7 @@ from docval.sources.code.lexer import parse
 Reach = Literal["statement", "block", "rest", "end", "output"]
 
 _ARGUMENTS = r"(?:\s*\((?P<condition>.*)\)|\s+if\s*\((?P<sybil>.*)\)|\s+[\"'].*)?"
-#: The text of a comment, and what it reaches. Where it has a condition, it skips only if that holds.
+#: The text of a comment, and what it reaches. One with a condition skips only where that holds.
 _SWITCHES: dict[str, Reach] = {
     rf"skip:? *next{_ARGUMENTS}": "statement",
     rf"skip:? *start{_ARGUMENTS}": "rest",
