@@ -89,7 +89,11 @@ class Session:
         sources = discover.discover(paths, self.settings)
         walked = [source for name in modules for source in discover.walk(name, self.settings)]
         examples = self.docstrings([*sources.modules, *walked])
-        examples += [*sources.refused, *sources.counted(self.settings)]
+        examples += sources.refused
+        for file in sources.unimported:
+            from docval.sources.docstrings import unread
+
+            examples += unread.counted(file, self.settings, unread.NOT_IMPORTED)
         examples += [e for file in sources.files for e in formats.read(file, self.settings, paths)]
         return sorted(self.count_unrun(examples), key=lambda e: (e.path, e.line, e.id))
 

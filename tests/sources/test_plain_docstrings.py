@@ -49,3 +49,36 @@ def test_the_blocks_that_no_import_reaches_are_counted(read):
     read.write("nested.py", 'def f():\n    def g():\n        """\n        >>> 1\n        """\n')
     found = reasons(read.modules(scope="all").values())
     assert ["imported" in reason for reason in found] == [True, True, False]
+
+
+def test_a_stub_runs_with_the_names_of_its_module(read):
+    read.write("lib.py", function(">>> 'both'", "g") + "def f(x): ...\n")
+    read.write("lib.pyi", function(">>> f(1)") + function(">>> 'both'", "g"))
+    read.write("unbuilt.pyi", function(">>> f(2)"))
+    found = read.modules()
+    assert list(found) == ["lib.g", "lib.f", "unbuilt.pyi#unread"]
+    assert (found["lib.f"].path, found["lib.f"].line) == ("lib.pyi", 4)
+    assert found["lib.f"].module.file == str(read.root / "lib.py")
+
+
+@pytest.mark.parametrize(
+    "use", ["def f(): ...\nf.__doc__ = texts.TEXT.format('f')", "@texts.documented\ndef f(): ..."]
+)
+def test_a_module_is_imported_for_a_template_that_it_uses(read, use):
+    read.write("kit/__init__.py", "")
+    read.write(
+        "kit/texts.py",
+        '''
+        def documented(function):
+            function.__doc__ = TEXT.format(function.__name__)
+            return function
+
+        TEXT = """Call it.
+
+        >>> {}()
+        """
+        ''',
+    )
+    read.write("kit/user.py", f"from kit import texts\n{use}\n")
+    read.write("kit/other.py", "raise SystemExit")
+    assert {name: sources(e) for name, e in read.modules().items()} == {"kit.user.f": ["f()"]}

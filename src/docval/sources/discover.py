@@ -19,7 +19,8 @@ from docval.sources.code.prompts import may_hold_example
 from docval.sources.formats import NEVER_IMPORTED, format_in_folder, format_of
 from docval.sources.headings import is_read_without_prompts, may_hold_plain_block
 from docval.sources.ignored import ignored_paths
-from docval.sources.source import Unreadable, read_bytes, read_source
+from docval.sources.source import PYTHON_SUFFIXES, Unreadable, read_bytes, read_source
+from docval.sources.templates import borrowers
 
 _FOREIGN_FOLDERS = ("__pycache__", "_build", "node_modules", "site-packages")
 #: Files that mark their folder as an environment, or as the output of Sphinx.
@@ -36,16 +37,10 @@ class Sources:
     #: Modules that are not to be imported, and may have plain code to count.
     unimported: tuple[Path, ...] = ()
 
-    def counted(self, settings: Settings) -> Iterator[Example]:
-        for file in self.unimported:
-            from docval.sources.docstrings import unread
-
-            yield from unread.counted(file, settings, unread.NOT_IMPORTED)
-
 
 def discover(paths: Sequence[Path], settings: Settings) -> Sources:
     directives.defaults(settings)
-    files, modules, unimported = [], [], []
+    files, imported, others = [], [], []
     refused: list[Example] = []
     seen: set[str] = set()
     for file in (file for path in paths for file in _files(path, settings, refused)):
@@ -56,15 +51,19 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
             files.append(file)
         elif file.name not in NEVER_IMPORTED:
             try:
-                if holds_prompt(file) or is_read_without_prompts(file, settings):
-                    modules.append(module_source(file, settings))
-                elif may_hold_plain_block(file):
-                    unimported.append(module_source(file, settings))
+                wanted = holds_prompt(file) or is_read_without_prompts(file, settings)
+                (imported if wanted else others).append(file)
             except Unreadable as error:
                 refused.append(error.example(settings.relative(file), "docstring"))
-    modules = [module for module in modules if not is_excluded_module(module.name, settings)]
-    counted = (Path(it.file) for it in unimported if not is_excluded_module(it.name, settings))
-    return Sources(tuple(files), tuple(modules), tuple(refused), tuple(counted))
+    imported += (borrowing := borrowers(imported, others, settings.root))
+    plain = [file for file in others if file not in borrowing and may_hold_plain_block(file)]
+    modules, unimported = _modules(imported, settings), _modules(plain, settings)
+    return Sources(tuple(files), modules, tuple(refused), tuple(Path(m.file) for m in unimported))
+
+
+def _modules(files: list[Path], settings: Settings) -> tuple[ModuleSource, ...]:
+    modules = (module_source(file, settings) for file in files)
+    return tuple(module for module in modules if not is_excluded_module(module.name, settings))
 
 
 def holds_prompt(file: Path) -> bool:
@@ -73,7 +72,7 @@ def holds_prompt(file: Path) -> bool:
     # UTF-16 pads each character with a NUL.
     if not may_hold_example(data.replace(b"\0", b"").decode("latin-1")):
         return False
-    if file.suffix != ".py":
+    if file.suffix not in PYTHON_SUFFIXES:
         raise Unreadable(f"Python does not import `{file.suffix}` files; rename it to `.py`")
     encoding = read_source(file).encoding
     if encoding.startswith(("utf-16", "utf-32")):
@@ -108,7 +107,7 @@ def _files(path: Path, settings: Settings, refused: list[Example]) -> Iterator[P
         )
         for child in sorted(files):
             file = folder / child
-            wanted = file.suffix.lower() == ".py" or _is_page(file, settings)
+            wanted = file.suffix.lower() in PYTHON_SUFFIXES or _is_page(file, settings)
             if (
                 wanted
                 and child[0] != "."

@@ -21,6 +21,7 @@ from docval.sources.pages import read_page
 from docval.sources.rewrite.mend import Mend
 from docval.sources.rewrite.splices import Document, Splice
 from docval.sources.script import read_script
+from docval.sources.source import PYTHON_SUFFIXES
 
 #: Python files that act when they are imported.
 NEVER_IMPORTED = ("__main__.py", "setup.py", "conf.py")
@@ -85,7 +86,8 @@ def format_in_folder(file: Path, settings: Settings) -> Format | None:
 
 def format_of(file: Path, settings: Settings) -> Format | None:
     """The format of a file that is to be read whatever its suffix; None for a module."""
-    return format_in_folder(file, settings) or (None if file.suffix.lower() == ".py" else RST)
+    is_python = file.suffix.lower() in PYTHON_SUFFIXES
+    return format_in_folder(file, settings) or (None if is_python else RST)
 
 
 def read(file: Path, settings: Settings, named: Sequence[Path] = ()) -> list[Example]:

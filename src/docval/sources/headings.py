@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from docval.core.config import Settings
 from docval.core.sections import SectionKind
 from docval.sources.code.lexer import parse
 from docval.sources.code.prompts import may_hold_example
-from docval.sources.source import Unreadable, read_bytes, read_source
+from docval.sources.source import PYTHON_SUFFIXES, Unreadable, read_bytes, read_source
 
 _PARAMETERS = (
     *("Args", "Arguments", "Parameters", "Params", "Other Parameters"),
@@ -42,7 +43,9 @@ def has_plain_block(text: str) -> bool:
 
 def may_hold_plain_block(file: Path) -> bool:
     try:
-        return file.suffix == ".py" and has_plain_block(read_bytes(file).decode("latin-1"))
+        return file.suffix in PYTHON_SUFFIXES and has_plain_block(
+            read_bytes(file).decode("latin-1")
+        )
     except Unreadable:
         return False
 
@@ -69,14 +72,19 @@ def is_read_without_prompts(file: Path, settings: Settings) -> bool:
     """Whether a module is imported for its sections or plain code. Tests and scripts never are."""
     if not reads_promptless(settings) or file.suffix != ".py":
         return False
-    if _TESTS.search(settings.relative(file).rpartition("/site-packages/")[2]):
-        return False
     try:
         text = read_source(file).text
     except Unreadable:
         return False
     for_sections = reads_all_docstrings(settings) and has_sections(text)
     if not for_sections and not (runs_plain_code(settings) and has_plain_block(text)):
+        return False
+    return is_safe_to_import(file, text, settings.root)
+
+
+def is_safe_to_import(file: Path, text: str, root: Path) -> bool:
+    """Whether a file is neither a test nor a script."""
+    if _TESTS.search(os.path.relpath(root / file, root).rpartition("/site-packages/")[2]):
         return False
     in_package = (file.parent / "__init__.py").is_file()
     return in_package or ((tree := parse(text)) is not None and not _is_script(tree))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from docval.core.model import Example, Finding, Kind
 
 MAX_BYTES = 20_000_000
+PYTHON_SUFFIXES = (".py", ".pyi")
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = (
@@ -76,7 +77,9 @@ def read_bytes(file: Path) -> bytes:
 def read_source(file: Path, encoding: str | None = None) -> Source:
     """Decode by the byte-order mark, else a coding line, else `encoding`, else as UTF-8."""
     data = read_bytes(file)
-    encoding = _declared_encoding(data, python=file.suffix == ".py") or encoding or "utf-8"
+    encoding = (
+        _declared_encoding(data, python=file.suffix in PYTHON_SUFFIXES) or encoding or "utf-8"
+    )
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

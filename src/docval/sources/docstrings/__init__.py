@@ -15,7 +15,7 @@ from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource
 from docval.core.overrides import is_named
 from docval.sources.code.prompts import may_hold_example
-from docval.sources.docstrings import imports, unread
+from docval.sources.docstrings import imports, stubs, unread
 from docval.sources.docstrings.catalogue import Catalogue, Entry
 from docval.sources.docstrings.imports import import_failure
 from docval.sources.docstrings.text import read_docstring
@@ -33,19 +33,26 @@ def collect_modules(
     entries: list[Entry] = []
     failures: list[Example] = []
     imported: set[str] = set()
+    of_stubs = [module for module in modules if module.file.endswith(".pyi")]
+    ordered = sorted((module for module in modules if module not in of_stubs), key=package)
     # One package at a time, since two folders may each hold a module of one name.
-    for (name, _), group in itertools.groupby(sorted(modules, key=package), package):
+    for (name, _), group in itertools.groupby(ordered, package):
         sources = list({source.name: source for source in group}.values())
         loaded, failed = imports.load_all(sources, settings, load)
         failures += failed
         imported.update(loaded)
         for sections in (False, True) if reads_promptless(settings) else (False,):
             entries += Catalogue(name, sources, loaded, settings, sections).entries()
+    stubbed = [entry for stub in of_stubs for entry in stubs.entries(stub, settings, load)]
+    places = [entry.place for entry in (*entries, *stubbed) if entry.place]
+    # A stub often repeats the docstrings of its module.
+    texts = {tuple(entry.doc.split()) for entry in entries} if stubbed else set()
+    entries += (entry for entry in stubbed if tuple(entry.doc.split()) not in texts)
     # Reading comes last. It imports libraries of ours, and those can change the user's modules.
     wanted = (entry for entry in entries if not _is_excluded(entry, settings))
     examples = [example for entry in wanted for example in read_docstring(entry, settings)]
     examples += failures
-    read = {literal for entry in entries if entry.place for literal in entry.place.literals}
+    read = {literal for place in places for literal in place.literals}
     for module in modules:
         reason = unread.UNATTACHED if module.name in imported else unread.NOT_IMPORTED
         examples += unread.counted(Path(module.file), settings, reason, read)

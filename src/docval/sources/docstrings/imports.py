@@ -21,6 +21,7 @@ from docval.sources.docstrings.literals import literals_of
 from docval.sources.docstrings.objects import Name, is_within
 from docval.sources.headings import is_read_without_prompts
 from docval.sources.source import Unreadable, read_source
+from docval.sources.templates import borrowers
 
 #: A module without prompts may still re-export an object, or apply a docstring's template. Under
 #: `-m` the public ones are imported too, unless so many are left that it would take seconds.
@@ -46,12 +47,15 @@ def load_all(
 
     names = {source.name for source in sources}
     plain = []
+    files = [Path(source.file) for source in sources]
+    borrowing = set(map(str, borrowers(files, files, settings.root)))
     for source in sources:
         try:
             if (
                 _has_examples(source)
                 or (source.walked and _is_topmost(source.name, names))
                 or _is_wanted_without_prompts(source, settings)
+                or source.file in borrowing
             ):
                 attempt(source)
             elif source.walked and source.file.endswith(".py") and Name(source.name, "").public:
@@ -100,7 +104,8 @@ def import_failure(
     """The entry of a module that cannot be imported; none for a submodule without examples."""
     if _is_irrelevant(module, settings):
         return []
-    if _is_wanted_without_prompts(module, settings) and not _has_examples(module):
+    is_extra = not module.walked or _is_wanted_without_prompts(module, settings)
+    if is_extra and not _has_examples(module):
         return _skipped(module, settings, f"its module {message}")
     peer = settings.peer
     if peer.ignore_import_errors or (peer.ignore_syntax_errors and "SyntaxError" in message):

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from docval.sources.code.prompts import has_promptless_example, may_hold_example, starts_statement
 from docval.sources.headings import has_plain_block, has_sections, is_promptless
-from docval.sources.source import Line, Unreadable, read_bytes, read_source
+from docval.sources.source import PYTHON_SUFFIXES, Line, Unreadable, read_bytes, read_source
 
 _TOKEN = re.compile(
     r"""\#[^\n]*+
@@ -103,7 +103,8 @@ def literals_of(file: str, sections: bool = False) -> tuple[Literal, ...]:
         status = os.stat(file)
     except OSError:
         return ()
-    return _read(file, sections, status.st_mtime_ns, status.st_size) if file.endswith(".py") else ()
+    is_python = file.endswith(PYTHON_SUFFIXES)
+    return _read(file, sections, status.st_mtime_ns, status.st_size) if is_python else ()
 
 
 @functools.cache

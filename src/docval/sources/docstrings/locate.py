@@ -27,6 +27,11 @@ class Place:
     #: The docstring is that literal and nothing else.
     verbatim: bool
 
+    @classmethod
+    def of(cls, literal: Literal) -> Place:
+        """That of a text which is read as it is written."""
+        return cls((literal,), tuple(line.number for line in literal.lines), True)
+
     @property
     def file(self) -> str:
         return self.literals[0].file

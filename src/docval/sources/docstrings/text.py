@@ -56,8 +56,8 @@ def read_unimported(file: Path, settings: Settings) -> Iterator[Example]:
 
 def read_literal(literal: Literal, settings: Settings) -> list[Example]:
     source = ModuleSource(Path(literal.file).stem, literal.file)
-    place = Place((literal,), tuple(line.number for line in literal.lines), True)
-    entry = Entry("", (), literal.text, place, settings.relative(literal.file), source, None, "")
+    path = settings.relative(literal.file)
+    entry = Entry("", (), literal.text, Place.of(literal), path, source, None, "")
     return _examples(entry, _lines_of(entry), settings)
 
 
