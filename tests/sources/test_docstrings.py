@@ -121,8 +121,9 @@ def test_each_docstring_is_found_once_at_its_line(kit):
 def test_files_one_by_one_give_the_ids_of_the_whole(kit):
     whole = kit.modules("kit")
     parts = [name for file in PACKAGE for name in kit.modules(file)]
-    assert sorted(parts) == sorted(whole)
-    assert set(whole) == set(kit.modules(walk="kit")) - {"kit.filled.built"}
+    # Taken alone, a file with no prompt is not imported.
+    assert sorted(parts) == sorted(whole.keys() - {"kit.filled.built"})
+    assert set(whole) == set(kit.modules(walk="kit"))
 
 
 @pytest.mark.parametrize(
@@ -338,7 +339,7 @@ def test_a_lazy_export_is_a_public_name(read):
 
 def test_the_xdoctest_dialect_skips_what_xdoctest_cannot_see(kit):
     skipped = {name for name, e in kit.modules("kit", dialect="xdoctest").items() if e.skip}
-    assert skipped == {"kit.filled.first", "kit.filled.second"}
+    assert skipped == {"kit.filled.first", "kit.filled.second", "kit.filled.built"}
 
 
 def test_a_lone_module_may_take_its_text_from_another(read):

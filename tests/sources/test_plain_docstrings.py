@@ -4,6 +4,7 @@ import pytest
 from collect_support import sources
 
 from docval.sources import discover
+from docval.sources.docstrings import unread
 
 BLOCKS = [
     ".. code-block:: python\n\n        f(1)",
@@ -31,9 +32,9 @@ def test_otherwise_it_is_counted_and_its_module_is_not_imported(read, block):
     read.write("lib.py", function(block))
     found = discover.discover([read.root], read.settings())
     assert not found.modules
-    assert reasons(found.counted(read.settings())) == [
-        'plain code, which runs with `scope = "all"`'
-    ]
+    (file,) = found.unimported
+    counted = unread.counted(file, read.settings(), unread.NOT_IMPORTED)
+    assert reasons(counted) == ['plain code, which runs with `scope = "all"`']
 
 
 def test_it_is_counted_beside_a_docstring_with_prompts(read):

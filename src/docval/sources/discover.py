@@ -40,7 +40,9 @@ class Sources:
 
 def discover(paths: Sequence[Path], settings: Settings) -> Sources:
     directives.defaults(settings)
-    files, imported, others = [], [], []
+    files: list[Path] = []
+    imported: list[Path] = []
+    others: list[Path] = []
     refused: list[Example] = []
     seen: set[str] = set()
     for file in (file for path in paths for file in _files(path, settings, refused)):

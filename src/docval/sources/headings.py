@@ -27,7 +27,7 @@ _HEADING = re.compile(rf"(?:{'|'.join(KINDS)})(?::{{1,2}}[ \t]*\r?\n|\s*\n\s*---
 #: At the start of a docstring: `relu(input, inplace=False) -> Tensor`.
 _SIGNATURE_LINE = re.compile(r'(?:\A|""")\s*[\w.]+\([\w*]')
 #: The `::` of a literal block, or of a directive that holds Python.
-_BLOCK = re.compile(r"(?i)::(?:(?<!math::)[ \t]*\r?\n| +(?:i?python|py\b|pycon))")
+_BLOCK = re.compile(r"::(?i:(?<!math::)[ \t]*\r?\n| +(?:i?python|py\b|pycon))")
 _TESTS = re.compile(r"(?:^|/)(?:tests?/|(?:test_\w*|\w*_test|conftest)\.py$)")
 
 

@@ -22,10 +22,13 @@ def borrowers(holders: Iterable[Path], others: Iterable[Path], root: Path) -> li
     names = {name for file in holders for name in _template_names(_text(file))}
     if not names:
         return []
-    mention = re.compile(rf"\b(?:{'|'.join(sorted(names))})\b")
+    # Unlike `\bname`, a pattern that starts with a letter is searched for quickly.
+    mentions = [re.compile(rf"{name}\b(?<!\w{name})") for name in names]
     texts = ((file, _text(file)) for file in others)
     return [
-        file for file, text in texts if mention.search(text) and is_safe_to_import(file, text, root)
+        file
+        for file, text in texts
+        if any(mention.search(text) for mention in mentions) and is_safe_to_import(file, text, root)
     ]
 
 
@@ -37,7 +40,7 @@ def _text(file: Path) -> str:
 
 
 def _template_names(text: str) -> set[str]:
-    tree = parse(text) if _TEMPLATE.search(text) else None
+    tree = parse(text) if ">>>" in text and _TEMPLATE.search(text) else None
     names: set[str] = set()
     # Twice, since a function may stand above the template that it uses.
     for node in tree.body * 2 if tree else ():

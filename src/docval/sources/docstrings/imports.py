@@ -46,24 +46,29 @@ def load_all(
             failures.extend(_failure_of(source, settings, error))
 
     names = {source.name for source in sources}
-    plain = []
-    files = [Path(source.file) for source in sources]
-    borrowing = set(map(str, borrowers(files, files, settings.root)))
+    plain: list[ModuleSource] = []
+    #: These are imported only if they use a template.
+    unsure: list[ModuleSource] = []
     for source in sources:
         try:
             if (
                 _has_examples(source)
                 or (source.walked and _is_topmost(source.name, names))
                 or _is_wanted_without_prompts(source, settings)
-                or source.file in borrowing
             ):
                 attempt(source)
-            elif source.walked and source.file.endswith(".py") and Name(source.name, "").public:
+            elif not source.walked:
+                unsure.append(source)
+            elif source.file.endswith(".py") and Name(source.name, "").public:
                 plain.append(source)
         except Unreadable as error:
             failures.append(error.example(settings.relative(source.file), "docstring"))
     plain = [it for it in plain if it.name not in sys.modules and not _TESTS.search(it.name)]
-    for source in plain if len(plain) <= _MAX_PLAIN_MODULES else ():
+    if len(plain) > _MAX_PLAIN_MODULES:
+        plain, unsure = [], plain + unsure
+    holders = (Path(source.file) for source in sources if source.name in loaded and unsure)
+    borrowing = borrowers(holders, (Path(source.file) for source in unsure), settings.root)
+    for source in plain + [source for source in unsure if Path(source.file) in borrowing]:
         attempt(source)
     return loaded, failures
 
