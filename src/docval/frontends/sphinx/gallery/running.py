@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from docval.core.local_paths import without_folders
 from docval.core.model import Result
+from docval.core.secrets import masked
 from docval.frontends.sphinx import amendments
 from docval.frontends.sphinx.gallery import driver
 from docval.frontends.sphinx.gallery.adapter import Conf
@@ -38,7 +40,9 @@ def run(
                 report = session.check(batch, on_result=advance, drivers=drivers)
                 results.update({result.id: result for result in report.examples})
         for script in filter(_runs, stale):
-            recordings[script.file] = recording = _read(script, results[script.example.id])
+            recordings[script.file] = recording = _published(
+                _read(script, results[script.example.id]), session.settings.root
+            )
             if recording.error is None and session.cached(script.example):
                 session.cache.attach(script.example, dumps(recording))
     finally:
@@ -99,6 +103,20 @@ def _read(script: Script, result: Result) -> Recording:
     images = {file.name: file.read_bytes() for file in script.images()}
     graph = next((graph.dot for graph in result.graphs if graph.dot), None)
     return replace(recording, graph=graph, images=images)
+
+
+def _published(recording: Recording, root: Path) -> Recording:
+    """Without secrets, and with no folder of this machine in a traceback."""
+    outputs = (without_folders(it, root) if 'File "' in it else it for it in recording.outputs)
+    error, problem = recording.error, recording.scraper_error
+    return masked(
+        replace(
+            recording,
+            outputs=tuple(outputs),
+            error=error and without_folders(error, root),
+            scraper_error=problem and (problem[0], without_folders(problem[1], root)),
+        )
+    )
 
 
 def _amend(result: Result, script: Script, recording: Recording | None) -> Result:
