@@ -192,7 +192,7 @@ LEFT_ALONE = {
     "needs.rst": (
         ">>> a = []\n>>> list.append(a, 2)  # docval: +REQUIRES(env:NO_SUCH_NAME)\n>>> a\n[2]\n",
         3,
-        "cannot run here",
+        "was skipped",
     ),
     "assigned.rst": (">>> a = [1, 2]\nSize([2])\n", 1, "other than its value"),
     "prompt.rst": (">>> print('>>> 1')\n2\n", 1, "read as a prompt"),

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import fcntl
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from docval.core.model import UsageError
@@ -30,9 +33,40 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def overwrite(path: Path, data: bytes) -> None:
+    """Change a file of the user's. One with hard links changes in place, or they would part."""
+    if not path.is_file() or path.stat().st_nlink == 1:
+        write_atomically(path, data)
+        return
+    with path.open("r+b") as file:
+        # Room is claimed first, so that a full disk leaves the old content whole.
+        size = file.seek(0, os.SEEK_END)
+        try:
+            if os.pwrite(file.fileno(), data[size:], size) < len(data) - size:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        except OSError:
+            file.truncate(size)
+            raise
+        os.pwrite(file.fileno(), data, 0)
+        file.truncate(len(data))
+
+
 def write_output(path: Path, text: str) -> None:
     """Write a file that the user asked for."""
     try:
         write_atomically(path, text.encode(errors="backslashreplace"))
     except OSError as error:
         raise UsageError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep out other processes that lock this folder. A file's lock would not survive its write."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Some network file systems lock no folders.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

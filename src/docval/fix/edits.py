@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docval.core.config import Settings
-from docval.core.files import write_atomically
+from docval.core.files import overwrite
 from docval.fix.proof import prove
 from docval.sources.formats import Editor, Format, format_of
 from docval.sources.rewrite import splices
@@ -107,7 +107,7 @@ def write(file: Path, expected: bytes, data: bytes) -> None:
             raise Unmendable(CHANGED)
         if not os.access(file, os.W_OK) or not file.stat().st_mode & 0o222:
             raise Unmendable("the file is read-only")
-        write_atomically(file, data)
+        overwrite(file, data)
     except OSError as error:
         raise Unmendable(f"the file cannot be written: {error.strerror}") from None
     if file.suffix == ".py":

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import signal
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,6 +22,7 @@ from docval.sources.rewrite.choice import choose
 from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 
 _INSTALLED = {"site-packages", "dist-packages"}
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,14 +127,23 @@ def _refusing(mends: Sequence[Mend], refusals: list[Refusal]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _undone_unless_finished(done: Sequence[Edit]) -> Iterator[None]:
-    """Put the old text back after Ctrl-C or a fault, since the new one is not yet proved."""
+    """Put the old text back after a signal or a fault, since the new one is not yet proved."""
+    # By default these end Python at once. Under `nohup` one is ignored, and stays so.
+    fatal = [number for number in _ENDINGS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except BaseException:
+        for number in fatal:
+            signal.signal(number, signal.SIG_IGN)
         for edit in done:
             with contextlib.suppress(Unmendable):  # Not written yet, or changed by someone else.
                 edits.write(edit.file, edit.new, edit.old)
         raise
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _read(file: Path) -> bytes:

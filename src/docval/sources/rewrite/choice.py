@@ -7,14 +7,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from docval.core.flow import names_of
+from docval.core.local_paths import local_paths
 from docval.core.model import Claim, Example, Finding, Outcome, Result, Statement
+from docval.core.secrets import MASK, masked
 from docval.sources.rewrite.ellipses import keep_ellipses
 from docval.sources.rewrite.literals import parse
 from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
+from docval.sources.rewrite.prose import authors_text
 
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
 #: After one of these, the numbers that an example prints are themselves in doubt.
 _WRONG_AUTOGRAD = ("gradient", "saved-tensor", "use-after-free")
+_AFTER_A_SKIP = "an earlier statement was skipped, and may change this output"
 #: One line may hold two claims, such as an output and a shape.
 _Place = tuple[str, int, Claim | None]
 
@@ -60,16 +65,34 @@ def _statements(
         finding.code in _WRONG_AUTOGRAD for finding in result.errors
     ):
         obstacle = "the example has a wrong gradient, which a new output would hide"
+    after_a_skip = False
     for statement, outcome in zip(example.statements, result.outcomes, strict=False):
-        yield statement, outcome, obstacle
+        reached = after_a_skip and outcome.replacement is not None and not _stands_alone(statement)
+        yield statement, outcome, obstacle or (_AFTER_A_SKIP if reached else None)
         unmended = outcome.state == "failed" and outcome.replacement is None
         if unmended and statement.source and _broke(statement, result.errors):
             obstacle = obstacle or "an earlier statement fails, and this output may follow from it"
-        conditional = statement.requires or statement.skipif
-        if conditional and outcome.state == "skipped" and not (statement.skip or statement.claim):
-            obstacle = (
-                obstacle or "an earlier statement cannot run here, and may change this output"
-            )
+        after_a_skip = after_a_skip or (outcome.state == "skipped" and not _only_shows(statement))
+
+
+def _only_shows(statement: Statement) -> bool:
+    """Whether a statement can change nothing, as `x` and `print(x.shape)` cannot.
+
+    Any other call may reach later outputs through a library's state, a file or a variable.
+    """
+    try:
+        body = parse(statement.source).body
+    except (SyntaxError, ValueError):
+        return False
+    calls = (node for line in body for node in ast.walk(line) if isinstance(node, ast.Call))
+    only_prints = all(ast.unparse(call.func) == "print" for call in calls)
+    return only_prints and all(isinstance(line, ast.Expr) for line in body)
+
+
+def _stands_alone(statement: Statement) -> bool:
+    """Whether nothing earlier can matter to a statement, as to `1 + 1`."""
+    names = names_of(statement.source).mentioned
+    return bool(statement.source) and names <= {"print", "len", "sum", "sorted", "list", "range"}
 
 
 def _broke(statement: Statement, errors: Iterable[Finding]) -> bool:
@@ -90,12 +113,18 @@ def claim_text(statement: Statement, replacement: str) -> str:
         stack, stale, text = above.splitlines(), error.text, replacement.removeprefix(above)
     if stale and _kind_of(stale) != _kind_of(text) and _is_assignment(statement):
         raise Unmendable("the output under this assignment shows something other than its value")
+    if not (claim and claim.is_stored) and (line := authors_text(stale, text)):
+        raise Unmendable(f"{line[:60]!r} may be the author's text, which a new output would delete")
     if "ELLIPSIS" in statement.flags:
         text = _ADDRESS.sub("...", text)
         kept = keep_ellipses(stale.replace("<BLANKLINE>", ""), text)
         # Right under a prompt, or in a traceback's stack, leading dots mean something else.
         if not (kept.lstrip().startswith("...") and (prompt or stack)):
             text = kept
+    if masked(text).count(MASK) > stale.count(MASK):
+        raise Unmendable("the output holds a secret")
+    if any(path not in stale + statement.source for path in local_paths(text)):
+        raise Unmendable("the output holds a path of this machine")
     lines = text.split("\n") if text else []
     if not prompt:
         return "\n".join([*stack, *(line.rstrip() for line in lines)]).strip("\n")
