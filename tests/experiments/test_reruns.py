@@ -6,6 +6,7 @@ import pytest
 from judging import SETTINGS, Script, echoed, example, found, raised, statement
 
 from docval.core.model import Effects, Interruption, Observation, Trace
+from docval.experiments.runs import SEED
 from docval.experiments.verify import verify
 
 DREW = Effects(drew=True)
@@ -175,14 +176,35 @@ def test_a_truth_that_depends_on_the_seed_gets_a_note(want):
     assert (result.status, found(result, "note")) == ("passed", ["seed-dependent"])
 
 
-def test_an_error_on_some_seeds_only_is_flaky():
-    seeds = []
-
+@pytest.mark.parametrize(("dialect", "status"), [("docval", "failed"), ("doctest", "flaky")])
+def test_an_error_on_some_seeds_only_is_a_failure_with_the_seed(dialect, status):
     def show(plan):
-        seeds.append(plan.seed)
-        return raised("LinAlgError", "singular") if plan.seed == seeds[0] else "1"
+        return raised("LinAlgError", "singular") if plan.seed == SEED else "1"
 
-    assert outcome("1", show, drew=True)[0].status == "flaky"
+    result, _ = outcome("1", show, drew=True, dialect=dialect)
+    assert result.status == status
+    assert (f"such as {SEED}" in result.errors[0].message) == (dialect == "docval")
+
+
+@pytest.mark.parametrize(("source", "want"), [("assert f()", None), ("f()", "0.1234")])
+def test_an_error_that_the_first_seed_avoids_is_found_too(source, want):
+    def show(plan):
+        value = str(random.Random(plan.seed).random()) if want else Observation()
+        return raised("AssertionError", "") if plan.seed == SEED + 1 else value
+
+    result, _ = outcome(want, show, drew=True, source=source)
+    assert result.status == "failed" and f"such as {SEED + 1}" in result.errors[0].message
+
+
+def test_an_error_of_every_later_run_is_not_blamed_on_its_seed():
+    turns = itertools.chain([Observation()], itertools.repeat(raised("FileExistsError", "")))
+    assert outcome(None, lambda plan: next(turns), drew=True, source="assert f()")[0].errors == ()
+
+
+def test_an_error_on_some_unseeded_draws_is_a_failure():
+    turns = itertools.cycle([raised("AssertionError", "")] * 4 + ["1"])
+    result, _ = outcome("1", lambda plan: next(turns), calls=["entropy"], source="default_rng()")
+    assert result.status == "failed" and "no seed controls" in result.errors[0].message
 
 
 def test_a_slow_example_gets_few_seeds():
@@ -210,7 +232,7 @@ def test_without_fresh_workers_only_an_observed_source_of_chance_is_believed(cal
         effects = Effects(consulted=frozenset(calls if plan.perturbation else ()))
         return Trace((echoed(f"0.{next(counter)}1", effects=effects),))
 
-    assert verify(example(statement("f()", "0.5")), SETTINGS, run).status == status
+    assert verify(example(statement("f()", "0.1234")), SETTINGS, run).status == status
 
 
 def test_uninitialised_memory_that_repeats_in_a_replay_is_not_blamed():

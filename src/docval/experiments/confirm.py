@@ -7,7 +7,13 @@ from dataclasses import dataclass, replace
 from docval.experiments.numerics import after_numerics
 from docval.experiments.probe import after_device, after_probe, worth_probing
 from docval.experiments.runs import Experiments, Run
-from docval.experiments.seeds import across_seeds, by_structure, recheck_booleans, varies
+from docval.experiments.seeds import (
+    across_seeds,
+    by_structure,
+    cheap_reruns,
+    recheck_booleans,
+    varies,
+)
 from docval.judge.statements import Verdict
 
 #: Errors that no seed or clock mends.
@@ -23,6 +29,7 @@ _CERTAIN = frozenset(
     }
 )
 _ERROR_SEEDS = 8
+_SOME_SEEDS = "on some seeds only, such as {}"
 #: Fresh runs under one seed, where a source of chance that ignores the seed is suspected.
 _REPEATS = 8
 
@@ -38,6 +45,8 @@ def conclude(experiments: Experiments) -> Conclusion:
     """Run an example, and after a failure run the experiments that may explain it."""
     conclusion = _confirmed(experiments)
     run = conclusion.run
+    if not run.failed and not experiments.dialect.is_peer:
+        run = _after_other_seeds(experiments, run)
     if run.mismatches and not run.trace.interruption and experiments.rules[0].by_meaning:
         run = after_numerics(experiments, after_device(experiments, run))
     return replace(conclusion, run=run)
@@ -123,11 +132,51 @@ def _examine(experiments: Experiments, run: Run, others: list[Run]) -> Conclusio
 
     # The probe ran no checks, so it cannot speak for them.
     checked = [other for other in others if other is not probe or not run.faulted]
+    is_peer = experiments.dialect.is_peer
     if revised.failed and set(revised.failures) <= lucky and any(not o.faulted for o in checked):
-        return Conclusion(revised, "it passed in another run")
-    if _mended_by_a_seed(experiments, revised):
+        index = revised.failures[0] if revised.failures else 0
+        if is_peer or not _raises(revised, index) or "entropy" not in revised.consulted(index):
+            return Conclusion(revised, "it passed in another run")
+        return Conclusion(_by_chance(revised, index, "on some draws, which no seed controls"))
+    if not _mended_by_a_seed(experiments, revised):
+        return Conclusion(revised)
+    if is_peer:  # The peer sets no seed, and would pass it now and then.
         return Conclusion(revised, "it fails on some seeds only")
-    return Conclusion(revised)
+    return Conclusion(
+        _by_chance(revised, revised.failures[0], _SOME_SEEDS.format(experiments.seed))
+    )
+
+
+def _raises(run: Run, index: int) -> bool:
+    """Whether a statement raised an error that the docs do not show."""
+    undocumented = index in run.failures and index not in run.mismatches
+    return (
+        undocumented and not run.trace.interruption and bool(run.trace.observations[index].raised)
+    )
+
+
+def _by_chance(run: Run, index: int, when: str) -> Run:
+    verdict = run.verdicts[index]
+    return run.revised({index: replace(verdict, message=f"{verdict.message} ({when})")})
+
+
+def _after_other_seeds(experiments: Experiments, run: Run) -> Run:
+    """`run` passed. It fails after all if another seed makes one of its statements raise."""
+    statements = enumerate(experiments.example.statements)
+    if any(it.source.startswith("assert") and run.held(i) and run.drew(i) for i, it in statements):
+        cheap_reruns(experiments, run)
+    for seed, other in experiments.by_seed.items():
+        for index in (i for i in other.failures if _raises(other, i) and other.drew(i)):
+            # The error may instead come from what earlier runs left behind.
+            again = experiments.run(seed, fresh=True)
+            if not _raises(again, index) or experiments.run(fresh=True).broke:
+                return run
+            observations = list(run.trace.observations)
+            observations[index : index + 1] = [again.trace.observations[index]]
+            run = replace(run, trace=replace(run.trace, observations=tuple(observations)))
+            run = run.revised({index: again.verdicts[index]})
+            return _by_chance(run, index, _SOME_SEEDS.format(seed))
+    return run
 
 
 def _is_certain(run: Run, index: int) -> bool:

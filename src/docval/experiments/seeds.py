@@ -96,6 +96,14 @@ def _noted(verdict: Verdict, index: int, runs: Sequence[Run]) -> Verdict:
     return replace(verdict, notes=(*verdict.notes, note))
 
 
+def cheap_reruns(experiments: Experiments, run: Run) -> list[Run]:
+    """A few runs under other seeds, where those take next to no time."""
+    if run.trace.seconds >= _BOOLEAN_SECONDS or experiments.example.policy.long_running:
+        return []
+    seeds = zip(range(_BOOLEAN_SEEDS), experiments.other_seeds(), strict=False)
+    return [experiments.rerun(seed) for _, seed in seeds]
+
+
 def recheck_booleans(experiments: Experiments, run: Run) -> Run:
     """A `True` after an unseeded draw may have held by luck, which is worth a note."""
     doubted = [
@@ -103,11 +111,10 @@ def recheck_booleans(experiments: Experiments, run: Run) -> Run:
         for index, verdict in enumerate(run.verdicts)
         if verdict.state == "value" and _claims_boolean(verdict) and run.drew(index)
     ]
-    cheap = run.trace.seconds < _BOOLEAN_SECONDS and not experiments.example.policy.long_running
-    if not (doubted and cheap and experiments.rules[0].by_meaning):
+    if not (doubted and experiments.rules[0].by_meaning):
         return run
-    seeds = zip(range(_BOOLEAN_SEEDS), experiments.other_seeds(), strict=False)
-    runs = [run, *(experiments.rerun(seed) for _, seed in seeds)]
+    if len(runs := [run, *cheap_reruns(experiments, run)]) == 1:
+        return run
     revised = {i: _noted(by_structure(experiments, i, runs), i, runs) for i in doubted}
     if all(verdict.state == "value" for verdict in revised.values()) or not _repeats(
         experiments, run, doubted
