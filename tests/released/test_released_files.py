@@ -1,9 +1,10 @@
-"""Files that the first release, commit 8bb6fc8, wrote must open whole in every later one.
+"""Files that a release wrote must open whole in every later one.
 
-That commit wrote all of these from `data/project`. Never write them again with a later docval.
+Commit 8bb6fc8 wrote `data`, and f7c0368 wrote `f7c0368`, each from the `project` in that folder.
+Never write these files again with a later docval.
 
 - `project/docval-known-failures.txt`: `docval baseline`.
-- `report.json`: `docval check docs examples shapes/__init__.py --json`.
+- `report.json`: `docval check --json`; in `data`, without `shapes/extra.py`.
 - `www/`: `docval preview publish` of the Sphinx build without its theme's files and search; first
   with `--main`, then with `--pr 7` after one word of the guide was changed.
 """
@@ -11,6 +12,7 @@ That commit wrote all of these from `data/project`. Never write them again with 
 import gzip
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,50 +20,77 @@ from preview_support import docval, publish
 from support import Project, kept_part
 
 from docval.core.config import Settings
-from docval.report import json_file, known_failures
+from docval.report import baseline, comparison, json_file, known_failures
 
 DATA = Path(__file__).with_name("data")
+SECOND = DATA.with_name("f7c0368")
 MAIN, HEAD = "a" * 40, "b" * 40
 STORED_REPORT = DATA / f"www/_docval/commits/{MAIN}.report.json.gz"
 
 
 @pytest.mark.parametrize(
     "data",
-    [(DATA / "report.json").read_bytes(), gzip.decompress(STORED_REPORT.read_bytes())],
-    ids=["of the command", "of a build"],
+    [
+        (DATA / "report.json").read_bytes(),
+        gzip.decompress(STORED_REPORT.read_bytes()),
+        (SECOND / "report.json").read_bytes(),
+    ],
+    ids=["of the command", "of a build", "of f7c0368"],
 )
 def test_a_report_opens_with_every_field(data):
     again = json.loads(json_file.dumps(json_file.loads(data, "report.json")))
     assert kept_part(again, json.loads(data)) == json.loads(data)
 
 
-@pytest.fixture(scope="module")
-def rerun(tmp_path_factory):
+@pytest.fixture(scope="module", params=[DATA, SECOND], ids=["8bb6fc8", "f7c0368"])
+def rerun(request, tmp_path_factory):
+    """The release's folder, and today's report on its project."""
     project = Project(tmp_path_factory.mktemp("released") / "project")
-    shutil.copytree(DATA / "project", project.root, dirs_exist_ok=True)
-    return project.check()
+    shutil.copytree(request.param / "project", project.root, dirs_exist_ok=True)
+    run = project.check()
+    assert (run.status, run.report["mended"]) == (0, []), run.output
+    return request.param, json_file.loads(json.dumps(run.report), "report.json")
 
 
-def test_every_known_failure_is_still_known(rerun):
-    recorded = known_failures.load(Settings(DATA / "project")).entries
-    assert len(recorded) == 35 and len({entry.code for entry in recorded}) == 16
-    found = [
-        (name, finding["code"], finding["fingerprint"])
-        for name, example in rerun.examples.items()
-        for finding in example["findings"]
-        if finding["severity"] == "error"
-    ]
-    assert sorted(found) == [(entry.id, entry.code, entry.fingerprint) for entry in recorded]
-    assert (rerun.status, rerun.report["mended"]) == (0, [])
+def changed(result, **fields):
+    findings = tuple(replace(finding, **fields) for finding in result.findings)
+    return replace(result, findings=findings, known=False)
 
 
-def test_the_failures_of_an_old_report_are_the_same_failures_today(rerun, tmp_path):
-    examples = [{**e, "known": False} for e in rerun.examples.values() if e["id"] != "shapes.extra"]
-    head, groups = tmp_path / "head.json", tmp_path / "groups.json"
-    head.write_text(json.dumps({**rerun.report, "examples": examples}))
-    docval("compare", head, "--base", DATA / "report.json", "--json", groups)
-    failed = [example["id"] for example in examples if example["status"] == "failed"]
-    assert json.loads(groups.read_text())["upstream"] == failed != []
+@pytest.mark.parametrize("fields", [{}, {"message": "reworded"}])
+def test_every_known_failure_is_still_known(rerun, fields):
+    folder, report = rerun
+    known = known_failures.load(Settings(folder / "project"))
+    assert len(known.entries) == {DATA: 35, SECOND: 13}[folder]
+    assert {entry.id for entry in known.entries} == {r.id for r in report.examples if r.errors}
+    for result in report.examples:
+        assert known.differences(changed(result, **fields)) == ([], [])
+
+
+def test_an_old_entry_excuses_no_other_failure(rerun):
+    folder, report = rerun
+    known = known_failures.load(Settings(folder / "project"))
+    for result in report.examples:
+        other = changed(result, message="other", subject="other", fingerprint="0" * 16)
+        assert known.differences(other)[0] == list(other.errors)
+
+
+def test_baseline_migrates_an_old_file_and_counts_no_change(rerun, tmp_path):
+    folder, report = rerun
+    settings = Settings(tmp_path)
+    shutil.copy(folder / "project" / settings.known_failures, tmp_path)
+    done = baseline.update(report.examples, False, settings)
+    assert (done.added, done.removed) == (0, 0)
+    assert {len(entry.fingerprint) for entry in known_failures.load(settings).entries} == {16}
+
+
+@pytest.mark.parametrize("fields", [{}, {"message": "reworded"}])
+def test_the_failures_of_an_old_report_are_the_same_failures_today(rerun, fields):
+    folder, report = rerun
+    examples = tuple(changed(r, **fields) for r in report.examples if r.id != "shapes.extra")
+    base = json_file.read(folder / "report.json")
+    groups = comparison.compare(replace(report, examples=examples), base).ids()
+    assert groups["upstream"] == [r.id for r in examples if r.status == "failed"] != []
 
 
 @pytest.fixture

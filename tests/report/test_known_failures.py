@@ -1,3 +1,6 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -5,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from docval.core.config import Settings
-from docval.core.model import Finding, Result, UsageError
-from docval.report import known_failures
+from docval.core.model import Finding, Outcome, Result, UsageError
+from docval.report import baseline, known_failures
 from docval.report.known_failures import Entry, KnownFailures
 
 FILE = "docval-known-failures.txt"
-A, B = "a" * 12, "b" * 12
+A, B = "a" * 16, "b" * 16
 
 
 def failing(*marks):
@@ -25,7 +28,7 @@ def failing(*marks):
         ((A,), True, ("page",)),
         ((), False, ("page",)),
         ((A, A, B), False, ()),
-        ((A, "c" * 12), False, ()),
+        ((A, "c" * 16), False, ()),
     ],
 )
 def test_only_recorded_failures_are_known(marks, known, mended):
@@ -58,7 +61,7 @@ def test_the_file_as_an_editor_saves_it(tmp_path, encoding):
         (b"page | output", "expected"),
         (b"<<<<<<< HEAD", "merge conflict"),
         (b"\xff", "not UTF-8"),
-        (b"# docval known failures, format 2", "newer docval"),
+        (b"# docval known failures, format 3", "newer docval"),
     ],
 )
 def test_a_damaged_line_is_named(tmp_path, line, cause):
@@ -93,3 +96,39 @@ def test_a_failure_whose_statement_was_skipped_is_not_mended(project):
     assert project.check(env={"WIDE": "1"}).examples["a.rst"]["known"]
     run = project.check()
     assert (run.statuses, run.report["mended"]) == ({"a.rst": "partial"}, [])
+
+
+def ids(project):
+    return [entry.id for entry in known_failures.load(Settings(project.root)).entries]
+
+
+def test_baseline_keeps_the_entries_of_what_it_did_not_read(project):
+    project.configure('optional-packages = ["extra_pkg"]')
+    for name in ("a.rst", "docs/b.rst"):
+        project.write(name, ">>> 1\n2\n")
+    project.write("shapes.py", 'import extra_pkg\ndef f():\n    """\n    >>> 1\n    2\n    """\n')
+    extra = {"PYTHONPATH": str(project.write(".extra/extra_pkg.py", "").parent)}
+    project.docval("baseline", env=extra)
+    assert ids(project) == ["a.rst", "docs/b.rst", "shapes.f"]
+
+    subprocess.run([sys.executable, "-m", "docval", "baseline"], cwd=project.root / "docs")
+    assert "0 added, 0 removed" in project.docval("baseline").output
+    assert ids(project) == ["a.rst", "docs/b.rst", "shapes.f"]
+
+    project.write("shapes.py", 'def g():\n    """\n    >>> 1\n    1\n    """\n')
+    project.write("a.rst", "No example.\n")
+    project.docval("baseline", env=extra)
+    assert ids(project) == ["docs/b.rst"]
+
+
+def test_baseline_keeps_a_skipped_failure_beside_a_new_one(tmp_path):
+    known_failures.write([Entry("page", "output", A)], Settings(tmp_path))
+    in_part = replace(failing(B), outcomes=(Outcome("p", 1, "skipped"),))
+    assert baseline.update([in_part], True, Settings(tmp_path)) == baseline.Update(2, 1, 0)
+
+
+def test_baselines_at_once_lose_no_entry(tmp_path):
+    results = [[replace(failing(A), id=f"page{number}")] for number in range(24)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda own: baseline.update(own, False, Settings(tmp_path)), results))
+    assert len(known_failures.load(Settings(tmp_path)).entries) == 24

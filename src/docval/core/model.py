@@ -14,6 +14,7 @@ from typing import ClassVar, Literal, get_args
 
 from docval.core.claims import DocumentedError, Shape, Sighting
 from docval.core.gaps import Gap
+from docval.core.secrets import masked
 from docval.core.sections import Call, Reference, Section
 from docval.core.values import Computed
 
@@ -40,10 +41,14 @@ InterruptionCode = Literal["timeout", "crash", "memory", "output-limit"]
 class UsageError(Exception):
     """Wrong usage or settings. Front ends show the message, with no traceback, and exit 2."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(masked(message))  # It may quote a worker's last words.
+
 
 def internal_fault(error: BaseException) -> str:
     """What users see in place of a traceback of ours."""
-    return f"docval itself failed with {error!r:.300}. Set DOCVAL_DEBUG=1 for the traceback."
+    said = masked(repr(error))
+    return f"docval itself failed with {said:.300}. Set DOCVAL_DEBUG=1 for the traceback."
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +73,9 @@ class Finding:
     url: str | None = None
     #: In a notebook, as `Cell.number`.
     cell: int | None = None
+    #: What tells it from other findings of its code at its statement, such as a name. It holds none
+    #: of docval's wording, since the fingerprint covers it.
+    subject: str = ""
 
 
 # Collect

@@ -122,6 +122,8 @@ class Experiments:
         #: What the statements gave under the first seed, which every commit shares.
         self.computed: dict[int, Computed | None] = {}
         self._quickest = float("inf")
+        #: The runs so far that differ from the first in nothing but their seed.
+        self.by_seed: dict[int, Run] = {}
         self._reruns: dict[str, Run] = {}
         self._readings: dict[tuple[int, str, str], Reading] = {}
         self._runs = 0
@@ -142,7 +144,10 @@ class Experiments:
     ) -> Run:
         """A run that is not repeated when it is asked for again."""
         seed = self.seed if seed is None else seed
-        return self._once(Plan(seed, fresh, bindings=tuple(bindings), checks=False))
+        run = self._once(Plan(seed, fresh, bindings=tuple(bindings), checks=False))
+        if seed != self.seed and not bindings:
+            self.by_seed[seed] = run
+        return run
 
     def perturbed(
         self, change: Perturbation, variant: int = 0, bindings: Sequence[Binding] = ()
@@ -184,26 +189,11 @@ class Experiments:
                 yield Verdict("skipped", reason=statement.skip or "not reached")
             else:
                 seen = trace.observations[index]
-                verdict = judge(self.rules[index], statement, seen, earlier)
-                if verdict.state not in ("failed", "skipped"):
-                    verdict = self._deprecation(index, seen) or verdict
-                yield verdict
+                yield judge(self.rules[index], statement, seen, earlier)
                 if statement.is_documented or statement.role != "code":
                     earlier = []
                 elif seen.output:
                     earlier.append(seen)
-
-    def _deprecation(self, index: int, seen: Observation) -> Verdict | None:
-        statement = self.example.statements[index]
-        if self.settings.deprecations != "error" or "IGNORE_WARNINGS" in statement.flags:
-            return None
-        claim = statement.claim.text if statement.claim else ""
-        for warned in seen.warnings:
-            category = warned.category.rpartition(".")[2]
-            if warned.deprecation and f"{category}:" not in claim:
-                message = " ".join(f"{category}: {warned.message}".split())
-                return Verdict("failed", "deprecation", message, "the statement is deprecated")
-        return None
 
     def affordable(self, most: int, fewest: int = 0, share: float = _SHARE) -> int:
         """How many more runs an experiment may take."""

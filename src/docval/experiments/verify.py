@@ -6,9 +6,12 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from docval.compare.difference import cause_of, diff
+from docval.compare.fingerprints import fingerprint, without_measures
 from docval.core.config import Settings
+from docval.core.local_paths import without_folders
 from docval.core.model import (
     Claims,
     Example,
@@ -21,6 +24,7 @@ from docval.core.model import (
     Trace,
 )
 from docval.core.overrides import settings_of
+from docval.core.secrets import masked
 from docval.core.transient import portable, without_transients
 from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.fix_hints import FIX_HINT, without_vain_hints
@@ -28,13 +32,7 @@ from docval.experiments.runs import Experiments, Run
 from docval.judge.cells import in_its_cell
 from docval.judge.comments import as_notes, is_counted
 from docval.judge.deprecations import deprecated_calls
-from docval.judge.findings import (
-    fingerprint,
-    levelled,
-    line_at_fault,
-    statement_at,
-    without_measures,
-)
+from docval.judge.findings import levelled, line_at_fault, with_fingerprint
 from docval.judge.hints import with_hint
 from docval.judge.sections import judge_sections
 from docval.judge.skips import explained_by_skips
@@ -92,14 +90,24 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         names=example.names,
         reason=reason,
         claims=_claims(pairs),
-        findings=tuple(in_its_cell(finding, example) for finding in findings),
+        findings=tuple(_without_folders(in_its_cell(f, example), settings.root) for f in findings),
         outcomes=tuple(_outcome(experiments, i, v, status) for i, v in enumerate(final.verdicts)),
         gradients=final.trace.gradients,
         graphs=final.trace.graphs,
         seconds=experiments.seconds,
         sections=sections,
     )
-    return without_vain_hints(result, example, settings.root)
+    # Every front end, report and cache gets its results from here.
+    return masked(without_vain_hints(result, example, settings.root))
+
+
+def _without_folders(finding: Finding, root: Path) -> Finding:
+    """A difference between two outputs stays as it is, since it may lie in a path."""
+    if finding.code in ("output", "error", "warning") and 'File "' not in finding.detail:
+        return finding
+    texts = finding.message, finding.detail, finding.subject
+    message, detail, subject = (without_folders(text, root) for text in texts)
+    return replace(finding, message=message, detail=detail, subject=subject)
 
 
 def _replacement(experiments: Experiments, verdict: Verdict) -> str | None:
@@ -138,7 +146,7 @@ def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
 
 def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
     statement, verdict = experiments.example.statements[index], run.verdicts[index]
-    stop = run.trace.interruption
+    stop, subject = run.trace.interruption, ""
     message, detail, happened, line = verdict.message, "", verdict.message, statement.line
     if stop and stop.index == index:
         detail, facts = stop.detail, []
@@ -147,12 +155,13 @@ def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
         message = message or experiments.rules[index].describe(want, happened)
         detail = diff(want, happened, statement.flags)
         facts = [want] if verdict.varies else [want, happened]
-    else:
-        if raised := run.trace.observations[index].raised:
-            detail, happened = raised.traceback, spelled(raised)
-            line = line_at_fault(statement, raised.traceback)
+    elif raised := run.trace.observations[index].raised:
+        detail, happened, subject = raised.traceback, spelled(raised), raised.type
+        line = line_at_fault(statement, raised.traceback)
         lasting = without_transients(happened)
         facts = [verdict.want or "", without_measures(lasting) if run.drew(index) else lasting]
+    else:  # What the docs show did not happen.
+        facts = [subject := verdict.want or ""]
     finding = Finding(
         verdict.code,
         "error",
@@ -163,6 +172,7 @@ def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
         statement.source or statement.about,
         cause=cause_of(message) if verdict.code == "output" else None,
         fingerprint=fingerprint(verdict.code, statement.source or statement.about, *facts),
+        subject=subject,
     )
     finding = with_hint(finding, happened, experiments.example, experiments.settings)
     if finding.hint or not statement.claim:
@@ -182,10 +192,7 @@ def _findings(experiments: Experiments, run: Run) -> Iterator[Finding]:
     for finding in given:
         if finding.severity == "error":
             finding = with_hint(finding, finding.message, example, experiments.settings)
-        at = statement_at(example, finding)
-        source = finding.source or (at.source if at else "")
-        mark = fingerprint(finding.code, source, without_measures(finding.message))
-        yield replace(finding, fingerprint=finding.fingerprint or mark)
+        yield with_fingerprint(finding, example)
     failed = False
     for index, (statement, verdict) in enumerate(
         zip(example.statements, run.verdicts, strict=True)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 
+from docval.core.claims import class_name
 from docval.core.config import Settings
 from docval.core.model import Example, Finding, Severity, Statement, Trace, Warned
-from docval.judge.findings import fingerprint, levelled
+from docval.judge.findings import levelled, with_fingerprint
 
 #: A `FutureWarning` may announce any change, and torch's C++ code deprecates with a `UserWarning`.
 _SAYS_SO = re.compile(r"deprecat|will be removed", re.IGNORECASE)
@@ -14,15 +15,17 @@ _HINT = "Use its replacement, or show the warning under the statement."
 
 
 def deprecated_calls(example: Example, trace: Trace, settings: Settings) -> tuple[Finding, ...]:
-    """One finding for each warning. A `deprecations` setting replaces this check."""
-    if settings.deprecations:
+    """One finding for each warning; with `deprecations = "error"`, at each of its statements."""
+    if settings.deprecations == "ignore":
         return ()
-    severity: Severity = "error" if settings.scope == "all" else "note"
-    findings: dict[str, Finding] = {}
+    strict = settings.deprecations == "error"
+    severity: Severity = "error" if strict or settings.scope == "all" else "note"
+    findings: dict[object, Finding] = {}
     for statement, seen in zip(example.statements, trace.observations, strict=False):
         for warned in seen.warnings if seen.skipped is None else ():
-            if _is_deprecated_call(warned) and not _is_intended(warned, statement, example):
-                message = " ".join(f"{warned.category}: {warned.message}".split())
+            own = _is_deprecated_call(warned) and not _documents_it(example, warned)
+            if (warned.deprecation if strict else own) and not _is_shown(warned, statement):
+                message = " ".join(f"{class_name(warned.category)}: {warned.message}".split())
                 finding = Finding(
                     "deprecation",
                     severity,
@@ -32,10 +35,13 @@ def deprecated_calls(example: Example, trace: Trace, settings: Settings) -> tupl
                     source=statement.source,
                     hint=_HINT,
                     cause=message,
-                    fingerprint=fingerprint("deprecation", statement.source, "", message),
+                    subject=message,
                 )
-                findings.setdefault(message, finding)
-    return levelled(findings.values(), example, settings)
+                findings.setdefault(
+                    (statement.path, statement.line) if strict else message, finding
+                )
+    found = tuple(with_fingerprint(finding, example) for finding in findings.values())
+    return found if strict else levelled(found, example, settings)
 
 
 def _is_deprecated_call(warned: Warned) -> bool:
@@ -43,11 +49,13 @@ def _is_deprecated_call(warned: Warned) -> bool:
     return warned.direct and (by_category or bool(_SAYS_SO.search(warned.message)))
 
 
-def _is_intended(warned: Warned, statement: Statement, example: Example) -> bool:
-    """The docs show the warning, or they are those of the deprecated object itself."""
+def _is_shown(warned: Warned, statement: Statement) -> bool:
     claim = statement.claim.text if statement.claim else ""
-    if f"{warned.category}:" in claim or "IGNORE_WARNINGS" in statement.flags:
-        return True
+    return f"{class_name(warned.category)}:" in claim or "IGNORE_WARNINGS" in statement.flags
+
+
+def _documents_it(example: Example, warned: Warned) -> bool:
+    """Whether the docs are those of the deprecated object itself."""
     subject = _SAYS_SO.split(warned.message)[0]
     names = {part for name in example.names for part in _own_parts(name)}
     return bool(names.intersection(re.findall(r"\w+", subject)))

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import ast
-import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from docval.compare.tokens import without_accidents
+from docval.compare.fingerprints import fingerprint
 from docval.core.config import CHECKS, Settings
 from docval.core.model import Example, Finding, Statement
+from docval.core.transient import without_transients
 
 #: The other checks give a note only where they found no fault, so `error` must not raise it.
 _NOTES_BY_DEFAULT = frozenset({"ctx-tensor", "global-state", "deprecation"})
-_FOLDERS = re.compile(r"(?<![\w.])(?:/[\w.+@-]++)++/?")
-#: One of a Function's `*args`. Recorded known failures name it by its position.
-_STARRED = re.compile(r"\w+\[\d+\] \(shape \[[\d, ]*\]\)")
-_MEASURES = re.compile(r"\d[\d.]*+(?:e[+-]?\d+)?")
 
 
 def statement_at(example: Example, finding: Finding) -> Statement | None:
@@ -60,13 +56,14 @@ def levelled(
     return tuple(result)
 
 
-def fingerprint(code: str, source: str, *facts: str) -> str:
-    """Blind to layout, addresses and folders, which differ between checkouts and runs."""
-    parts = [code, source, *(_FOLDERS.sub("/", without_accidents(fact)) for fact in facts)]
-    text = "\0".join("".join(part.split()) for part in parts)
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
-
-
-def without_measures(message: str) -> str:
-    """The seconds, bytes and gradients in a message differ between machines."""
-    return _MEASURES.sub("0", _STARRED.sub("argument 0", message))
+def with_fingerprint(finding: Finding, example: Example) -> Finding:
+    """For a finding of a check or a reader: its code, its statement and its subject."""
+    if finding.fingerprint:
+        return finding
+    at = statement_at(example, finding)
+    # A failed import or `setup` quotes Python's error, which is a fact too.
+    quoted = (line for line in finding.detail.splitlines() if finding.message.endswith(line))
+    subject = finding.subject or next(filter(None, quoted), "")
+    source = finding.source or (at.source if at else "")
+    mark = fingerprint(finding.code, source, without_transients(subject))
+    return replace(finding, subject=subject, fingerprint=mark)

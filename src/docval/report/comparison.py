@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from docval.core.model import Finding, Report, Result
 from docval.core.transient import without_transients
+from docval.report.migration import is_record_of
 
 GROUPS = ("new", "upstream", "flaky", "fixed", "unclassified")
 
@@ -119,6 +120,8 @@ def _same_failure(one: Finding, other: Finding) -> bool:
     if one.code != other.code:
         return False
     if one.fingerprint and one.fingerprint == other.fingerprint:
+        return True
+    if is_record_of(other.code, other.fingerprint, other.message, one):
         return True
     return _equal_without_transients(one, other)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
@@ -11,15 +11,17 @@ from urllib.parse import quote, unquote
 
 from docval.core.config import Settings
 from docval.core.files import write_output
-from docval.core.model import Result, UsageError
+from docval.core.model import Finding, Result, UsageError
+from docval.core.secrets import masked
+from docval.report.migration import is_record_of
 
-FORMAT = 1
+FORMAT = 2
 _HEADER = f"""\
 # docval known failures, format {FORMAT}
 # Written by `docval baseline`. Each line: example | code | fingerprint | message.
 """
 _VERSION = re.compile(r"# docval known failures, format (\d{1,9})")
-_ENTRY = re.compile(r"(\S.*?) \| ([a-z-]+) \| ([0-9a-f]{12})(?: \|(.*))?")
+_ENTRY = re.compile(r"(\S.*?) \| ([a-z-]+) \| ([0-9a-f]{16}|[0-9a-f]{12})(?: \|(.*))?")
 _ESCAPED = re.compile(r"^[#\s]|[%|\x00-\x1f\x7f-\x9f\u2028\u2029\udc80-\udcff]")
 _LONGEST_MESSAGE = 120
 
@@ -30,46 +32,59 @@ class Entry:
     #: The fingerprint covers it, and stays when a later release gives a fault a better code.
     code: str = field(compare=False)
     fingerprint: str
-    #: For the reviewer only.
+    #: For the reviewer, and to recognise an entry of format 1.
     message: str = field(default="", compare=False)
 
 
 def entries_of(result: Result) -> list[Entry]:
-    return [Entry(result.id, f.code, f.fingerprint, f.message) for f in result.errors]
+    """A fault of docval itself has no fingerprint, and cannot be accepted."""
+    return [
+        Entry(result.id, f.code, f.fingerprint, f.message) for f in result.errors if f.fingerprint
+    ]
+
+
+def ran_whole(result: Result) -> bool:
+    """Otherwise a recorded failure may lie in what this run left out."""
+    ended = any(finding.code == "internal" for finding in result.errors)
+    skipped = any(outcome.state == "skipped" for outcome in result.outcomes)
+    return not (skipped or result.status in ("skipped", "partial") or ended)
 
 
 class KnownFailures:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries = tuple(entries)
-        self._by_id: dict[str, Counter[Entry]] = defaultdict(Counter)
+        self._by_id: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.entries:
-            self._by_id[entry.id][entry] += 1
+            self._by_id[entry.id].append(entry)
+
+    def differences(self, result: Result) -> tuple[list[Finding], list[Entry]]:
+        """The errors that are not recorded, and the entries that stand for no error."""
+        new, missing = list(result.errors), list(self._by_id.get(result.id, ()))
+        for matches in (_has_fingerprint, _was_written_for):  # The certain pairs go first.
+            for finding in list(new):
+                if entry := next((entry for entry in missing if matches(entry, finding)), None):
+                    new.remove(finding)
+                    missing.remove(entry)
+        return new, missing
 
     def apply(self, result: Result) -> Result:
         """Mark a result as known where each of its errors is recorded."""
-        found = Counter(entries_of(result))
-        known = bool(found) and found <= self._by_id.get(result.id, Counter())
+        known = bool(result.errors) and not self.differences(result)[0]
         return result if known == result.known else replace(result, known=known)
-
-    def unproven(self, result: Result) -> bool:
-        """Recorded failures are missing, but they may lie in what this run skipped."""
-        skipped = result.status in ("skipped", "partial") or any(
-            outcome.state == "skipped" for outcome in result.outcomes
-        )
-        return skipped and self._has_fewer(result)
-
-    def _has_fewer(self, result: Result) -> bool:
-        return Counter(entries_of(result)) < self._by_id.get(result.id, Counter())
 
     def mended(self, results: Iterable[Result]) -> tuple[str, ...]:
         """The examples that ran whole with fewer failures than recorded, and with no new one."""
-        return tuple(
-            sorted(
-                result.id
-                for result in results
-                if self._has_fewer(result) and not self.unproven(result)
-            )
-        )
+        recorded = (result for result in results if result.id in self._by_id and ran_whole(result))
+        compared = ((result.id, *self.differences(result)) for result in recorded)
+        return tuple(sorted(name for name, new, missing in compared if missing and not new))
+
+
+def _has_fingerprint(entry: Entry, finding: Finding) -> bool:
+    return finding.fingerprint.startswith(entry.fingerprint)
+
+
+def _was_written_for(entry: Entry, finding: Finding) -> bool:
+    return is_record_of(entry.code, entry.fingerprint, entry.message, finding)
 
 
 def path(settings: Settings) -> Path:
@@ -117,6 +132,6 @@ def write(entries: Iterable[Entry], settings: Settings) -> None:
     lines = []
     for entry in sorted(entries, key=astuple):
         name = _ESCAPED.sub(lambda match: quote(match[0], "", errors="surrogateescape"), entry.id)
-        message = " ".join(entry.message.split())[:_LONGEST_MESSAGE]
+        message = " ".join(masked(entry.message).split())[:_LONGEST_MESSAGE]
         lines.append(f"{name} | {entry.code} | {entry.fingerprint} | {message}".rstrip() + "\n")
     write_output(path(settings), _HEADER + "".join(lines))

@@ -70,6 +70,7 @@ def _finding(
         statement.line + line - 1,
         f"name {name!r} is defined nowhere, so this code raises NameError when it runs",
         source=statement.source,
+        subject=name,
         hint=f"Did you mean {close[0]!r}?" if close else "Define or import it in the example.",
     )
 

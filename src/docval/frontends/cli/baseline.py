@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from pathlib import Path
 
 import click
@@ -11,7 +10,7 @@ import click
 from docval.frontends.cli import display
 from docval.frontends.cli.options import run_options, settings_from
 from docval.frontends.selection import gather
-from docval.report import known_failures
+from docval.report import baseline, known_failures
 from docval.session import Session, select_shard
 
 
@@ -22,8 +21,6 @@ def command(
 ) -> None:
     """Record today's failures, so that only new or changed ones fail from now on."""
     settings = settings_from(flags)
-    known = known_failures.load(settings)
-    before = known.entries
     with Session(settings) as session:
         examples = gather(session, paths, modules, only)
         with display.progress(len(select_shard(examples, settings)[0])) as advance:
@@ -32,20 +29,12 @@ def command(
         click.echo("No example found.", err=True)
         sys.exit(5)
 
-    # Another machine may run what this one skips. Only a run of everything shows what is gone.
-    judged = {r.id for r in results if r.status != "skipped" and not known.unproven(r)}
-    skipped = {result.id for result in results} - judged
-    in_part = bool(paths or modules or only or settings.shard)
-    entries = [e for e in before if e.id not in judged and (in_part or e.id in skipped)]
-    entries += [entry for r in results if r.id in judged for entry in known_failures.entries_of(r)]
-
-    file = known_failures.path(settings)
-    if not entries and not file.exists():
+    # With no `paths` or `modules` setting, a run covers only the folder that it starts in.
+    covered = settings.paths or settings.modules or Path.cwd() == settings.root
+    whole = bool(covered) and not (paths or modules or only or settings.shard)
+    if done := baseline.update(results, whole, settings):
+        name = settings.relative(known_failures.path(settings))
+        counts = f"{done.total} ({done.added} added, {done.removed} removed)"
+        click.echo(f"Known failures in {name}: {counts}.")
+    else:
         click.echo("No example fails, so there is nothing to record.")
-        return
-    known_failures.write(entries, settings)
-    old, new = Counter(before), Counter(entries)
-    click.echo(
-        f"Known failures in {settings.relative(file)}: {new.total()} "
-        f"({(new - old).total()} added, {(old - new).total()} removed)."
-    )

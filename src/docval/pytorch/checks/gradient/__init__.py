@@ -97,8 +97,11 @@ class Gradients(Check):
             severity: Severity = "error" if judgement.verdict == "wrong" and not demoted else "note"
             said = _MESSAGES[judgement.verdict].format(name=subject.name, reason=judgement.reason)
             detail, hint = judgement.detail, judgement.hint
+            about = " ".join([subject.name, *judgement.wrong])
             self._context.add(
-                Finding("gradient", severity, *subject.place, said, detail, hint=hint)
+                Finding(
+                    "gradient", severity, *subject.place, said, detail, hint=hint, subject=about
+                )
             )
         return GradientCheck(subject.name, *subject.place, judgement.verdict, judgement.reason)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -41,6 +42,8 @@ class Judgement:
     hint: str | None = None
     #: The inputs whose derivative was confirmed, in words.
     confirmed: tuple[str, ...] = ()
+    #: The inputs whose derivative is wrong: by name, or by position among `*args`.
+    wrong: tuple[str, ...] = ()
 
 
 def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) -> Judgement:
@@ -56,11 +59,7 @@ def decide(problem: Problem, generator: torch.Generator, judged: Sequence[int]) 
     failed = [verdict.index for verdict in verdicts if verdict.state != "right"]
     if failed and (found := domains.intended(problem, generator, failed)):
         with contextlib.suppress(Exception):
-            inside = _within(replace(problem, domains=found), generator, judged)
-            if inside.verdict == "wrong" and any(v.state == "wrong" for v in verdicts):
-                # Known failures are recorded in the words that hold for any matrix.
-                return replace(inside, reason=_worded(problem, verdicts, generator).reason)
-            return inside
+            return _within(replace(problem, domains=found), generator, judged)
     return _worded(problem, _with_excuses(problem, generator, verdicts), generator)
 
 
@@ -129,7 +128,8 @@ def _worded(problem: Problem, verdicts: list[Verdict], generator: torch.Generato
         if cause:
             said += f": {cause}" if len(wrong) == 1 else f"; for the first, {cause}"
         tables = (evidence.table(problem, verdict, generator) for verdict in wrong[:3])
-        return Judgement("wrong", said, "\n\n".join(filter(None, tables)), hint)
+        inputs = (re.sub(r"\w+\[(\d+)\].*", r"\1", problem.names[it.index]) for it in wrong)
+        return Judgement("wrong", said, "\n\n".join(filter(None, tables)), hint, wrong=(*inputs,))
     for verdict in sorted(verdicts, key=lambda v: (not v.excuse, v.excuse == _BESIDE_FLAT)):
         name = problem.names[verdict.index]
         if verdict.excuse:
