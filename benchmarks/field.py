@@ -8,7 +8,10 @@ docs are really at fault; those labels are model-labelled.
 
 It lists the errors that have no label, the false ones, and the real ones that are no longer found.
 To see what a change does, run it before and after with two `--reports` folders, and give the first
-as `--before`. It exits 1 if under 90% of the errors of pages or of docstrings are real.
+as `--before`.
+
+`--falsify` and `--break` plant faults in the pages and in the library, in place of that scoring.
+It exits 1 if a share in the totals is below its target.
 """
 
 import argparse
@@ -19,9 +22,19 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+import field_breaks
 from field_projects import PARTS, copied, fetch, read_table
 
-LEAST_REAL = 0.9
+#: The counts that are shares of another: that other, the words for it, and the least share.
+SHARES = {
+    "real": ("errors", "errors real", 0.9),
+    "claims_checked": ("claims", "claims checked", 0),
+    "blocks_run": ("blocks", "blocks run", 0),
+    "shapes_checked": ("shapes", "Shape sections checked", 0),
+    "stated_checked": ("stated", "stated outputs checked", 0.9),
+    "falsified_caught": ("falsified", "falsified outputs caught", 0.98),
+    "broken_caught": ("broken", "broken functions caught", 0.95),
+}
 
 
 class Error(NamedTuple):
@@ -100,23 +113,23 @@ def show_changes(before, after):
 
 
 def summary(counts):
-    share = f" ({counts['real'] / counts['errors']:.0%})" if counts["errors"] else ""
-    parts = [
-        f"{counts['real']} of {counts['errors']} errors real{share}, {counts['false']} false, "
-        f"{counts['unlabelled']} unlabelled, {counts['lost']} real ones lost",
-        f"{counts['claims_checked']} of {counts['claims']} claims checked",
-        f"{counts['blocks_run']} of {counts['blocks']} blocks run",
+    shares = [
+        f"{counts[key]} of {counts[whole]} {words} ({counts[key] / counts[whole]:.0%})"
+        for key, (whole, words, _) in SHARES.items()
+        if counts[whole]
     ]
-    if counts["shapes"]:
-        parts.append(f"{counts['shapes_checked']} of {counts['shapes']} Shape sections checked")
-    return "; ".join([*parts, f"{counts['seconds']:.0f} s"])
+    others = ("false", "unlabelled", "lost", "seconds")
+    return ", ".join([*shares, *(f"{counts[key]:.0f} {key}" for key in others if counts[key])])
+
+
+def falls_short(counts):
+    return any(counts[key] < least * counts[whole] for key, (whole, _, least) in SHARES.items())
 
 
 def run(project, parts, options):
     """Keep the output of `init`, and the report and output of `check` for each part."""
     with copied(project, options.commit) as copy:
-        proposal = copy.python("-m", "docval", "init", statuses=(0,)).output
-        (options.reports / f"{project.name}.init.txt").write_text(proposal)
+        (options.reports / f"{project.name}.init.txt").write_text(copy.init())
         for part in parts:
             stem = options.reports / f"{project.name}.{part}"
             Path(f"{stem}.json").unlink(missing_ok=True)
@@ -124,6 +137,34 @@ def run(project, parts, options):
                 report, output = copy.check(paths, *options.flag)
                 Path(f"{stem}.json").write_text(json.dumps(report, indent=1))
                 Path(f"{stem}.txt").write_text(output)
+
+
+def score_report(project, part, options):
+    file = options.reports / f"{project.name}.{part}.json"
+    if not file.exists():
+        return Counter()
+    report = json.loads(file.read_text())
+    errors = errors_of(report, project)
+    if options.before and (earlier := options.before / file.name).exists():
+        show_changes(errors_of(json.loads(earlier.read_text()), project), errors)
+    chosen = tuple(options.path or [""])
+    labels = [row for row in read_labels()[project.name, part] if row["path"].startswith(chosen)]
+    return score(errors, labels) + coverage(report)
+
+
+def plant(project, options):
+    with copied(project, options.commit) as copy:
+        copy.init()
+        paths = options.path or copy.paths("pages")
+        if options.breaks:
+            return field_breaks.measure(copy, paths, options.breaks, options.flag)
+        script = Path(__file__).resolve().with_name("field_comments.py")
+        *lines, counts = copy.python(
+            script, project.name, *paths, statuses=(0,)
+        ).output.splitlines()
+        for line in lines:
+            print(line)
+        return Counter(json.loads(counts))
 
 
 def read_options(table):
@@ -138,6 +179,8 @@ def read_options(table):
     add("--before", type=Path, metavar="REPORTS", help="list the errors added and removed since")
     add("--reuse", action="store_true", help="run nothing, and score the reports that are kept")
     add("--commit", help="run docval as it was at this commit")
+    add("--falsify", action="store_true", help="falsify the outputs that the pages state")
+    add("--break", dest="breaks", type=int, metavar="N", help="break N functions of each project")
     add("--fetch", action="store_true", help="only fetch and install, which needs the network")
     options = parser.parse_args()
     if unknown := set(options.names) - set(names):
@@ -146,36 +189,31 @@ def read_options(table):
 
 
 def main():
-    table, labels = read_table(), read_labels()
+    table = read_table()
     options = read_options(table)
     options.reports.mkdir(parents=True, exist_ok=True)
+    is_planting = options.falsify or options.breaks
+    only = "pages" if is_planting else options.only
     totals = defaultdict(Counter)
     for project in table.values():
-        parts = [part for part in project.parts if options.only in (None, part)]
+        parts = [part for part in project.parts if only in (None, part)]
         if not parts or (options.names and not {project.name, project.group} & {*options.names}):
             continue
         if options.fetch:
             fetch(project)
             continue
-        if not options.reuse:
+        if not (options.reuse or is_planting):
             run(project, parts, options)
         for part in parts:
-            file = options.reports / f"{project.name}.{part}.json"
-            if not file.exists():
-                continue
-            print(f"{project.name}, {part}")
-            report = json.loads(file.read_text())
-            errors = errors_of(report, project)
-            rows = labels[project.name, part]
-            rows = [row for row in rows if row["path"].startswith(tuple(options.path or [""]))]
-            counts = score(errors, rows) + coverage(report)
-            if options.before and (earlier := options.before / file.name).exists():
-                show_changes(errors_of(json.loads(earlier.read_text()), project), errors)
-            print(f"  {summary(counts)}", flush=True)
+            print(f"{project.name}, {part}", flush=True)
+            counts = (
+                plant(project, options) if is_planting else score_report(project, part, options)
+            )
+            print(f"  {summary(counts) or 'nothing to count'}", flush=True)
             totals[project.group, part] += counts
     for (group, part), counts in totals.items():
         print(f"All of {group}, {part}: {summary(counts)}")
-    return int(any(it["real"] < LEAST_REAL * it["errors"] for it in totals.values()))
+    return int(any(map(falls_short, totals.values())))
 
 
 if __name__ == "__main__":

@@ -37,14 +37,14 @@ class Project:
     parts: tuple[str, ...] = PARTS
     #: Globs of the pages to check, in place of those that `init` finds.
     paths: tuple[str, ...] = ()
-    #: Only these folders of a large repository are copied.
-    folders: tuple[str, ...] = ()
+    #: Of a large repository, only these files and folders are copied.
+    copied: tuple[str, ...] = ()
     #: The text of `[tool.docval]`, in place of what `init` proposes.
     settings: str = ""
     #: Only errors with these codes are labelled. Empty for all.
     codes: tuple[str, ...] = ()
     #: Projects are run and summed by group.
-    group: str = "tuned"
+    group: str = "checkouts"
 
 
 def read_table():
@@ -83,6 +83,9 @@ class Copy:
     def python(self, *arguments, statuses=(0, 1)):
         return measure(arguments, self.root, statuses=statuses)
 
+    def init(self):
+        return self.python("-m", "docval", "init", statuses=(0,)).output
+
     def check(self, paths, *flags):
         """The JSON report and the terminal output of `docval check`."""
         file = self.root.with_name("report.json")
@@ -91,12 +94,15 @@ class Copy:
         run = self.python("-m", "docval", "check", *paths, *flags)
         return json.loads(file.read_text()), run.output
 
+    def settings(self):
+        return tomllib.loads((self.root / "pyproject.toml").read_text())["tool"]["docval"]
+
     def paths(self, part):
         """What to give `docval check` for the pages, or for the docstrings."""
         if part == "pages" and self.project.paths:
             files = (file for glob in self.project.paths for file in self.root.glob(glob))
             return sorted(str(file.relative_to(self.root)) for file in files)
-        table = tomllib.loads((self.root / "pyproject.toml").read_text())["tool"]["docval"]
+        table = self.settings()
         paths = [path for path in table.get("paths", ()) if self._part_of(path) == part]
         modules = table.get("modules", ()) if part == "docstrings" else ()
         return [*paths, *(f"--module={module}" for module in modules)]
@@ -113,13 +119,12 @@ def copied(project, docval_commit=None):
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
         root, home = scratch / project.name, scratch / "home"
-        home.mkdir()
+        (home / ".cache").mkdir(parents=True)
         root.mkdir()
         if project.repository:
             origin = checkout(project.repository, project.commit)
-            for folder in project.folders or ["."]:
-                ignore = shutil.ignore_patterns(".git")
-                shutil.copytree(origin / folder, root / folder, ignore=ignore, dirs_exist_ok=True)
+            names = project.copied or {*os.listdir(origin)} - {".git"}
+            subprocess.run(["cp", "-a", "-t", root, "--", *names], cwd=origin, check=True)
             (root / ".git").mkdir()  # It marks the root.
         elif project.packages:
             _copy_release(project, root)
@@ -128,8 +133,8 @@ def copied(project, docval_commit=None):
         path = [_source_at(docval_commit, scratch)] if docval_commit else []
         path += [root / project.source] if project.source else []
         path.append(installed(project))
-        variables = {"HOME": str(home), "PYTHONPATH": os.pathsep.join(map(str, path))}
-        with mock.patch.dict(os.environ, variables):
+        variables = {"HOME": str(home), "XDG_CACHE_HOME": str(home / ".cache")}
+        with mock.patch.dict(os.environ, variables, PYTHONPATH=os.pathsep.join(map(str, path))):
             yield Copy(project, root)
 
 
