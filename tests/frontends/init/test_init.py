@@ -216,6 +216,136 @@ def test_sphinxs_dialect_is_not_kept_for_examples_that_it_could_not_run(project,
     assert table(project) == {"paths": ["docs"], "setup": ["import math"]}
 
 
+@pytest.mark.parametrize(
+    ("page", "dialect"),
+    [
+        (">>> 1\n1\n\n.. code:: python\n\n   x = 1\n", None),
+        (".. testcode::\n\n   x = 1\n", "sphinx"),
+    ],
+)
+def test_sphinxs_dialect_needs_more_than_a_line_of_boilerplate(project, init, page, dialect):
+    project.write("docs/conf.py", "extensions = ['sphinx.ext.doctest']")
+    project.write("docs/guide/index.rst", page)
+    output = init().output
+    assert table(project).get("dialect") == dialect
+    assert ("runs no plain code blocks" in output) == bool(dialect)
+
+
+LIBRARY = {
+    "demo/__init__.py": "from demo.layers import Head, Pool, fold",
+    "demo/layers.py": "import demo.nn.aggr as aggr\nfrom demo import data\n"
+    "from pathlib import Path\nclass Pool: ...\ndef fold(x): ...\n"
+    "class Head:\n    @abstractmethod\n    def run(self): ...",
+    "demo/data.py": "def load(): ...",
+    "demo/nn/__init__.py": "",
+    "demo/nn/aggr.py": "def mean(): ...",
+    "demo/zoo.py": "class Model: ...\nclass DeepModel: ...\ndef train(net): ...\n"
+    "class Encoder:\n    def __init__(self, width, *, bias=True): ...",
+    "demo/flow.py": "import absent_backend\nclass FlowLayer: ...",
+}
+
+
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [
+        ("Model()", None),
+        ("Model(...)", None),
+        ("Head()", None),
+        ("train(1)", None),
+        ("aggr(1)", None),
+        ("data.edges", None),
+        ("Encoder(depth=2)", None),
+        ("Encoder(1, 2)", None),
+        ("Encoder(bias=False)", None),
+        ("fold(1, 2)", None),
+        ("FlowLayer()", None),
+        ("Encoder(4, bias=False)", "from demo.zoo import Encoder"),
+        ("DeepModel()", "from demo.zoo import DeepModel"),
+        ("Pool()", "from demo import Pool"),
+        ("fold(1)", "from demo import fold"),
+        ("aggr.mean()", "import demo.nn.aggr as aggr"),
+        ("data.load()", "from demo import data"),
+        ("Path('.')", "from pathlib import Path"),
+    ],
+)
+def test_a_name_is_imported_only_where_its_use_fits(project, init, code, line):
+    for name, text in LIBRARY.items():
+        project.write(name, text)
+    project.write("README.md", f"```\n>>> {code}\n```")
+    init()
+    assert table(project).get("setup") == (line and [line])
+
+
+def test_a_word_that_another_example_imports_is_no_placeholder(project, init):
+    for name, text in LIBRARY.items():
+        project.write(name, text)
+    project.write("docs/a.rst", ">>> from demo.zoo import Model")
+    project.write("docs/b.rst", ">>> Model()")
+    init()
+    assert table(project)["setup"] == ["from demo.zoo import Model"]
+
+
+def test_the_projects_own_habit_beats_a_convention(project, init):
+    project.write("demo/__init__.py", "import demo.distributions as dist")
+    project.write("demo/distributions.py", "class Normal: ...")
+    project.write("README.md", "```\n>>> dist.Normal()\n```")
+    init()
+    assert table(project)["setup"] == ["import demo.distributions as dist"]
+
+
+def test_doctest_fixtures_count_outside_conftest_too(project, init):
+    project.write("README.md", "```\n>>> dist.Normal(0, 1)\n```")
+    project.write(
+        "tests/doctest_fixtures.py",
+        "import torch\ndef names(doctest_namespace):\n"
+        "    doctest_namespace['dist'] = torch.distributions",
+    )
+    init()
+    assert table(project)["setup"] == ["import torch", "dist = torch.distributions"]
+
+
+def test_neither_tools_nor_what_the_package_needs_are_optional(project, init):
+    project.write(
+        "pyproject.toml",
+        "[project.optional-dependencies]\ndev = ['pylint', 'flaky', 'torch']\nlog = ['wandb']",
+    )
+    project.write(
+        "demo/__init__.py",
+        """
+        # pylint: disable=all
+        try:
+            import torch, basis
+        except ImportError:
+            raise SystemExit("Install torch.")
+        from . import net
+        """,
+    )
+    project.write(
+        "demo/net.py",
+        "import basis\nis_installed('wandb')\ndef plot():\n    from lazy.figures import draw",
+    )
+    project.write("demo/tests/test_net.py", "import flaky")
+    init()
+    assert table(project)["optional-packages"] == ["wandb", "lazy"]
+
+
+def test_notebooks_and_scripts_that_are_left_out_are_named(project, init):
+    for name in ("notebooks/a", "notebooks/more/b", "docs/c", "examples/d", "tour", ".venv/e"):
+        project.write(f"{name}.ipynb", "{}")
+    project.write("examples/__init__.py", "")
+    project.write("examples/train.py", "")
+    output = init().output
+    assert ": tour.ipynb, examples/ (1 notebook, 1 script), notebooks/ (2 notebooks). " in output
+    assert table(project) == {"paths": ["docs"]}
+
+
+@pytest.mark.parametrize(("prompts", "allowed"), [(2, None), (3, True)])
+def test_prompts_that_use_a_free_name_are_counted_one_by_one(project, init, prompts, allowed):
+    project.write("README.rst", ">>> model.step()\n" * prompts)
+    init()
+    assert table(project).get("allow-undefined-names") == allowed
+
+
 def test_setup_supplies_no_variable_and_hides_no_global(project, init):
     project.write("demo/__init__.py", "def mean(): ...\nclass Path: ...")
     project.write("demo/a.py", 'from pathlib import Path\n""">>> Path(".")"""')

@@ -42,8 +42,9 @@ def command(forge: ci.Forge | None) -> None:
             steps.insert(0, "No docs or package was found: list them under `paths`.")
         if dialect := found.settings.get("dialect"):
             steps.append(
-                f'`dialect = "{dialect}"` keeps the verdicts that you have now. Delete it to '
-                "compare by meaning and to make the autograd checks errors."
+                f'`dialect = "{dialect}"` keeps the verdicts that you have now, so it runs no '
+                "plain code blocks. Delete it to run them too, to compare by meaning and to make "
+                "the autograd checks errors."
             )
     if forge:
         if found.sphinx is None:

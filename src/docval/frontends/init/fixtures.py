@@ -27,6 +27,13 @@ def conftests(root: Path, paths: list[str]) -> list[Path]:
     return [file for file in dict.fromkeys(files) if file.is_file()]
 
 
+def plugins(root: Path) -> list[Path]:
+    """Other modules of the tests that may hold fixtures, for pytest to load with `-p`."""
+    files = (file for folder in ("tests", "test") for file in sorted(root.glob(f"{folder}/*.py")))
+    given = (file for file in files if file.is_file() and not file.name.startswith("test_"))
+    return [file for file in given if b"doctest_namespace" in file.read_bytes()]
+
+
 def read(files: list[Path]) -> Fixtures:
     trees = [tree for file in files if (tree := parse(file.read_text("utf-8-sig", "replace")))]
     imports = [line for tree in trees for line in _namespace_imports(tree)]
@@ -41,9 +48,17 @@ def _namespace_imports(tree: ast.Module) -> Iterator[str]:
             start = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
             imported |= {alias.asname or alias.name: (start, alias.name) for alias in node.names}
     for name, value in _namespace_entries(tree):
-        if name.isidentifier() and ast.unparse(value) in imported:
-            start, original = imported[ast.unparse(value)]
-            yield f"{start}import {original}" + f" as {name}" * (name != original)
+        text = ast.unparse(value)
+        top = text.partition(".")[0]
+        if name.isidentifier() and text in imported:
+            yield _import(*imported[text], name)
+        elif name.isidentifier() and top in imported and text.replace(".", "_").isidentifier():
+            yield _import(*imported[top], top)  # As for `torch.distributions`.
+            yield f"{name} = {text}"
+
+
+def _import(start: str, original: str, name: str) -> str:
+    return f"{start}import {original}" + f" as {name}" * (name != original)
 
 
 def _namespace_entries(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.metadata
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.optional import import_names
 from docval.frontends.init import backwards, requirements
-from docval.frontends.init.guarded_imports import guarded_imports
+from docval.frontends.init.imports import conditional_imports, needed_by
 from docval.frontends.init.names import assumed_names
 from docval.frontends.init.table import Value
 from docval.sources.discover import module_source
@@ -21,21 +22,21 @@ from docval.sources.discover import module_source
 Choice = tuple[str, Value, str]
 
 _TEXT_SUFFIXES = (".py", ".md", ".rst", ".ipynb", ".qmd")
-_IMPORTED = re.compile(r"^[ \t>]*(?:import|from) (\w+)", re.MULTILINE)
+#: A package that is imported, in a module, a page or a notebook's JSON, or named as in
+#: `is_installed("h5py")`.
+_USED = re.compile(r"""(?:^[ \t>."]*(?:import|from) |\(\s*["'])([\w-]+(?:, \w+)*)""", re.MULTILINE)
+_TESTS = {"test", "tests"}
 
 
 def infer(settings: Settings, is_run: bool, notes: list[str]) -> Iterator[Choice]:
     """With `is_run`, another tool runs the examples now, so they lack no names."""
     texts = dict(_texts(settings))
     listed = requirements.read(settings.root)
-    words = {
-        word for text in texts.values() if listed.optional for word in re.findall(r"\w+", text)
-    }
-    optional = sorted(name for name in listed.optional if words & import_names(name))
+    optional = _optional(texts, listed, settings)
     declared = {name for it in (*listed.required, *optional) for name in import_names(it)}
-    if optional := optional + _undeclared(texts, listed.optional, declared, settings):
+    if optional:
         reason = (
-            "From the extras, and imports that the code guards. "
+            "From the extras, and imports that the code can do without. "
             "A statement that needs a missing one is skipped."
         )
         yield "optional-packages", optional, reason
@@ -55,24 +56,40 @@ def infer(settings: Settings, is_run: bool, notes: list[str]) -> Iterator[Choice
 def _texts(settings: Settings) -> Iterator[tuple[Path, str]]:
     for top in map(settings.root.joinpath, settings.paths):
         for file in top.rglob("*") if top.is_dir() else [top]:
-            if file.suffix in _TEXT_SUFFIXES and file.is_file():
+            is_test = _TESTS.intersection(file.relative_to(top).parts)
+            if file.suffix in _TEXT_SUFFIXES and not is_test and file.is_file():
                 with contextlib.suppress(OSError):
                     yield file, file.read_text("utf-8", errors="replace")
 
 
-def _undeclared(
-    texts: dict[Path, str], extras: Iterable[str], declared: set[str], settings: Settings
+def _optional(
+    texts: dict[Path, str], listed: requirements.Requirements, settings: Settings
 ) -> list[str]:
-    """Optional packages that no extra lists by the name under which they are imported."""
-    files = [file for file in texts if file.suffix == ".py"]
-    own = {module_source(file, settings).name.partition(".")[0] for file in files}
-    guarded = {name for file in files for name in guarded_imports(texts[file])}
+    """The extras that the project uses, and then what it can do without and no extra names."""
+    used = {
+        it for text in texts.values() for names in _USED.findall(text) for it in names.split(", ")
+    }
+    # Many projects keep torch out of their dependencies only so that users can choose its build.
+    required = {*listed.required, "torch"}
+    extras = sorted(it for it in listed.optional - required if used & {it, *import_names(it)})
     # A distribution `name-suffix` is often imported as `name` or `namesuffix`.
-    words = (re.split(r"[-_.]", extra.lower()) for extra in extras)
+    words = (re.split(r"[-_.]", extra.lower()) for extra in listed.optional)
     guessed = {name for parts in words if parts[1:] for name in (parts[0], "".join(parts))}
-    imported = {name for text in texts.values() for name in _IMPORTED.findall(text)}
-    renamed = {name for name in guessed & imported if not PathFinder.find_spec(name)}
-    return sorted((guarded | renamed) - declared - own - sys.stdlib_module_names)
+    renamed = {name for name in guessed & used if not PathFinder.find_spec(name)}
+    files = [file for file in texts if file.suffix == ".py"]
+    tops = {Path(module_source(file, settings).top_level) for file in files}
+    conditional = {name for file in files for name in conditional_imports(texts[file])}
+    needed = {name for top in tops for name in needed_by(top.name, top)}
+    others = (
+        (renamed | (conditional - needed)) - {top.stem for top in tops} - sys.stdlib_module_names
+    )
+    declared = {name for it in (*required, *extras) for name in import_names(it)}
+    providers = importlib.metadata.packages_distributions() if others else {}
+    return extras + sorted(
+        name
+        for name in others - declared
+        if not any(import_names(it) & declared for it in providers.get(name, ()))
+    )
 
 
 def _names(settings: Settings, declared: set[str]) -> Iterator[Choice]:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import importlib
 import importlib.util
-import re
 import symtable
 import sys
 import warnings
@@ -16,16 +13,15 @@ from pathlib import Path
 
 from docval.core.config import Settings
 from docval.core.flow import free_names, names_of
-from docval.core.import_lines import CONVENTIONS, Package, import_line, package_in
+from docval.core.import_lines import CONVENTIONS, Package, package_in
 from docval.core.model import Example, ModuleSource
+from docval.frontends.init.imports import needed_by
+from docval.frontends.init.meanings import Meanings, Uses, imported_by
 from docval.sources import discover, formats
 from docval.sources.docstrings.text import read_unimported
 
-#: Undefined names are a habit of the docs where this many examples, and this share, have one.
-_LEAST_EXAMPLES, _LEAST_SHARE = 3, 0.05
-_OFTEN_VARIABLES = ("dist", "optim", "tensor")
-#: Importing these has effects.
-_JOKES = ("this", "antigravity")
+#: Undefined names are a habit of the docs, and no slip, where this many prompts use one.
+_LEAST_PROMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -39,26 +35,22 @@ class AssumedNames:
     unfinished: int
     #: How many examples have prompts. Only those can be unfinished.
     prompted: int
-
-    @property
-    def is_habit(self) -> bool:
-        return self.unfinished >= max(_LEAST_EXAMPLES, _LEAST_SHARE * self.prompted)
+    is_habit: bool
 
 
 @dataclass(frozen=True)
 class _Usage:
     """The names of one example."""
 
-    code: str
+    sources: tuple[str, ...]
     #: Those that nothing defines, and those that it takes from its module.
     free: frozenset[str]
     inherited: frozenset[str]
     #: Those that it binds, other than by an import.
     variables: frozenset[str]
     module: str = ""
-    #: The free names of its prompts. In plain code, a name may be left to the reader anyway.
-    prompted: frozenset[str] = frozenset()
-    has_prompts: bool = True
+    #: The names that each of its prompts uses. Plain code may leave a name to the reader anyway.
+    prompts: tuple[frozenset[str], ...] = ()
 
 
 def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames:
@@ -67,7 +59,8 @@ def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames
     wide = replace(settings, scope="all")
     modules = discover.discover(paths, wide).modules
     tops = [*(Path(it.top_level) for it in modules), *paths]
-    packages = [package_in(top) for top in dict.fromkeys(tops) if (top / "__init__.py").is_file()]
+    folders = [top for top in dict.fromkeys(tops) if (top / "__init__.py").is_file()]
+    packages = list(map(package_in, folders))
     given = names_of(settings.setup).bound
     well_known = {*CONVENTIONS, *(package.name for package in packages)}
     usages = [usage for module in modules for usage in _in_module(module, given, wide)]
@@ -75,22 +68,27 @@ def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames
         examples = (it for it in formats.read(file, wide) if not it.policy.fresh_worker)
         for usage in (_usage(example, given) for example in examples):
             # Readers copy a page's plain code, so it may leave out only what they all know.
-            usages.append(replace(usage, free=usage.prompted | (usage.free & well_known)))
-    usages = [usage for usage in usages if usage.code]
+            usages.append(replace(usage, free=usage.free & well_known.union(*usage.prompts)))
+    usages = [usage for usage in usages if any(usage.sources)]
 
+    meanings = Meanings(folders, (source for usage in usages for source in usage.sources))
     variables = {name for usage in usages for name in usage.variables}
     lines = {}
     for name in sorted({name for usage in usages for name in usage.free}):
-        code = "\n".join(usage.code for usage in usages if name in usage.free)
-        line = _import_for(name, code, name in variables, packages)
+        sources = (source for usage in usages if name in usage.free for source in usage.sources)
+        line = meanings.import_for(name, Uses.of(name, sources), name in variables)
         if (
             line
-            and _is_available(line, declared, packages)
+            and _is_available(line, declared, meanings.folder_of(line))
             and not _hides(name, line, usages, packages)
         ):
             lines[name] = line
-    left = [usage.prompted - lines.keys() for usage in usages if usage.has_prompts]
-    undefined = Counter(name for names in left for name in sorted(names))
+    left = [
+        [names for used in usage.prompts if (names := (used & usage.free).difference(lines))]
+        for usage in usages
+        if usage.prompts
+    ]
+    undefined = Counter(name for prompts in left for name in sorted(set().union(*prompts)))
     return AssumedNames(
         len(usages),
         _merged(lines.values()),
@@ -98,6 +96,7 @@ def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames
         [name for name, _ in undefined.most_common()],
         sum(map(bool, left)),
         len(left),
+        sum(map(len, left)) >= _LEAST_PROMPTS,
     )
 
 
@@ -111,13 +110,7 @@ def _in_module(module: ModuleSource, given: frozenset[str], settings: Settings) 
     known = given | {module.name.partition(".")[0]}
     for example in read_unimported(Path(module.file), settings):
         usage = _usage(example, known)
-        yield replace(
-            usage,
-            free=usage.free - own,
-            inherited=usage.free & own,
-            module=module.name,
-            prompted=usage.prompted - own,
-        )
+        yield replace(usage, free=usage.free - own, inherited=usage.free & own, module=module.name)
 
 
 def _usage(example: Example, known: Collection[str]) -> _Usage:
@@ -128,57 +121,19 @@ def _usage(example: Example, known: Collection[str]) -> _Usage:
     deferred = free_names((name for it in names for name in it.deferred), bound)
     free = frozenset().union(*free_names(sources, known), *deferred)
     variables = frozenset().union(*(it.bound - it.imported for it in names))
-    prompts = [it for it, s in zip(names, statements, strict=True) if not s.may_be_fragment]
-    prompted = free & {name for it in prompts for name in it.used}
-    return _Usage("\n".join(sources), free, frozenset(), variables, "", prompted, bool(prompts))
-
-
-def _import_for(name: str, code: str, is_variable: bool, packages: list[Package]) -> str | None:
-    """The import of a free name, unless the examples in `code` seem to mean a variable by it."""
-    attributes = set(re.findall(rf"(?<![\w.]){name}\.(\w+)", code))
-    is_called = bool(re.search(rf"(?<![\w.]){name}\(", code))
-    is_class = bool(re.fullmatch(r"[a-z]?[A-Z][^\W_]+", name))
-    if not (is_called or attributes or is_class):
-        return None
-    if name in CONVENTIONS:
-        is_variable = is_variable and name in _OFTEN_VARIABLES
-    if is_variable:
-        return None
-    line = import_line(name, packages)
-    if line == f"import {name}" and name in sys.stdlib_module_names:
-        return line if _has_attributes(name, attributes) else None
-    if line is None and attributes:
-        # An alias that the docs never spell out, as `pp` in `pp.randn_SO3()`.
-        fitting = (
-            it for it in packages if 2 * sum(map(bool, map(it.homes, attributes))) > len(attributes)
-        )
-        return next(
-            (f"import {it.name} as {name}" for it in fitting if _abbreviates(name, it.name)), None
-        )
-    return line
-
-
-def _abbreviates(alias: str, name: str) -> bool:
-    return bool(re.match(".*".join(alias.lower()), name.lower()))
-
-
-def _has_attributes(standard_module: str, attributes: set[str]) -> bool:
-    with contextlib.suppress(ImportError), warnings.catch_warnings(action="ignore"):
-        if attributes and standard_module not in _JOKES:
-            module = importlib.import_module(standard_module)
-            return all(hasattr(module, attribute) for attribute in attributes)
-    return False
+    prompts = [it.used for it, s in zip(names, statements, strict=True) if not s.may_be_fragment]
+    return _Usage(tuple(sources), free, frozenset(), variables, "", tuple(prompts))
 
 
 def _top(line: str) -> str:
     return line.split()[1].partition(".")[0]
 
 
-def _is_available(line: str, declared: Collection[str], packages: list[Package]) -> bool:
-    """An import that fails in `setup` would fail every example."""
-    top = _top(line)
-    is_own = any(package.name == top for package in packages)
-    return is_own or top in declared or (bool(top) and importlib.util.find_spec(top) is not None)
+def _is_available(line: str, declared: Collection[str], own: Path | None) -> bool:
+    """An import that fails in `setup` would fail every example. `own` is the package's folder."""
+    needed = needed_by(imported_by(line), own) - needed_by(own.name, own) if own else {_top(line)}
+    known = {*declared, *sys.stdlib_module_names}
+    return all(name in known or (name and importlib.util.find_spec(name)) for name in needed)
 
 
 def _hides(name: str, line: str, usages: list[_Usage], packages: list[Package]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import textwrap
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,9 @@ from docval.frontends.init.pytest_ini import PytestIni
 from docval.frontends.init.table import Value
 
 _NOT_THE_PRODUCT = {"test", "tests", "testing", "benchmarks", "build", "scripts", "tools"}
+#: Importing the scripts in these would run them.
+_DEMOS = {"demos", "examples", "notebooks", "tutorials"}
+_DOCTEST_DIRECTIVE = re.compile(rb"(?:\.\. |\{)(?:doctest|testcode)(?:::|\})")
 _NOT_MODULES = {"setup.py", "conf.py", "conftest.py", "noxfile.py", "__main__.py"}
 #: The options of pytest that switch a peer on. The first peer that is on replaces the others.
 _PEER_OPTIONS = {
@@ -80,7 +84,7 @@ def survey(root: Path) -> Survey:
     setup = [*from_conf("doctest_global_setup"), *(code.replace("\\n", "\n") for code in preamble)]
     paths = _outermost([*docs, *_code(root, docs)])
     conftests = fixtures.conftests(root, paths)
-    given = fixtures.read(conftests)
+    given = fixtures.read([*conftests, *fixtures.plugins(root)])
     proposed: dict[str, Value] = {
         "paths": paths,
         "scope": "all",
@@ -95,6 +99,11 @@ def survey(root: Path) -> Survey:
     proposed = {key: value for key, value in proposed.items() if value}
     if given.seed is not None and dialect in _PEER_OPTIONS:
         proposed["seed"] = given.seed
+    if left_out := list(_left_out(root, paths)):
+        notes.append(
+            f"Left out, since such code may train for hours: {', '.join(left_out)}. "
+            "To check a folder, add it to `paths`, and a folder of scripts to `gallery` too."
+        )
     reasons = dict(_REASONS)
     reading = {key: proposed[key] for key in _FOR_READING if key in proposed}
     settings = override(Settings(root), reading)
@@ -113,9 +122,20 @@ def survey(root: Path) -> Survey:
 
 
 def _is_run(dialect: str | None, conf: conf_py.ConfPy) -> bool:
-    """Whether a peer surely runs the examples. Many a `conf.py` lists `sphinx.ext.doctest` idly."""
-    configured = any(name.startswith("doctest_") for name in conf.expressions)
-    return dialect in _PEER_OPTIONS or (dialect == "sphinx" and configured)
+    """Whether a peer surely runs the examples, so that they lack no names."""
+    return dialect in _PEER_OPTIONS or (dialect == "sphinx" and _configures_doctest(conf))
+
+
+def _configures_doctest(conf: conf_py.ConfPy) -> bool:
+    return any(name.startswith("doctest_") for name in conf.expressions)
+
+
+def _uses_sphinx_doctest(conf: conf_py.ConfPy) -> bool:
+    """Many a `conf.py` lists the extension only because `sphinx-quickstart` offered it."""
+    pages = (file for file in conf.file.parent.rglob("*") if file.suffix in (".rst", ".md"))
+    return "sphinx.ext.doctest" in conf.extensions and (
+        _configures_doctest(conf) or any(_DOCTEST_DIRECTIVE.search(_content(it)) for it in pages)
+    )
 
 
 def _relative(path: Path, root: Path) -> str:
@@ -142,7 +162,7 @@ def _code(root: Path, docs: list[str]) -> Iterator[str]:
     for folder in (root / "src", root / "python", root / "lib", root):
         for path in sorted(folder.iterdir()) if folder.is_dir() else ():
             name = _relative(path, root)
-            if name in docs or name in _NOT_THE_PRODUCT or not path.stem.isidentifier():
+            if name in {*docs, *_NOT_THE_PRODUCT, *_DEMOS} or not path.stem.isidentifier():
                 continue
             is_namespace = folder.name == "src" and folder != root and any(path.glob("**/*.py"))
             is_module = path.suffix == ".py" and path.name not in _NOT_MODULES
@@ -152,6 +172,29 @@ def _code(root: Path, docs: list[str]) -> Iterator[str]:
                 or (is_module and (folder != root or b">>>" in _content(path)))
             ):
                 yield name
+
+
+def _left_out(root: Path, paths: list[str]) -> Iterator[str]:
+    """The notebooks and example scripts that `paths` lacks, by their folder in the root."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, folders, files in os.walk(root):
+        folder = Path(name).relative_to(root)
+        folders[:] = sorted(
+            it
+            for it in folders
+            if not it.startswith(".")
+            and it not in {*_NOT_THE_PRODUCT, "node_modules", "site-packages"}
+            and (folder / it).as_posix() not in paths
+        )
+        for file in sorted(files):
+            top = f"{folder.parts[0]}/" if folder.parts else file
+            if file.endswith(".ipynb"):
+                counts[top]["notebook"] += 1
+            elif file.endswith(".py") and file != "__init__.py" and top[:-1] in _DEMOS:
+                counts[top]["script"] += 1
+    for top, kinds in counts.items():
+        held = ", ".join(f"{count} {kind}{'s' * (count > 1)}" for kind, count in kinds.items())
+        yield f"{top} ({held})" if top.endswith("/") else top
 
 
 def _content(file: Path) -> bytes:
@@ -170,7 +213,7 @@ def _dialect(ini: PytestIni, conf: conf_py.ConfPy, has_xdoctest_options: bool) -
     """The peer in use. With two, docval's own dialect is the one that reads both."""
     switched = {"xdoctest": has_xdoctest_options, "doctestplus": ini.values.get("doctest_plus")}
     peers = [p for p, names in _PEER_OPTIONS.items() if switched.get(p) or ini.option(*names)][:1]
-    if "sphinx.ext.doctest" in conf.extensions:
+    if _uses_sphinx_doctest(conf):
         peers.append("sphinx")
     return peers[0] if len(peers) == 1 else None
 
