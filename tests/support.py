@@ -5,8 +5,11 @@ import os
 import subprocess
 import sys
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+from docval.core import config
+from docval.session import Session
 
 
 @dataclass
@@ -70,6 +73,13 @@ class Project:
         run = self.docval("check", *arguments, "--json", file, env=env)
         run.report = json.loads(file.read_text()) if file.exists() else None
         return run
+
+
+def check_here(project, **settings):
+    """Check from this process, which is quicker than the command. Gives the results by id."""
+    with Session(replace(config.load(project.root), **settings)) as session:
+        report = session.check(session.collect([project.root], []))
+    return {result.id: result for result in report.examples}
 
 
 def kept_part(now, then):

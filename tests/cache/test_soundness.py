@@ -4,22 +4,12 @@ import random
 import subprocess
 import sys
 import sysconfig
-from dataclasses import replace
 
 import pytest
 from support import Project
-
-from docval.core import config
-from docval.session import Session
+from support import check_here as check
 
 pytestmark = pytest.mark.process
-
-
-def check(project, **settings):
-    with Session(replace(config.load(project.root), **settings)) as session:
-        report = session.check(session.collect([project.root], []))
-    return {result.id: result for result in report.examples}
-
 
 LOAD_BY_PATH = (
     "import importlib.util as u; s = u.spec_from_file_location('p', 'plugins/by_path.py'); "
@@ -33,7 +23,7 @@ PATCHED = (
 HIDDEN_INPUTS = {
     "by_path": (LOAD_BY_PATH, "plugins/by_path.py", "VALUE = 2"),
     "patched": (PATCHED, "patched.py", "VALUE = 2"),
-    "linecache": ("import linecache; int(linecache.getline('lines.txt', 1))", "lines.txt", "2"),
+    "linecache": ("import linecache; int(linecache.getline('lines.md', 1))", "lines.md", "2"),
     "get_data": (
         "import pkgutil; int(pkgutil.get_data('package', 'notes.md'))",
         "package/notes.md",
@@ -67,7 +57,7 @@ def after_hidden_edits(tmp_path_factory):
         project.write(f"{name}.py", "VALUE = 1")
     project.write("quoted.py", "def f():\n    return 0  # Zero.")
     for name, text in {
-        "lines.txt": "1",
+        "lines.md": "1",
         "package/notes.md": "1",
         "package/__init__.py": "",
     }.items():

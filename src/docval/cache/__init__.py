@@ -1,4 +1,4 @@
-"""Remembers examples that passed, until something that could change their verdict does."""
+"""Remembers the verdicts of examples, until something that could change them does."""
 
 from __future__ import annotations
 
@@ -6,18 +6,22 @@ import functools
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeVar
 
-from docval.cache.content import Contents
-from docval.cache.dependencies import DAMAGED, Dependencies, Needs
+from docval.cache import mentions
+from docval.cache.content import Code, Contents
+from docval.cache.dependencies import DAMAGED, Dependencies, Detail, Needs
 from docval.cache.docstrings import reads_docstrings
+from docval.cache.inventory import Inventory
 from docval.cache.keys import environment_key, example_key
 from docval.cache.store import Store
 from docval.core.config import Settings
 from docval.core.digests import digest
 from docval.core.model import Example, Finding, GradientCheck, ModuleSource, Outcome, Result
+from docval.core.overrides import settings_of
 from docval.core.paths import is_installed
 from docval.protocol.messages import Inputs
 
@@ -30,6 +34,7 @@ Reader = Callable[[Sequence[ModuleSource]], tuple[list[Example], Inputs]]
 Snapshot = tuple[str, Needs]
 
 _HISTORY = "history"
+_FAILED = "it failed last time"
 #: Ids of removed examples are forgotten once there are this many.
 _MOST_REMEMBERED = 50_000
 _PROSE = re.compile(r"[A-Za-z]{2,}\s+[A-Za-z]+")
@@ -42,6 +47,10 @@ class _Entry:
     #: The project's functions that it ran; None where any may have.
     calls: tuple[str, ...] | None
     result: Result
+    #: The project's files that it wrote itself, before any reading.
+    written: tuple[str, ...] = ()
+    #: The lines of its statements, where the result holds for those alone.
+    lines: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,12 +75,21 @@ class _History:
     environments: dict[str, dict[str, str]] = field(default_factory=dict)
     slow_imports: tuple[str, ...] = ()
     device: str = "cpu"
+    #: The files that hold examples.
+    pages: tuple[str, ...] = ()
 
 
 class Cache:
-    """With the `cache` setting off, it finds nothing and writes nothing."""
+    """With the `cache` setting off, it finds nothing and writes nothing.
 
-    def __init__(self, settings: Settings) -> None:
+    Of the failures, it keeps only those that `is_known` accepts.
+    """
+
+    def __init__(
+        self, settings: Settings, is_known: Callable[[Result], bool] = lambda result: False
+    ) -> None:
+        self._is_known = is_known
+        self._outputs: list[str | Path] = []
         self._settings = settings
         self._store = Store(settings.root, settings.cache_size)
         self._contents = Contents(settings)
@@ -97,6 +115,18 @@ class Cache:
         """Whether every example is sure to run."""
         return not self.history.runs
 
+    def add_outputs(self, paths: Iterable[str | Path]) -> None:
+        """Name the files and folders that this run writes, which are no inputs of its examples."""
+        self._outputs += paths
+        if "_inventory" in vars(self):
+            self._inventory.add_outputs(self._outputs)
+
+    def begin(self) -> None:
+        """Call before any example runs, so that the files are listed as it will find them."""
+        if self._settings.cache:
+            with self._lock:
+                _ = self._inventory
+
     def result(self, example: Example) -> Result | None:
         entry = self._entry(example)
         return _moved(entry.result, example) if entry else None
@@ -107,6 +137,7 @@ class Cache:
             examples, inputs = read(modules)
             self._note(inputs)
             return examples
+        self.begin()
         name = self._collection_name(modules)
         entry = self._store.load(name, _Collection)
         if entry and (kept := self._restore(name, entry, modules, read)) is not None:
@@ -134,12 +165,13 @@ class Cache:
 
     def snapshot(self, inputs: Inputs, since: int) -> Snapshot | None:
         """Inputs as they are now; None if any was edited after `since`, in nanoseconds."""
-        needs = self._dependencies.needs(inputs, with_docstrings=True)
+        needs = self._dependencies.needs(inputs, "text")
         return None if self._dependencies.edited_since(needs, since) else (self._key, needs)
 
     def is_unchanged(self, snapshot: Snapshot) -> bool:
         key, needs = snapshot
-        return key == self._key and self._dependencies.renewed(needs) == needs
+        changes = self._dependencies.changes(needs)
+        return key == self._key and not changes.reason and not changes.files
 
     def save(self, slow_imports: Sequence[str] = (), device: str | None = None) -> None:
         """Write what was added. Digests are taken anew, to notice edits made during the run."""
@@ -149,9 +181,8 @@ class Cache:
             if not results and not collections:
                 return
             environment, self._contents = self._environment, Contents(self._settings)
-            self._dependencies = Dependencies(
-                self._contents, self._store, self._key, self.paths_read
-            )
+            vars(self).pop("_dependencies", None)
+            self._inventory.look_again(functools.partial(self._was_written, results))
             for collection in collections:
                 self._keep_collection(*collection)
             earlier = self._load(_HISTORY, _History) or _History()  # Another run may have added.
@@ -166,10 +197,13 @@ class Cache:
             known = earlier.environments | {self._key: environment}
             imports = tuple(slow_imports) or earlier.slow_imports
             environments = {key: parts for key, parts in known.items() if key in used}
-            self.history = _History(runs, environments, imports, device or "cpu")
+            pages = tuple(sorted({*earlier.pages, *(example.path for example, *_ in results)}))
+            self.history = _History(runs, environments, imports, device or "cpu", pages)
             self._store.dump(_HISTORY, self.history)
 
     def close(self) -> None:
+        if "_inventory" in vars(self) and self._settings.cache:
+            self._inventory.save()
         self._store.trim()
 
     @functools.cached_property
@@ -182,7 +216,25 @@ class Cache:
 
     @functools.cached_property
     def _dependencies(self) -> Dependencies:
-        return Dependencies(self._contents, self._store, self._key, self.paths_read)
+        pages = set(self.history.pages)
+        return Dependencies(
+            self._contents, self._inventory, self._store, self._key, pages, self.paths_read
+        )
+
+    @functools.cached_property
+    def _inventory(self) -> Inventory:
+        return Inventory(self._settings, self._store, self._outputs)
+
+    def _was_written(self, results: list[tuple[Example, Result, Inputs]], file: str) -> bool:
+        """Whether a file that changed during the run is an example's doing, in Python or in C."""
+        return str(self._settings.root / file) in self.paths_written or any(
+            mentions.names_file(self._source(example), file) for example, *_ in results
+        )
+
+    def _source(self, example: Example) -> bytes:
+        settings = settings_of(example, self._settings)
+        sources = [settings.setup, settings.cleanup, *(s.source for s in example.statements)]
+        return "\n".join(sources).encode(errors="replace")
 
     def _note(self, inputs: Inputs) -> None:
         self.paths_read.update(inputs.code, inputs.files, inputs.folders)
@@ -201,13 +253,25 @@ class Cache:
         with self._lock:
             key = self._example_key(example)
             if entry := self._store.load(digest(key, self._key), _Entry):
-                miss = self._dependencies.changes_of(entry.needs).reaching(entry.calls)
+                miss = self._outdated(entry, example)
             else:
                 miss = self._explain(example, key)
             if miss:
                 self.misses[example.id] = miss
                 return None
             return entry
+
+    def _outdated(self, entry: _Entry, example: Example) -> str | None:
+        if entry.result.status == "failed" and not self._is_known(entry.result):
+            return _FAILED
+        if entry.lines is not None and entry.lines != _lines(example):
+            return "it moved, and its line numbers may be shown"
+        changes = self._dependencies.changes_of(entry.needs)
+        if reason := changes.reaching(entry.calls):
+            return reason
+        source = self._source(example) if changes.others else b""
+        named = (file for file in changes.others if mentions.example_names_file(source, file))
+        return next((f"{file} changed" for file in named if file not in entry.written), None)
 
     def _explain(self, example: Example, key: str) -> str:
         last = self.history.runs.get(example.id)
@@ -216,30 +280,45 @@ class Cache:
         if last.example != key:
             return "the example changed"
         earlier = self.history.environments.get(last.environment, {})
-        changed = [part for part, value in self._environment.items() if earlier.get(part) != value]
+        now = self._environment
+        changed = [part for part in now | earlier if earlier.get(part) != now.get(part)]
         return f"{changed[0]} changed" if changed else last.refusal or DAMAGED
 
     def _keep(self, example: Example, key: str, result: Result, inputs: Inputs) -> str:
         """Store a result, or say why not."""
         name, dependencies = digest(key, self._key), self._dependencies
-        if result.status in ("failed", "flaky"):
+        failed = result.status == "failed"
+        if result.status == "flaky" or (failed and not self._is_known(result)):
             self._store.remove(name)
-            return "it failed last time"
+            return _FAILED
         if inputs.untraceable:
             return inputs.untraceable
-        needs = dependencies.needs(inputs, self._reads_docstrings(example, inputs))
+        calls = dependencies.calls(inputs.calls, inputs)
+        detail = self._detail(example, inputs, calls)
+        needs = dependencies.needs(inputs, detail)
         if edited := dependencies.edited_since(needs, self._started):
             return f"{edited} changed while it ran"
-        calls = dependencies.calls(inputs.calls, inputs)
-        self._store.dump(name, _Entry(dependencies.store(needs), calls, result))
+        written = tuple(sorted(map(self._contents.relative, inputs.written)))
+        lines = _lines(example) if failed or detail == "lines" else None  # A traceback has lines.
+        self._store.dump(name, _Entry(dependencies.store(needs), calls, result, written, lines))
         return ""
 
-    def _reads_docstrings(self, example: Example, inputs: Inputs) -> bool:
-        if not inputs.code:
+    def _detail(self, example: Example, inputs: Inputs, calls: Sequence[str] | None) -> Detail:
+        source = self._source(example)
+        shown = " ".join(s.claim.text for s in example.statements if s.claim and not s.claim.error)
+        packages = {p: self._contents.code(p) for p in map(self._contents.relative, inputs.code)}
+        reading = tuple(f"{p}{file}::" for p in packages for file in packages[p].reading_lines)
+        if (
+            mentions.reads_line_numbers(source)
+            or mentions.shows_line_numbers(shown)
+            or (reading and (calls is None or any(call.startswith(reading) for call in calls)))
+        ):
+            return "lines"
+        return "text" if self._reads_docstrings(example, source, [*packages.values()]) else "code"
+
+    def _reads_docstrings(self, example: Example, source: bytes, units: Sequence[Code]) -> bool:
+        if not units:
             return False
-        sources = [self._settings.setup, *(statement.source for statement in example.statements)]
-        units = [self._contents.code(self._contents.relative(path)) for path in inputs.code]
-        source = "\n".join(sources).encode(errors="replace")
         if reads_docstrings(source) or any(unit.reads_docstrings for unit in units):
             return True
         # Another library, such as click, may be the one that reads them.
@@ -276,7 +355,7 @@ class Cache:
     ) -> None:
         dependencies = self._dependencies
         if isinstance(basis, Inputs):
-            needs = dependencies.needs(basis, with_docstrings=True)
+            needs = dependencies.needs(basis, "text")
             calls = dependencies.calls(basis.calls, basis)
         else:
             needs, calls = dependencies.renewed(basis.needs), basis.calls
@@ -317,6 +396,10 @@ class Cache:
 
     def _load(self, name: str, kind: type[T]) -> T | None:
         return self._store.load(name, kind) if self._settings.cache else None
+
+
+def _lines(example: Example) -> tuple[int, ...]:
+    return tuple(statement.line for statement in example.statements)
 
 
 def _moved(result: Result, example: Example) -> Result:

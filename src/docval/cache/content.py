@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import os
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from importlib.machinery import all_suffixes
 from pathlib import Path
 
 from docval.cache import docstrings
+from docval.cache.inventory import files_below, hash_file
+from docval.cache.mentions import reads_line_numbers
 from docval.cache.store import FOLDER
 from docval.core.config import Settings
 from docval.core.digests import digest
 from docval.core.paths import search_path
 from docval.protocol.messages import ALL_VARIABLES
 
+#: The endings of the files that hold docs.
+PAGES = (".md", ".mdx", ".qmd", ".rst", ".rest", ".ipynb")
 _GENERATED = ("__pycache__", FOLDER, ".git")
 
 
@@ -37,6 +40,12 @@ class Code:
     @functools.cached_property
     def reads_docstrings(self) -> bool:
         return any(map(docstrings.reads_docstrings, self.sources.values()))
+
+    @functools.cached_property
+    def reading_lines(self) -> set[str]:
+        """The files whose code can see a line number."""
+        reading = {key for key, source in self.sources.items() if reads_line_numbers(source)}
+        return {file for file, key in self.files.items() if key in reading}
 
     @functools.cached_property
     def summaries(self) -> set[str]:
@@ -64,17 +73,18 @@ class Contents:
 
     def changed_at(self, dependency: str) -> int:
         self.value(dependency)
-        return self._changed.get(dependency.partition(":")[2], 0)
+        kind, _, name = dependency.partition(":")
+        return 0 if kind == "path" else self._changed.get(name, 0)
 
     def code(self, name: str) -> Code:
         if name not in self._code:
             code = self._code[name] = Code({}, {})
-            for relative, file in _files_of(self._settings.root / name, _is_outside_code):
+            for relative, file in _files_of(self._settings.root / name):
                 if file.endswith(".py"):
                     source = self._read(name, file)
                     code.files[relative] = digest(source)
                     code.sources[code.files[relative]] = source
-                else:
+                elif not file.endswith(PAGES):
                     code.files[relative] = self._hash(name, file)
         return self._code[name]
 
@@ -96,30 +106,34 @@ class Contents:
 
     def _compute(self, kind: str, name: str) -> str:
         root = self._settings.root
-        if kind in ("code", "text"):  # They differ in which edits matter.
+        if kind in ("code", "text", "lines"):  # They differ in which edits matter.
             return self.code(name).digest
         if kind == "file":
             return self._hash(name, str(root / name))
         if kind == "installed":  # Its binaries are large, and its RECORD covers them.
-            files = (
-                pair for pair in _files_of(Path(name), _is_outside_code) if pair[1][-3:] == ".py"
-            )
+            files = (pair for pair in _files_of(Path(name)) if pair[1][-3:] == ".py")
             return digest(*(digest(relative, self._read(name, file)) for relative, file in files))
         if kind == "glob":
             pattern = root / name
             matches = sorted(Path(pattern.anchor).glob(str(pattern.relative_to(pattern.anchor))))
-            files = (
-                pair for match in matches for pair in _files_of(match, _GENERATED.__contains__)
-            )
+            files = (pair for match in matches for pair in _files_of(match))
             return digest(*(self._settings.relative(f) + self._hash(name, f) for _, f in files))
         if kind == "folder":
             with contextlib.suppress(OSError):
                 self._changed[name] = (root / name).stat().st_ctime_ns
                 return digest(*sorted(set(os.listdir(root / name)).difference(_GENERATED)))
             return "missing"
+        if kind in ("path", "status"):
+            with contextlib.suppress(OSError):
+                status = (root / name).stat()
+                if kind == "path":  # The rest of the mode depends on the umask of the checkout.
+                    return f"{status.st_mode & ~0o077:o} {(root / name).is_symlink()}"
+                self._changed[name] = status.st_ctime_ns
+                return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            return "missing"
         if kind == "variable":
             return digest(
-                repr(sorted(os.environ.items()) if name == ALL_VARIABLES else os.environ.get(name))
+                name, repr(sorted(os.environ) if name == ALL_VARIABLES else os.getenv(name))
             )
         raise ValueError(f"unknown dependency {kind}")
 
@@ -136,8 +150,9 @@ class Contents:
                         found.append(entry.name)
         return self._listings[folder]
 
-    def _note_change(self, name: str, descriptor: int) -> None:
-        self._changed[name] = max(self._changed.get(name, 0), os.fstat(descriptor).st_ctime_ns)
+    def _note_change(self, name: str, file: str | int) -> None:
+        with contextlib.suppress(OSError):
+            self._changed[name] = max(self._changed.get(name, 0), os.stat(file).st_ctime_ns)
 
     def _read(self, name: str, file: str) -> bytes:
         with contextlib.suppress(OSError), open(file, "rb") as stream:
@@ -147,35 +162,14 @@ class Contents:
         return b"\0missing"
 
     def _hash(self, name: str, file: str) -> str:
-        with contextlib.suppress(OSError):
-            if os.path.isfile(file):  # Opening a pipe would wait forever.
-                with open(file, "rb") as stream:
-                    value = hashlib.file_digest(stream, "sha256").hexdigest()[:32]
-                    self._note_change(name, stream.fileno())
-                    return value
-        return "missing"
+        value = hash_file(file)
+        if value != "missing":
+            self._note_change(name, file)
+        return value
 
 
-def _is_outside_code(name: str) -> bool:
-    """Whether a file or folder in a package matters only to the examples that read it."""
-    return (
-        name[0] == "."
-        or name.endswith((".md", ".rst", ".pyc", "~"))
-        or name in ("__pycache__", "_build")
-    )
-
-
-def _files_of(path: Path, skipped: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
+def _files_of(path: Path) -> Iterator[tuple[str, str]]:
     """A file, or those below a folder, each with its relative name, in a fixed order."""
     top = str(path)
-    if not path.is_dir():
-        yield "", top
-        return
-    seen = set()
-    for parent, folders, files in os.walk(top, followlinks=True):
-        real = os.path.realpath(parent)
-        folders[:] = [] if real in seen else sorted(name for name in folders if not skipped(name))
-        seen.add(real)
-        for name in sorted(files):
-            if not skipped(name):
-                yield f"{parent[len(top) :]}/{name}", f"{parent}/{name}"
+    files = files_below(top) if path.is_dir() else [top]
+    return ((file[len(top) :], file) for file in files if file[-1] != os.sep)

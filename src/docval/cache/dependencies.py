@@ -2,24 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
 
-from docval.cache.content import Contents
+from docval.cache.content import PAGES, Contents
 from docval.cache.edits import edited_functions
+from docval.cache.inventory import Inventory
+from docval.cache.mentions import package_names_file
 from docval.cache.store import Store
 from docval.core.digests import digest
 from docval.core.paths import lies_in
 from docval.protocol.messages import ALL_VARIABLES, Function, Inputs
+from docval.sources.ignored import ignored_paths
+
+#: How much of a package matters: what its code does, its docstrings too, or every byte.
+Detail = Literal["code", "text", "lines"]
 
 _REASONS = {
     "code": "the code in {} changed",
     "text": "{} changed, and its docstrings may be read",
+    "lines": "{} changed, and its line numbers may be read",
     "file": "{} changed",
+    "path": "{} appeared or went",
+    "status": "the size or date of {} changed",
     "folder": "the files in {} changed",
     "variable": "the environment variable {} changed",
 }
+#: A larger file is data, and is not searched for the names of other files.
+_MOST_SEARCHED = 2**20
 #: Why a result runs again when the cache has lost a part of it.
 DAMAGED = "its entry is gone or damaged"
 
@@ -36,6 +51,8 @@ class Needs:
     modules: tuple[str, ...]
     #: As `file::name`.
     import_calls: tuple[str, ...]
+    #: The name of the project's `Inventory` in the store.
+    inventory: str
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,8 @@ class Changes:
     functions: dict[str, str] = field(default_factory=dict)
     #: The source files that differ in any way.
     files: tuple[str, ...] = ()
+    #: The project's changed files that reach an example only if it names them itself.
+    others: tuple[str, ...] = ()
 
     def reaching(self, calls: Iterable[str] | None) -> str | None:
         """Why a run that made these calls must be repeated. None stands for any call."""
@@ -65,22 +84,36 @@ class _Edit:
 class Dependencies:
     """Sees the project as it is when each file is first asked for."""
 
-    def __init__(self, contents: Contents, store: Store, environment: str, paths: set[str]) -> None:
+    def __init__(
+        self,
+        contents: Contents,
+        inventory: Inventory,
+        store: Store,
+        environment: str,
+        pages: Set[str],
+        paths: set[str],
+    ) -> None:
         """`environment` is the key that covers Python and docval, which compare sources.
 
-        `paths` receives the files and folders of all the needs that are examined.
+        `pages` are files that hold examples. `paths` receives the files and folders of all the
+        needs that are examined.
         """
         self._paths = paths
+        self._pages = pages
         self._environment = environment
         self.contents = contents
+        self._inventory = inventory
         self._store = store
-        self._needs: dict[tuple[Inputs, bool], Needs] = {}
+        self._changes_since = functools.cache(inventory.changes_since)
+        self._is_named_in_code = functools.cache(self._search_code)
+        self._ignored = functools.cache(ignored_paths)
+        self._needs: dict[tuple[Inputs, Detail], Needs] = {}
         self._names: dict[int, tuple[Needs, str]] = {}
         self._changes: dict[str, Changes] = {}
         self._stored_code: set[str] = set()
 
-    def needs(self, inputs: Inputs, with_docstrings: bool) -> Needs:
-        key = replace(inputs, calls=None, written=frozenset()), with_docstrings
+    def needs(self, inputs: Inputs, detail: Detail) -> Needs:
+        key = replace(inputs, calls=None, written=frozenset()), detail
         if key not in self._needs:
             self._needs[key] = self._digest(*key)
         return self._needs[key]
@@ -100,11 +133,17 @@ class Dependencies:
     def renewed(self, needs: Needs) -> Needs:
         """The same dependencies, as they are now."""
         digests = {name: self.contents.value(name) for name in needs.digests}
-        return replace(needs, digests=digests, modules=self._modules(needs))
+        modules = self._modules(needs)
+        return replace(needs, digests=digests, modules=modules, inventory=self._kept_inventory)
 
     def edited_since(self, needs: Needs, nanoseconds: int) -> str | None:
-        edited = (name for name in needs.digests if self.contents.changed_at(name) > nanoseconds)
-        return next((name.partition(":")[2] for name in edited), None)
+        for dependency in needs.digests:
+            kind, _, name = dependency.partition(":")
+            if kind != "variable" and (
+                name in self._inventory.moved or self.contents.changed_at(dependency) > nanoseconds
+            ):
+                return name
+        return None
 
     def store(self, needs: Needs) -> str:
         """Keep the needs, and the code that later edits are compared with. Gives their name."""
@@ -125,8 +164,9 @@ class Dependencies:
         return self._changes[name]
 
     def changes(self, needs: Needs) -> Changes:
-        names = (name.partition(":")[2] for name in needs.digests if name[:9] != "variable:")
-        self._paths.update(os.path.join(self.contents.root, name) for name in names)
+        paths = (name.partition(":") for name in needs.digests)
+        read = (name for kind, _, name in paths if kind not in ("variable", "path"))
+        self._paths.update(os.path.join(self.contents.root, name) for name in read)
         if moved := set(self._modules(needs)).symmetric_difference(needs.modules):
             module = os.path.basename(min(moved).removesuffix("/")).partition(".")[0]
             return Changes(f"the module {module} appeared or went")
@@ -136,29 +176,72 @@ class Dependencies:
             if self.contents.value(dependency) == earlier:
                 continue
             kind, _, name = dependency.partition(":")
+            if name == ALL_VARIABLES:  # One that changed or went has a dependency of its own.
+                new = (n for n in sorted(os.environ) if f"variable:{n}" not in needs.digests)
+                if not (name := next(new, "")):
+                    continue
             reason = _REASONS[kind].format(name)
             if kind not in ("code", "text"):
-                return Changes("the environment changed" if name == ALL_VARIABLES else reason)
+                return Changes(reason)
             if (edits := self._edits(name, earlier, with_docstrings=kind == "text")) is None:
                 return Changes(reason)
             files += edits
             reason = _REASONS["code"].format(name)
             functions |= {f"{file}::{each}": reason for file in edits for each in edits[file]}
-        changes = Changes(None, functions, tuple(files))
+        if (others := self._changes_since(needs.inventory)) is None:
+            return Changes(DAMAGED)
+        if seen := next((file for file in others if self._may_have_seen(needs, file)), None):
+            return Changes(f"{seen} changed, and may have been read")
+        changes = Changes(None, functions, tuple(files), tuple(others))
         return replace(changes, reason=changes.reaching(needs.import_calls))
+
+    def _may_have_seen(self, needs: Needs, file: str) -> bool:
+        """Whether a run may have used a changed file of the project without Python's help.
+
+        That holds for any file that docval cannot account for. To reach a module, a page or an
+        output, the run must have had its name: from a listing, from its code, or from a file.
+        """
+        is_source = file.endswith((".py", *PAGES)) or file in self._pages
+        if not is_source and not self._inventory.is_output(file):
+            return True
+        in_code = False
+        for dependency in needs.digests:
+            kind, _, name = dependency.partition(":")
+            if kind in ("code", "text", "lines", "file"):
+                in_code |= kind != "file" and file.endswith(".py") and lies_in(file, name)
+                if self._is_named_in_code(dependency, file):
+                    return True
+        return not in_code and f"folder:{os.path.dirname(file) or '.'}" in needs.digests
+
+    def _search_code(self, dependency: str, file: str) -> bool:
+        kind, _, name = dependency.partition(":")
+        if kind != "file":
+            return package_names_file(self.contents.code(name).sources.values(), file)
+        with contextlib.suppress(OSError):
+            path = self.contents.root / name
+            if path.is_file() and path.stat().st_size < _MOST_SEARCHED:
+                return os.fsencode(os.path.basename(file)) in path.read_bytes()
+        return False
+
+    @functools.cached_property
+    def _kept_inventory(self) -> str:
+        return self._inventory.keep()
 
     def _modules(self, needs: Needs) -> tuple[str, ...]:
         return tuple(self.contents.modules(set(needs.imports), set(needs.search_path)))
 
-    def _digest(self, inputs: Inputs, with_docstrings: bool) -> Needs:
+    def _digest(self, inputs: Inputs, detail: Detail) -> Needs:
         relative = self.contents.relative
         paths = {
-            "text" if with_docstrings else "code": inputs.code,
+            detail: inputs.code,
             "file": inputs.files,
             "folder": inputs.folders,
+            "path": inputs.looked_up,
+            "status": inputs.dated,
         }
         names = [f"{kind}:{relative(path)}" for kind in paths for path in paths[kind]]
-        names += [f"variable:{name}" for name in inputs.variables]
+        listed = os.environ if ALL_VARIABLES in inputs.variables else ()
+        names += [f"variable:{name}" for name in inputs.variables.union(listed)]
         search_path = set(map(relative, inputs.search_path))
         return Needs(
             {name: self.contents.value(name) for name in sorted(names)},
@@ -166,13 +249,18 @@ class Dependencies:
             tuple(sorted(search_path)),
             tuple(self.contents.modules(inputs.imports, search_path)),
             self.calls(inputs.import_calls, inputs) or (),
+            self._kept_inventory,
         )
 
     def _store_code(self, name: str) -> None:
-        code = self.contents.code(name)
-        for key, source in code.sources.items():
-            if self._store.read(key) is None:
-                self._store.write(key, source)
+        """Copy a package's sources. CI may publish the cache, so not those that git ignores."""
+        code, place = self.contents.code(name), self.contents.root / name
+        ignored = self._ignored(place.parent if os.path.isabs(name) else self.contents.root)
+        for file, key in code.files.items():
+            path = Path(f"{place}{file}")
+            is_private = ignored and not ignored.isdisjoint([path, *path.parents])
+            if key in code.sources and not is_private and self._store.read(key) is None:
+                self._store.write(key, code.sources[key])
         self._store.dump(code.digest, code.files)
 
     def _edits(self, name: str, earlier: str, with_docstrings: bool) -> dict[str, list[str]] | None:
@@ -184,6 +272,8 @@ class Dependencies:
         for file, new in code.files.items():
             if (old := old_files[file]) == new:
                 continue
+            if file in code.reading_lines:
+                return None
             key = digest(old, new, str(with_docstrings), self._environment)
             if not (edit := self._store.load(key, _Edit)):
                 if new not in code.sources or (source := self._store.read(old)) is None:

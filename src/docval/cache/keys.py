@@ -28,7 +28,7 @@ from docval.core.paths import is_installed
 _NO_VERDICT = {
     *("root", "paths", "modules", "exclude", "gallery", "jobs", "start_method", "shard"),
     *("scheduler", "durations", "cache", "cache_size", "known_failures", "fail_under", "strict"),
-    *("json", "junit", "warn_only", "marks", "report_page", "preview", "hints", "total_memory"),
+    *("json", "junit", "warn_only", "marks", "report_page", "preview", "total_memory"),
 }
 #: Python and torch read these themselves, unseen.
 _VARIABLES = re.compile(
@@ -74,7 +74,7 @@ def environment_key(settings: Settings, contents: Contents) -> dict[str, str]:
         "a setting": digest(json.dumps(options, default=_portable, sort_keys=True)),
         "an installed package": digest(json.dumps(packages, sort_keys=True), *_checkouts(settings)),
         "the device": digest(machine.devices()),
-        "the environment": digest(*(n + contents.value(f"variable:{n}") for n in variables)),
+        **{f"the environment variable {n}": contents.value(f"variable:{n}") for n in variables},
         "a declared input": digest(*(contents.value(f"glob:{g}") for g in settings.cache_inputs)),
     }
 

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import glob
+import itertools
 import os
 import site
+import sys
 import sysconfig
 
 from docval.core.config import Settings
@@ -13,6 +16,14 @@ def _installed_folders() -> tuple[str, ...]:
     paths = sysconfig.get_paths()
     folders = [paths[name] for name in ("stdlib", "platstdlib", "purelib", "platlib")]
     folders += [*site.getsitepackages(), site.getusersitepackages()]
+    # What follows the first site folder on the path was added by a `.pth` file: either a
+    # checkout, or another environment's packages, which an installer recorded.
+    added = itertools.dropwhile(lambda folder: folder not in site.getsitepackages(), sys.path)
+    folders += [
+        folder
+        for folder in added
+        if folder not in folders and any(glob.iglob("*.dist-info/RECORD", root_dir=folder))
+    ]
     return tuple(folder + os.sep for folder in folders)
 
 

@@ -128,7 +128,11 @@ class Pool:
             if interruption.code == "output-limit":
                 interruption = tracer.exceeded("output-limit")
             return tracer.trace(interruption), Inputs(untraceable="its worker was stopped")
+        if event.borrowed:
+            self._retire(worker, with_descendants=False)
+            return self._run(replace(job, plan=replace(job.plan, fresh=True)), memory, on_sleep)
         trace = tracer.trace()
+        inputs = worker.inputs = event.inputs.after(worker.inputs)
         if worker.jobs == 1 or trace.findings or any(seen.raised for seen in trace.observations):
             disk.require_space(worker.folder)
         self.device = event.device or self.device
@@ -140,7 +144,7 @@ class Pool:
             self._idle.append(worker)
         else:
             self._retire(worker, with_descendants=bool(event.inputs.untraceable) and alone)
-        return trace, event.inputs
+        return trace, inputs
 
     def collect(
         self, modules: Sequence[ModuleSource], meanwhile: Callable[[], None]

@@ -220,6 +220,8 @@ class Worker:
         self._process = process
         self.pid = process.pid
         self.jobs = 0
+        #: Those of its last job.
+        self.inputs = Inputs()
         #: Those that its jobs imported. They stay, as attributes of their packages.
         self.submodules: set[str] = set()
         self.folder = folder

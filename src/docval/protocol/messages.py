@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from docval.core.config import Settings
@@ -70,6 +70,9 @@ class Inputs:
     code: frozenset[str] = frozenset()
     files: frozenset[str] = frozenset()
     folders: frozenset[str] = frozenset()
+    #: Paths of which only the existence and kind were asked, and those whose size or date was.
+    looked_up: frozenset[str] = frozenset()
+    dated: frozenset[str] = frozenset()
     variables: frozenset[str] = frozenset()
     #: The top-level modules that were looked for, and the project's folders where they were.
     imports: frozenset[str] = frozenset()
@@ -84,18 +87,26 @@ class Inputs:
     untraceable: str | None = None
 
     def __or__(self, other: Inputs) -> Inputs:
-        return Inputs(
-            self.code | other.code,
-            self.files | other.files,
-            self.folders | other.folders,
-            self.variables | other.variables,
-            self.imports | other.imports,
-            self.search_path | other.search_path,
-            self.import_calls | other.import_calls,
-            None if self.calls is None or other.calls is None else self.calls | other.calls,
-            self.written | other.written,
-            self.untraceable or other.untraceable,
+        return replace(
+            self.after(other),
+            calls=None if self.calls is None or other.calls is None else self.calls | other.calls,
+            written=self.written | other.written,
+            untraceable=self.untraceable or other.untraceable,
         )
+
+    def after(self, earlier: Inputs) -> Inputs:
+        """A job's inputs, with what its worker had taken before."""
+        # Most jobs add nothing. They then share their sets, which compare and hash at no cost.
+        pairs = {name: (getattr(self, name), getattr(earlier, name)) for name in LASTING_INPUTS}
+        sets = {n: a | b if a and b and a is not b else a or b for n, (a, b) in pairs.items()}
+        return Inputs(**sets, calls=self.calls, written=self.written, untraceable=self.untraceable)
+
+
+#: The fields of `Inputs` that outlive a job, as whatever a library keeps of them does.
+LASTING_INPUTS = (
+    *("code", "files", "folders", "looked_up", "dated", "variables"),
+    *("imports", "search_path", "import_calls"),
+)
 
 
 # A worker's events. Beside these it sends an `Observation` after each statement.
@@ -140,6 +151,8 @@ class Done:
     inputs: Inputs
     #: What the job left changed, so that the worker must go.
     leak: str | None = None
+    #: The project's code used a submodule that only an earlier job had imported.
+    borrowed: bool = False
     #: The submodules that the job added to packages.
     submodules: tuple[str, ...] = ()
     #: The job was slowed by importing these.

@@ -108,6 +108,9 @@ class FunctionCoverage:
 
     def __init__(self, enabled: bool) -> None:
         self._probe = _new_probe() if enabled else None
+        #: The code that has run since this was last cleared, each with that of its module.
+        self.ran: list[tuple[CodeType, CodeType]] = []
+        self._modules: dict[str, CodeType] = {}
         #: By the id of a code object, since equal ones may come from different files.
         self._functions: dict[int, tuple[CodeType, Function]] = {}
         self._inspected: set[int] = set()
@@ -118,6 +121,8 @@ class FunctionCoverage:
 
     def add_module(self, code: CodeType, file: str) -> None:
         """Call before the module's code runs."""
+        self._modules[file] = code
+        self.ran.append((code, code))
         if self._probe:
             for inner, name in _functions_in(code):
                 self._functions[id(inner)] = inner, (file, name)
@@ -138,9 +143,9 @@ class FunctionCoverage:
         inspected, self._inspected = self._inspected, set()
         if not self._probe:
             return None
-        return frozenset(
-            self._functions[key][1] for key in {*map(id, self._probe.take()), *inspected}
-        )
+        ran = [self._functions[key] for key in {*map(id, self._probe.take()), *inspected}]
+        self.ran += ((code, self._modules[file]) for code, (file, _) in ran)
+        return frozenset(function for _, function in ran)
 
 
 def _functions_in(

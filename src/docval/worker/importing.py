@@ -48,6 +48,8 @@ def distrust_stale_bytecode() -> None:
             with contextlib.suppress(OSError):
                 compiled = importlib.util.cache_from_source(loader.path)
                 if os.stat(compiled).st_mtime_ns <= os.stat(loader.path).st_ctime_ns:
+                    if sys.dont_write_bytecode:
+                        return loader.source_to_code(loader.get_data(loader.path), loader.path)
                     os.remove(compiled)
         return get_code(loader, fullname)
 

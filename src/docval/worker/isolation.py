@@ -15,14 +15,19 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable
-from types import ModuleType
+from collections.abc import Iterable, Iterator
+from types import FunctionType, ModuleType
 
 from docval.core.model import Example
-from docval.worker.inputs import attributes_of, own_code
+from docval.worker import leftovers
+from docval.worker.inputs import attributes_of, own_code, watch
 from docval.worker.module_state import ModuleState
+from docval.worker.registries import Registries
 
 _IMPORTED = re.compile(r"\b(?:import|from)\s+([\w.]+)")
+_ONLY_IMPORTS = re.compile(r"(?:\s*(?:from|import)\s(?:[\w\s.,*()]|#.*)+;?)+")
+#: Every example runs with parts of these replaced, which are put back afterwards.
+_RESTORED = ("sys", "warnings")
 #: We set this one around an example.
 _OUR_VARIABLE = b"no_proxy"
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGCHLD, signal.SIGUSR1)
@@ -110,6 +115,12 @@ class LeakDetector:
 
     def __init__(self) -> None:
         self._state = ModuleState()
+        self._registries = Registries()
+        #: How many modules were loaded when the libraries among them were last looked for.
+        self._scanned = 0
+        self._scanned_names: set[str] = set()
+        #: A change that was found before the example's end.
+        self._found: str | None = None
         self._modules: dict[str, ModuleType] = {}
         #: Top-level packages: those that are not installed, and those whose docstrings are checked.
         self._own: set[str] = set()
@@ -120,8 +131,12 @@ class LeakDetector:
         self._libraries: dict[str, object] = {}
         self._process: dict[str, object] = {}
 
+    def document(self, packages: Iterable[str]) -> None:
+        """Name packages whose docstrings are checked, before any is watched."""
+        self._documented.update(packages)
+
     def adopt_imports(self, documented: Iterable[str] = ()) -> None:
-        """Watch the modules that have arrived, and accept what importing them changed."""
+        """Watch the modules that have arrived."""
         packages = set(documented) - self._documented
         if not packages and len(self._modules) == len(sys.modules):
             return
@@ -136,10 +151,18 @@ class LeakDetector:
             if (top := name.partition(".")[0]) in self._own
             or (top in self._documented and "._" not in name)
         ]
-        if watched:
+        self._watch(watched)
+        own = (name for name in watched if name.partition(".")[0] in self._own)
+        self._watch({used for name in own for used in _modules_used_by(sys.modules[name])})
+
+    def before_fork(self) -> None:
+        """Take the state after the server's imports as the one to compare with."""
+        if len(sys.modules) != self._scanned:
+            self._state, self._modules = ModuleState(), {}
+            self.adopt_imports()
             with contextlib.suppress(Exception):
-                self._state.accept()
-            self._watch(watched)
+                self._registries.change()
+            self._watch_libraries()
 
     def before_import(self) -> None:
         self._libraries = self._libraries or library_settings()
@@ -150,18 +173,22 @@ class LeakDetector:
         if not self._process or len(self._modules) != len(sys.modules):
             self._libraries = library_settings() | self._libraries
             self._process = _process_settings()
+            gc.freeze()  # What the import made is not the example's.
         self.adopt_imports(name.partition(".")[0] for name in module)
         named = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
         self._named = {"builtins", "torch", *module, *named} - {"sys", "__main__"}
         self.watch_named()
 
-    def watch_named(self) -> None:
-        """Start to watch the libraries that the example has imported so far."""
+    def watch_named(self, statement: str | None = None) -> None:
+        """Start to watch the libraries that have been imported so far, last by this statement."""
         loaded = [name for name in self._named if name in sys.modules]
         self._named.difference_update(loaded)
         self._watch(loaded)
+        arrived = self._watch_libraries()
+        if statement and arrived and not _ONLY_IMPORTS.fullmatch(statement):
+            self._found = f"{arrived[0]}, which was used as soon as it was imported"
 
-    def leak(self, repeated: bool) -> str | None:
+    def leak(self, example: Example, repeated: bool) -> str | None:
         """What has changed. Modules take longest, and are spared where an example is `repeated`."""
         with contextlib.suppress(Exception):  # Whatever cannot be compared has changed.
             self._state.clear_caches()
@@ -173,8 +200,34 @@ class LeakDetector:
                 return None
             if self._modules != sys.modules and (module := self._unwatchable_module()):
                 return f"the module {module}"
-            return "a module's objects" if self._state.has_changed() else None
+            if leftovers.assigns_to_shared_object(example):
+                return "an object that it assigned to"
+            if leftovers.outlives(example, watch.sources, self._own):
+                return "an object that a library has kept"
+            if self._state.has_changed():
+                return "a module's objects"
+            return self._found or self._opaque_library(example) or self._registries.change()
         return "unknown"
+
+    def _opaque_library(self, example: Example) -> str | None:
+        """One with state in C that the example imports, or a module of the project that it ran."""
+        names = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
+        names.update(*{code.co_names for pair in watch.ran for code in pair})
+        used = {name.partition(".")[0] for name in names} & self._registries.opaque
+        return next(iter(used & sys.modules.keys() - self._documented), None)
+
+    def _watch_libraries(self) -> list[str]:
+        """Watch the modules of libraries that have arrived, and give the top-level ones."""
+        if len(sys.modules) == self._scanned:
+            return []
+        self._scanned = len(sys.modules)
+        names = sorted(sys.modules.keys() - self._scanned_names)
+        self._scanned_names.update(names)
+        names = [name for name in names if name.partition(".")[0] not in self._own]
+        for name in names:
+            with contextlib.suppress(Exception):
+                self._registries.watch(name, sys.modules[name])
+        return [name for name in names if "." not in name and name[0] != "_"]
 
     def _unwatchable_module(self) -> str | None:
         """One that was replaced, removed or planted, or is the project's and has no baseline."""
@@ -201,6 +254,14 @@ class LeakDetector:
 
 def _is_own_package(name: str) -> bool:
     return "." not in name and name[:2] != "__" and bool(own_code(sys.modules[name]))
+
+
+def _modules_used_by(module: ModuleType) -> Iterator[str]:
+    """Those that it has imported, or has taken a function from."""
+    for value in attributes_of(module).values():
+        namespace = value.__globals__ if type(value) is FunctionType else attributes_of(value)
+        if (name := namespace.get("__name__")) and name not in _RESTORED:
+            yield name
 
 
 def _was_imported(name: str) -> bool:

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 
 from docval.core.config import Settings
-from docval.core.model import Example, Interruption, ModuleSource
+from docval.core.model import Example, Interruption, ModuleSource, Observation
 from docval.core.paths import search_path
 from docval.protocol.journal import NO_SPACE, TEMPORARY, Journal
 from docval.protocol.messages import (
@@ -36,6 +36,8 @@ from docval.worker.execution import Execution
 from docval.worker.importing import distrust_stale_bytecode, load, when_imported
 from docval.worker.inputs import watch
 from docval.worker.isolation import leaks
+from docval.worker.keeper import track_resources
+from docval.worker.leftovers import uses_unimported
 
 FAULT_FILE = "fault"
 #: A job that imports modules and takes longer than this has the server import them.
@@ -54,7 +56,8 @@ def prepare_process(settings: Settings) -> None:
     sys.argv = [""]
     distrust_stale_bytecode()
     scratch = os.path.dirname(os.environ["TMPDIR"])
-    watch.record([scratch, str(settings.root / ".docval_cache")], with_calls=settings.cache)
+    ignored = [scratch, str(settings.root / ".docval_cache")]
+    watch.record(str(settings.root), ignored)
 
 
 def preload(module: Preload, settings: Settings) -> None:
@@ -68,7 +71,7 @@ def preload(module: Preload, settings: Settings) -> None:
             importlib.import_module(module.name)
     finally:
         watch.settle_imports()
-        leaks.adopt_imports([module.name] if module.is_project else [])
+        leaks.document([module.name] if module.is_project else [])
         gc.freeze()
         if collecting:
             gc.enable()
@@ -87,6 +90,8 @@ class _Worker:
         self._journal = Journal(self._folder)
         os.environ["TMPDIR"] = tempfile.tempdir = str(self._folder / TEMPORARY)
         self._harmless: set[str] = set()
+        #: Those that earlier jobs imported.
+        self._submodules: set[str] = set()
         self._inherited = watch.count()
         self._followed_calls = watch.follows_calls
 
@@ -119,6 +124,8 @@ class _Worker:
             if not job.last:
                 leaks.before_import()
 
+            sources = (statement.source for statement in job.example.statements)
+
             def emit(event: object) -> None:
                 if isinstance(event, Loaded):
                     watch.settle_imports()
@@ -127,21 +134,25 @@ class _Worker:
                     return
                 self._journal.append(event)
                 if not job.last:
-                    leaks.watch_named()
+                    leaks.watch_named(next(sources, "") if isinstance(event, Observation) else "")
 
             execution = Execution(job.example, job.plan, self._settings, self._folder, emit)
             try:
                 execution.perform(job.driver)
             except Limit as limit:
                 return Interruption(limit.code, None, "")
-        inputs = watch.inputs()
+            del execution  # With it go the example's objects.
+        inputs = watch.inputs(only_new=True)
         arrived = list(sys.modules)[loaded:] if len(sys.modules) > loaded else []
         slow = time.monotonic() - start > _SLOW_SECONDS
         runtime = sys.modules.get("docval.pytorch.runtime")
+        borrowed = bool(self._submodules) and uses_unimported(watch.ran, self._submodules)
+        self._submodules.update(submodules := tuple(name for name in arrived if "." in name))
         return Done(
             inputs,
+            borrowed=borrowed,
             leak=None if job.last else self._leak(job.example),
-            submodules=tuple(name for name in arrived if "." in name),
+            submodules=submodules,
             slow_imports=tuple(filter(_can_preload, arrived)) if slow else (),
             device=runtime.device_in_use() if runtime else None,
         )
@@ -153,7 +164,7 @@ class _Worker:
             return "code that cannot be traced"
         repeated = example.id in self._harmless
         self._harmless.add(example.id)
-        return leaks.leak(repeated)
+        return leaks.leak(example, repeated)
 
 
 def _can_preload(name: str) -> bool:
@@ -179,6 +190,7 @@ def _take_jobs(connection: Connection, spawned: bool) -> None:
     faulthandler.enable(fault, all_threads=False)
     faulthandler.register(signal.SIGUSR2, fault, all_threads=False)
     if spawned:
+        track_resources(os.path.dirname(welcome.folder))
         prepare_process(welcome.settings)
     for module in welcome.preloads:
         with contextlib.suppress(Exception):  # An example that needs it will say so.

@@ -9,9 +9,21 @@ import shutil
 import signal
 import sys
 from collections.abc import Callable
-from typing import NoReturn
+from multiprocessing import resource_tracker
+from typing import Any, NoReturn
 
 _PR_SET_CHILD_SUBREAPER = 36
+_RESOURCES = "resources"
+
+
+def track_resources(scratch: str) -> None:
+    """Have `multiprocessing` list its semaphores and shared memory in a file, for the keeper.
+
+    It would tell a process of its own, which is killed with the worker before it can remove them.
+    """
+    flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+    tracker: Any = resource_tracker._resource_tracker
+    tracker._fd = os.open(os.path.join(scratch, _RESOURCES), flags, 0o600)
 
 
 def _end_descendants() -> None:
@@ -46,6 +58,7 @@ def keep(lifeline: int, control: int, scratch: str, serve: Callable[[int], None]
     if os.fork() == 0:
         os.close(lifeline)
         try:
+            track_resources(scratch)
             serve(control)
         except BaseException:
             sys.excepthook(*sys.exc_info())
@@ -62,5 +75,7 @@ def keep(lifeline: int, control: int, scratch: str, serve: Callable[[int], None]
         for number in endings:
             signal.signal(number, signal.SIG_IGN)
         _end_descendants()
+        with contextlib.suppress(Exception):
+            resource_tracker.main(os.open(os.path.join(scratch, _RESOURCES), os.O_RDONLY))
         _remove(scratch)
         os._exit(0)

@@ -3,25 +3,44 @@
 from __future__ import annotations
 
 import contextvars
+import ctypes
 import functools
 import gc
+import io
 import itertools
-import random
+import pickle
 import sys
+import threading
+import zlib
 from collections import deque
 from collections.abc import Callable, Container, Iterable
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    FunctionType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
+
+from docval.worker.registries import is_added_by_python
 
 #: How many references away from a module an object is still watched.
 _DEPTH = 8
 #: A container with more items is watched, but its items are not.
 _MOST_ITEMS = 1000
-_MOST_ARRAY_BYTES = 2**16
+#: Reading more state than this after each example costs more than a new worker.
+_MOST_BYTES = 2**23
 _CONTAINERS = (dict, list, set, deque, CellType)
 #: The modules of the standard library whose instances hold their user's data. Others, such as a
 #: `Path` or a logger, hold caches that change with any use.
 _DATA_MODULES = ("types", "argparse", "collections", "configparser", "_thread")
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
+#: Written in C, but with no state beyond what they hold.
+_TRANSPARENT = (*_CONTAINERS, tuple, MappingProxyType, threading.local, SimpleNamespace)
+_HEAP_TYPE = 1 << 9
 _CACHED_FUNCTION = type(functools.cache(len))
 #: Put between containers, so that an item cannot move from one to the next unseen.
 _SEPARATOR = (object(),)
@@ -41,6 +60,10 @@ def _exact(value: object) -> object:
     return _Number(value) if type(value) in (int, float, bool) else value
 
 
+def _exact_copy(namespace: dict[str, Any]) -> dict[str, object]:
+    return {name: _exact(value) for name, value in namespace.items()}
+
+
 class ModuleState:
     """Keeps a shallow copy of each watched object. Comparing them all takes a few calls into C."""
 
@@ -49,6 +72,8 @@ class ModuleState:
         self._visited: dict[int, object] = {}
         #: The attributes of modules, classes and functions.
         self._namespaces: list[dict[str, Any]] = []
+        #: Those that were empty, as nearly every function's is. They are quicker to check.
+        self._empty: list[dict[str, Any]] = []
         #: The ids of those that may gain entries.
         self._growing: set[int] = set()
         self._containers: list[object] = []
@@ -56,7 +81,13 @@ class ModuleState:
         #: Each gives the state of an object that hides it from the garbage collector.
         self._readers: list[Callable[[], object]] = []
         self._empty_caches: list[Any] = []
-        self.accept()
+        self._bytes = 0
+        #: Whether some object's state cannot be read, so that it may always have changed.
+        self._is_opaque = False
+        self._copies: list[dict[str, object]] = []
+        self._items: list[object] = []
+        self._keys: list[object] = []
+        self._readings: list[object] = []
 
     def watch(self, module: ModuleType, own_packages: set[str] | None) -> None:
         """Add a module, as it is now.
@@ -78,15 +109,6 @@ class ModuleState:
             values = found
         self._copy(*counts)
 
-    def accept(self) -> None:
-        """Take the present state as the one to compare with."""
-        self._copies: list[dict[str, object]] = []
-        self._attributes: list[object] = []
-        self._items: list[object] = []
-        self._keys: list[object] = []
-        self._readings: list[object] = []
-        self._copy(0, 0, 0, 0)
-
     def clear_caches(self) -> None:
         """Empty the `functools` caches that were empty after the import."""
         for cached in self._empty_caches:
@@ -94,22 +116,25 @@ class ModuleState:
 
     def has_changed(self) -> bool:
         if (
-            self._items != gc.get_referents(*self._containers)
+            self._is_opaque
+            or self._items != gc.get_referents(*self._containers)
             or self._keys != _keys_of(self._dicts)
             or self._readings != [read() for read in self._readers]
+            or any(self._is_rebound(namespace, {}) for namespace in filter(None, self._empty))
         ):
             return True
-        if self._attributes == gc.get_referents(*self._namespaces):
+        if self._namespaces == self._copies:
             return False
-        if any(map(self._is_rebound, self._namespaces, self._copies)):
-            return True
-        self.accept()
+        for index, namespace in enumerate(self._namespaces):
+            if namespace != self._copies[index]:
+                if self._is_rebound(namespace, self._copies[index]):
+                    return True
+                self._copies[index] = _exact_copy(namespace)
         return False
 
     def _copy(self, namespaces: int, containers: int, dicts: int, readers: int) -> None:
         """Note the state of what was added to each list from these positions on."""
-        self._copies += map(dict.copy, self._namespaces[namespaces:])
-        self._attributes += map(_exact, gc.get_referents(*self._namespaces[namespaces:]))
+        self._copies += map(_exact_copy, self._namespaces[namespaces:])
         self._items += map(_exact, gc.get_referents(*self._containers[containers:]))
         self._keys += _keys_of(self._dicts[dicts:])
         self._readings += [read() for read in self._readers[readers:]]
@@ -117,15 +142,15 @@ class ModuleState:
     def _is_rebound(self, namespace: dict[str, Any], earlier: dict[str, object]) -> bool:
         for name, value in namespace.items():
             if name in earlier:
-                if earlier[name] is not value and _exact(earlier[name]) != value:
+                if earlier[name] is not value and earlier[name] != value:
                     return True
-            elif id(namespace) not in self._growing and not _is_added_by_python(name, value):
+            elif id(namespace) not in self._growing and not is_added_by_python(name, value):
                 return True
         return not earlier.keys() <= namespace.keys()
 
     def _add_namespace(self, namespace: dict[str, Any], public: bool = False) -> list[object]:
         self._visited[id(namespace)] = namespace
-        self._namespaces.append(namespace)
+        (self._namespaces if namespace else self._empty).append(namespace)
         if public:
             return [value for name, value in namespace.items() if name[:1] != "_"]
         return [value for name, value in namespace.items() if name[:2] != "__" or callable(value)]
@@ -150,8 +175,8 @@ class ModuleState:
                 return ()
             self._readers.append(lambda: value.cache_info().misses)
             return gc.get_referents(value)
-        if own_packages and (reader := _reader_of(value)):
-            self._readers.append(reader)
+        if own_packages and _hides_state(kind) and not _is_standard_stream(value):
+            self._add_reader(value)
             return ()
         held: list[object] = []
         if issubclass(kind, _CONTAINERS) or _holds_data(kind):
@@ -166,6 +191,17 @@ class ModuleState:
             return ()
         held += gc.get_referents(value)
         return held if len(held) <= _MOST_ITEMS else ()
+
+    def _add_reader(self, value: object) -> None:
+        try:
+            size, read = _reader_of(value)
+            self._bytes += size
+            if self._bytes <= _MOST_BYTES and read() == read():
+                self._readers.append(read)
+                return
+        except Exception:  # It cannot be pickled, as a connection or a generator cannot.
+            pass
+        self._is_opaque = True
 
 
 def _attributes(value: object) -> dict[str, Any] | None:
@@ -192,25 +228,42 @@ def _holds_data(kind: type) -> bool:
     return package in _DATA_MODULES or package not in sys.stdlib_module_names
 
 
-def _reader_of(value: Any) -> Callable[[], object] | None:
-    kind, torch, numpy = type(value), sys.modules.get("torch"), sys.modules.get("numpy")
-    if kind in (itertools.count, bytearray):
-        return lambda: repr(value)
-    if kind is random.Random:
-        return lambda: value.getstate()
+def _hides_state(kind: type) -> bool:
+    """Whether instances have a part that is written in C, and that can change."""
+    if issubclass(kind, _TRANSPARENT) or kind.__name__ in ("_abc_data", "PyCapsule"):
+        return False
+    for base in kind.__mro__[:-1]:
+        members = vars(base)
+        if not base.__flags__ & _HEAP_TYPE or type(members.get("__new__")) is BuiltinFunctionType:
+            is_value = members.get("__hash__") and "__eq__" in members
+            is_code = "__call__" in members or "__get__" in members
+            return kind is contextvars.ContextVar or not (is_value or is_code)
+    return False
+
+
+def _is_standard_stream(value: object) -> bool:
+    return type(value) is io.TextIOWrapper and value in (sys.__stdin__, sys.stdout, sys.stderr)
+
+
+def _reader_of(value: Any) -> tuple[int, Callable[[], object]]:
+    """How many bytes an object's state takes, and a function that reads it."""
+    kind, torch = type(value), sys.modules.get("torch")
+    if kind is itertools.count or kind in _LOCKS:
+        return 0, lambda: repr(value)
     if kind is contextvars.ContextVar:
-        return lambda: value.get(None)
-    if numpy and kind is numpy.ndarray and value.nbytes <= _MOST_ARRAY_BYTES:
-        return lambda: value.tobytes()
-    if torch and kind in (torch.Tensor, torch.nn.Parameter) and not value.is_inference():
-        return lambda: (value._version, value.dtype, value.requires_grad)
-    return None
+        return 0, lambda: value.get(None)
+    if torch and issubclass(kind, torch.Tensor) and value.is_cpu:
+
+        def read() -> object:  # A write through `.data` or NumPy leaves the version alone.
+            storage = value.untyped_storage()
+            data = zlib.crc32(ctypes.string_at(storage.data_ptr(), storage.nbytes()))
+            has_gradient = value.is_leaf and value.grad is not None
+            return data, value.shape, value.dtype, value.requires_grad, has_gradient
+
+        return value.untyped_storage().nbytes(), read
+    size = getattr(value, "nbytes", 0) or len(pickle.dumps(value))
+    return size, lambda: pickle.dumps(value)
 
 
 def _keys_of(dicts: list[dict[object, object]]) -> list[object]:
     return list(itertools.chain.from_iterable(map(dict.keys, dicts)))
-
-
-def _is_added_by_python(name: str, value: object) -> bool:
-    """Imports add submodules, and Python adds data such as `__warningregistry__`."""
-    return issubclass(type(value), ModuleType) or (name[:2] == "__" and not callable(value))

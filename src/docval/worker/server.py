@@ -20,7 +20,7 @@ from docval.protocol.messages import Preload
 from docval.worker import jobs, keeper
 from docval.worker.importing import when_imported
 from docval.worker.inputs import watch
-from docval.worker.isolation import library_settings
+from docval.worker.isolation import leaks, library_settings
 
 
 def serve(descriptor: int, prepared: bool = False) -> None:
@@ -96,6 +96,7 @@ def _fork_server(control: Connection, scratch: str) -> int:
 
 
 def _start(control: Connection, settings: Settings) -> int:
+    leaks.before_fork()
     pid, (descriptor,) = _fork(control, 1)
     if pid:
         return pid

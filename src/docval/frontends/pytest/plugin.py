@@ -50,6 +50,8 @@ class Plugin:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         with _usage_errors():
             self.sources = Sources(session.config, self.engine)
+        if report := session.config.getoption("xmlpath", None):
+            self.engine.cache.add_outputs([session.config.invocation_params.dir / report])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         summary.send_unrun(session.config, self.engine.unrun)

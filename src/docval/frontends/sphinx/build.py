@@ -112,6 +112,7 @@ class Build:
     def _open(self) -> Session:
         if self._session is None:
             self._session = Session(replace(self._settings, shard=None), logger.info)
+            self._session.cache.add_outputs(settings.outputs(self._app))
             atexit.register(self._close)  # Ctrl-C ends a build with no event.
         return self._session
 

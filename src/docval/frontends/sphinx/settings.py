@@ -102,3 +102,16 @@ def _added_to_sys_path() -> list[str]:
     usual = _usual_sys_path()
     folders = (os.path.abspath(folder) for folder in sys.path)
     return [folder for folder in folders if folder not in usual and os.path.exists(folder)]
+
+
+def outputs(app: Sphinx) -> list[Path]:
+    """The folders that a build writes."""
+    source = Path(app.srcdir)
+    folders = [Path(app.outdir), Path(app.doctreedir)]
+    if folders[0].parent == folders[1].parent:  # As `_build`, where extensions write too.
+        folders.append(folders[0].parent)
+    if "sphinx_gallery.gen_gallery" in app.extensions:
+        gallery = {"gallery_dirs": "auto_examples", **app.config.sphinx_gallery_conf}
+        for names in filter(None, map(gallery.get, ("gallery_dirs", "backreferences_dir"))):
+            folders += [source / name for name in (names if isinstance(names, list) else [names])]
+    return [folder for folder in folders if not source.is_relative_to(folder.resolve())]

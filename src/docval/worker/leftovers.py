@@ -1,0 +1,102 @@
+"""Finds what an example left behind, or took from an earlier one, in its objects and its code."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import dis
+import functools
+import gc
+import re
+from collections.abc import Container, Iterable, Set
+from types import CodeType, FunctionType
+
+from docval.core.model import Example
+
+_MAY_ASSIGN_INTO = re.compile(r"(?:\.\w+|\])\s*[-+*/|&]?=(?!=)|\b(?:del|setattr|delattr)\b")
+
+
+def outlives(example: Example, files: Container[str], packages: Container[str]) -> bool:
+    """Whether a library has kept a function, class or instance of an example that has ended.
+
+    The functions of the project, whose `files` and `packages` these are, count too. A library
+    that has kept one may have kept its result, and the next example would then not call it.
+    """
+    gc.collect()  # Quick, since all that is older than the example is frozen.
+    survivors = gc.get_objects()
+    modules = ("__main__", example.module.name if example.module else None)
+    try:
+        for value in survivors:
+            kind = type(value)
+            if kind is FunctionType:
+                if value.__code__.co_filename.rstrip(">").endswith(example.path):
+                    return True
+            elif issubclass(kind, type):
+                if vars(value).get("__module__") in modules:
+                    return True
+            elif kind is tuple:  # The key of a cache.
+                for item in value:
+                    if type(item) is FunctionType and item.__globals__.get("__file__") in files:
+                        return True
+            elif str(vars(kind).get("__module__")).partition(".")[0] in packages:
+                return True
+        return False
+    finally:
+        gc.freeze()
+
+
+def assigns_to_shared_object(example: Example) -> bool:
+    """Whether it sets an attribute or item of something that it did not make, as in `a.b.c = 1`."""
+    sources = [statement.source for statement in example.statements]
+    if not any(map(_MAY_ASSIGN_INTO.search, sources)):
+        return False
+    changed, made, aliases = set(), set(), set()
+    for source in sources:
+        with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+            for node in ast.walk(ast.parse(source)):
+                match node:
+                    case ast.Assign([ast.Name(name)], value) if _root(value):
+                        aliases.add((name, _root(value)))
+                    case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ClassDef(name):
+                        made.add(name)
+                    case ast.Attribute() | ast.Subscript() if type(node.ctx) is not ast.Load:
+                        changed.add(_root(node))
+                    case ast.Call(ast.Name("setattr" | "delattr"), [target, *_]):
+                        changed.add(_root(target))
+    made -= {name for name, root in aliases if root not in made}
+    return bool(changed - made - {None})
+
+
+def _root(node: ast.expr) -> str | None:
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def uses_unimported(ran: Iterable[tuple[CodeType, CodeType]], submodules: Set[str]) -> bool:
+    """Whether code reaches one of these through its package, without importing it.
+
+    `ran` has each function or module that ran, with the code of its module.
+    """
+    parents: dict[str, set[str]] = {}
+    for name in submodules:
+        parent, last = name.split(".")[-2:]
+        parents.setdefault(last, set()).add(parent)
+    for code, module in ran:
+        for last in parents.keys() & code.co_names:
+            imported = _parts(code, "IMPORT_") | _parts(module, "IMPORT_")
+            is_attribute = last in _parts(code, ("LOAD_ATTR", "LOAD_METHOD"))
+            if (
+                is_attribute
+                and last not in imported
+                and parents[last] & {*imported, *code.co_names}
+            ):
+                return True
+    return False
+
+
+@functools.cache
+def _parts(code: CodeType, operations: str | tuple[str, ...]) -> set[str]:
+    """The parts of the dotted names that the instructions of some kind use."""
+    found = (i.argval for i in dis.get_instructions(code) if i.opname.startswith(operations))
+    return {part for name in found for part in str(name).split(".")}
