@@ -43,3 +43,13 @@ html_show_copyright = False
 copybutton_prompt_text = r"(?:>>>|\.\.\.|\$)(?: |$)"
 copybutton_prompt_is_regexp = True
 copybutton_line_continuation_character = "\\"
+
+
+def setup(app):
+    # A block that starts otherwise is a file, such as a page with prompts, and is copied whole.
+    script = r"""
+        const withoutPrompts = formatCopyText;
+        formatCopyText = (text, ...rest) =>
+            /^(>>>|\$) /.test(text) ? withoutPrompts(text, ...rest) : text;
+    """
+    app.add_js_file(None, body=script, priority=900)

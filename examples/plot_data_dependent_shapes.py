@@ -70,3 +70,5 @@ print(masked_mean(x, x > 0))  # Out: tensor(4.)
 # %%
 # In this page's source, ``masked_mean`` carries ``# docval: +NO_SYNC``. The build would fail if it
 # used a boolean index or ``.item()``, on a machine without a GPU too.
+
+# sphinx_gallery_thumbnail_path = "../examples/thumbnails/data_dependent_shapes.svg"

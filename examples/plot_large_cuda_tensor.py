@@ -39,3 +39,5 @@ if torch.cuda.is_available() and torch.cuda.mem_get_info()[1] >= 12 * 2**30:
 # Out:
 # 4294967297
 # tensor(4294967296, device='cuda:0')
+
+# sphinx_gallery_thumbnail_path = "../examples/thumbnails/large_cuda_tensor.svg"

@@ -92,3 +92,5 @@ trained.head = nn.Linear(2, 1)
 print(list(trained.state_dict()))  # Out: ['weight', 'mean', 'head.weight', 'head.bias']
 print(fresh.load_state_dict(trained.state_dict()))  # Out: <All keys matched successfully>
 print(fresh.head)  # Out: None
+
+# sphinx_gallery_thumbnail_path = "../examples/thumbnails/none_in_modules.svg"

@@ -58,3 +58,5 @@ weights, biases = gradients["linear.weight"], gradients["linear.bias"]
 # Together they are the gradient of the batch.
 
 print(torch.allclose(weights.sum(0), model.linear.weight.grad, atol=1e-4))  # True
+
+# sphinx_gallery_thumbnail_path = "../examples/thumbnails/per_sample_gradients.svg"

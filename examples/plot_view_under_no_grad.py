@@ -66,3 +66,5 @@ print(x)  # Out: tensor([1., 2., 3.], requires_grad=True)
 with torch.no_grad():
     FirstTwo.apply(x).mul_(10)
 print(x)  # Out: tensor([10., 20.,  3.], requires_grad=True)
+
+# sphinx_gallery_thumbnail_path = "../examples/thumbnails/view_under_no_grad.svg"

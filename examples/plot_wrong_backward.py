@@ -99,3 +99,5 @@ print(torch.autograd.grad(Round.apply(x).sum(), x))  # Out: (tensor([1., 1.]),)
 # %%
 # A clamp that passes its gradient through cannot be told from a clamp whose author forgot the
 # mask. Mark such a class with ``# docval: +SURROGATE_GRAD``.
+
+# sphinx_gallery_thumbnail_path = "../examples/thumbnails/wrong_backward.svg"

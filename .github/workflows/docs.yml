@@ -40,19 +40,18 @@ jobs:
           key: docval-${{ github.event.pull_request.head.sha }}
           restore-keys: docval-
 
-      - name: Build, checking every example afresh and alone
+      - name: Build, checking every example afresh
         if: github.event_name != 'pull_request'
         env:
-          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_isolate=1
+          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json
         run: |
           make html
 
       - name: Build
         if: github.event_name == 'pull_request'
         env:
-          # Isolated as on the main branch, whose cache would not apply otherwise.
           # The comparison below decides which failures count, and annotates them.
-          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_isolate=1 -D docval_warn_only=1
+          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_warn_only=1
           DOCVAL_ANNOTATE: "0"
         run: |
           make html

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from docval import __version__
 from docval.cache import Cache
+from docval.cache.functions import checksums
 from docval.core import machine
 from docval.core.config import Settings
 from docval.core.model import (
@@ -250,6 +251,7 @@ class Session:
         if scheduling.may_have_collided(result):
             next_driver = driver
             result = self._judge(example, run, replace(demand, alone=True))
+        result = replace(result, functions=checksums(inputs.calls or (), self.settings.root))
         self.cache.add_result(example, result, inputs)
         return self.known.apply(result)
 

@@ -127,7 +127,7 @@ def test_the_banner_the_list_the_menu_the_search_and_a_mark_lead_to_the_report(v
         "(link) => getComputedStyle(link).textDecorationLine === 'underline'"
     )
     assert page.locator("a.reference, a.nav-link", has_text="Example report").count() > 0
-    verdict = "1 of 4 examples fails, 1 known failure, 1 flaky"
+    verdict = "2 errors in 1 page, 1 known failure, 1 flaky"
     follow(page, "Changed pages")
     assert page.locator("article").get_by_role("link", name=verdict).is_visible()
     follow(page, verdict)
@@ -245,7 +245,8 @@ def test_a_flaky_and_a_known_failure_are_marked_and_the_report_agrees_with_itsel
     page.goto(page.url.replace("flaky", "known"))
     assert page.locator(".docval-verdict").inner_text() == "✗Known failure"
 
-    follow(page, "examples fails")
+    follow(page, "errors in 1 page")
+    assert page.url.endswith("#failures-and-skips")
     assert page.locator(".docval-tallies .docval-verdict").all_inner_texts() == [
         "✗1 example failed",
         "✗1 example failed as known",
@@ -255,7 +256,8 @@ def test_a_flaky_and_a_known_failure_are_marked_and_the_report_agrees_with_itsel
     labels = page.locator(".docval-filters label").all_inner_texts()
     assert list(map(str.strip, labels)) == ["Failed (1)", "Known failure (1)", "Flaky (1)"]
     [failed] = page.locator(".docval-entry", has_text="checks.rst").all()
-    assert re.findall(r"rst:(\d+)", failed.inner_text()) == ["13", "15", "18"]
+    assert re.findall(r"rst:(\d+)", failed.inner_text()) == ["13", "18", "15"]
+    assert re.findall(r"(Error|Skipped):", failed.inner_text()) == ["Error", "Error", "Skipped"]
     page.get_by_label("Filter by text").fill("tensor directive")
     assert page.locator(".docval-entry:visible").all_inner_texts() == [failed.inner_text()]
 

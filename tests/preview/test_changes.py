@@ -18,9 +18,13 @@ def read(source, pictures=None):
     return content.read(source, "a.html", (pictures or {}).get)
 
 
+def blocks(page):
+    return [(block.first, block.stop) for block in page.code]
+
+
 def marked(before, after):
-    source = page(after)
-    result = highlight(source, read(source), read(page(before)).keys())
+    source, old = page(after), read(page(before))
+    result = highlight(source, read(source), old.keys(), blocks(old))
     return re.sub(r' class="docval[^"]*"', "", result).partition("</h1>")[2].rpartition("</div>")[0]
 
 
@@ -98,6 +102,20 @@ def test_what_a_reader_would_notice_is_a_change(one, other):
         ("<p>a</p>", "<p>a <b>b</b> c</p>", "<p>a <b><ins>b</ins></b> <ins>c</ins></p>"),
         ("<p>a</p><p>&lt;i&gt;</p>", "<p>a</p>", "<p>a<del>&lt;i&gt;</del></p>"),
         ("<pre>a\nb</pre>", "<pre>a\n  b</pre>", "<pre>a\n<ins>  </ins>b</pre>"),
+        (
+            "<pre>lr = 10\ngone = 1\nend</pre><p>Bye.</p>",
+            "<pre>lr = 20\nend</pre>",
+            "<pre>lr = <del>10</del><ins>20</ins><del>\ngone = 1</del>\nend</pre><del>Bye.</del>",
+        ),
+        (
+            "<pre>lr = 10\ngone = 1</pre><p>Bye.</p><p>a b</p>",
+            "<pre>lr = 20</pre><p>a c</p>",
+            "<pre>lr = <del>10</del><ins>20</ins><del>\ngone = 1</del></pre>"
+            "<p><del>Bye.\n</del>a <del>b</del><ins>c</ins></p>",
+        ),
+        ("<pre>a\nb</pre>", "<pre>b</pre>", "<pre><del>a\n</del>b</pre>"),
+        ("<pre>a</pre>", "<pre>b</pre>", "<pre><del>a\n</del><ins>b</ins></pre>"),
+        ("<pre>a</pre><pre>b</pre>", "<pre>a</pre>", "<pre>a</pre><del>b</del>"),
         ("<p>1.25</p>", "<p>1.26</p>", "<p><del>1.25</del><ins>1.26</ins></p>"),
         ("<p>a</p>", '<p>a</p><img src="x.png">', '<p>a</p><ins><img src="x.png"></ins>'),
     ],
@@ -142,6 +160,39 @@ def test_pages_are_added_changed_and_removed_and_a_changed_plot_counts():
     assert 'href="../old.html"' in listing and "&lt;script&gt;" in listing
 
 
+def test_a_figure_of_the_merge_base_outlives_the_main_site_and_a_thumbnail_is_set_apart():
+    def build(pixels):
+        thumbnail = "_images/sphx_glr_plot_thumb.png"
+        pages = {
+            "index.html": page(f'<img src="{thumbnail}">'),
+            "a/b.html": page("<img src=c.png>"),
+        }
+        pictures = dict.fromkeys([thumbnail, "a/c.png"], png(pixels.encode(), b""))
+        return make_site(pixels, pages | pictures)
+
+    publish(build("old"), "www", "--main", "--commit", "a" * 40)
+    assert not Path("www/_docval/figures").exists()
+    publish(build("newer"), "www", "--main", "--commit", "b" * 40)
+    flags = build("topic"), "www", "--pr", 3, "--merge-base", "a" * 40
+    comment = publish(*flags, "--dry-run")
+    assert "1 changed, 1 changed only in a thumbnail" in comment and "index.html`" not in comment
+    publish(*flags)
+    view = Path("www/pr-3/a/b.docval-changes.html")
+    [address] = re.findall(r'<del[^>]*><img src="(.*?)"', view.read_text())
+    assert (view.parent / address).read_bytes() == png(b"old", b"")
+
+
+def test_with_another_host_only_the_baseline_is_stored_and_the_comment_links_there():
+    there = "--hosted-at", "http://127.0.0.1:9/lib--{pr}/en/{pr}"
+    publish(make_site("main", {"index.html": page("a")}), "www", "--main", *there)
+    topic = make_site("topic", {"index.html": page("b")})
+    publish(topic, "www", "--pr", 3, *there)
+    assert [each.name for each in Path("www").glob("[!.]*")] == ["_docval"]
+    comment = publish(topic, "www", "--pr", 3, "--dry-run", *there)
+    assert "[`index.html`](http://127.0.0.1:9/lib--3/en/3/index.html)\n" in comment
+    assert "docval-changes" not in comment
+
+
 PIECES = [
     *"<p> </p> <pre> </pre> <b> </b> <br> <div> </div> <svg> </svg> <script> </script>".split(),  # noqa: SIM905
     *[
@@ -163,10 +214,10 @@ PIECES = [
 fragments = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 
-@given(fragments, fragments)
-def test_marking_only_adds_to_a_page_and_marks_every_difference(before, after):
+@given(fragments, fragments, st.booleans())
+def test_marking_only_adds_to_a_page_and_marks_every_difference(before, after, knows_code):
     old, new = read(before), read(after)
-    result = highlight(after, new, old.keys())
+    result = highlight(after, new, old.keys(), blocks(old) if knows_code else None)
     marks = r'<del class="docval[^"]*">[^<]*</del>|<ins class="docval-added">|</ins>'
     assert re.sub(marks, "", result) == after
     words = [[key for line in version.keys() for key in line] for version in (old, new)]  # noqa: SIM118

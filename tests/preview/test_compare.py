@@ -26,7 +26,7 @@ WRONG = finding("expected 1, got 2")
 def groups(*flags, status):
     docval("compare", "head.json", *flags, "--json", "out.json", status=status)
     found = json.loads(Path("out.json").read_text())
-    assert list(found) == ["new", "upstream", "flaky", "fixed", "unclassified"]
+    assert list(found) == ["new", "upstream", "flaky", "fixed", "unclassified", "lost", "changed"]
     return {group: ids for group, ids in found.items() if ids}
 
 

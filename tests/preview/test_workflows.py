@@ -26,6 +26,7 @@ VARIANTS = {
         "source": "git+https://forge.invalid/d@abc",
     },
     "own": OWN,
+    "hosted elsewhere": {"hosted_at": "https://lib--{pr}.docs.invalid/{pr}/"},
 }
 each_variant = pytest.mark.parametrize("options", VARIANTS.values(), ids=VARIANTS)
 
@@ -180,3 +181,16 @@ def test_the_steps_of_the_build_do_what_they_say(work):
     assert results() == [("failed", False), ("passed", True)]
     assert Path("docs/_build/html/index.html").exists()
     assert run("Fail on the failures that this pull request brings") == 1
+
+
+@pytest.mark.parametrize("forge", ["github", "gitlab"])
+def test_init_leaves_the_hosting_to_read_the_docs(forge):
+    readme = (
+        "[NumPy](https://numpy.readthedocs.io) [Docs](https://my-libs.readthedocs.io/en/latest)"
+    )
+    project = {"pyproject.toml": '[project]\nname = "My_Lib"', "README.md": readme}
+    make_site(".", {**project, ".readthedocs.yaml": "version: 2"})
+    assert "Read the Docs" in docval("init", "--ci", forge)
+    texts = "".join(file.read_text() for file in Path().glob(".git*/**/*.yml"))
+    assert "--hosted-at 'https://my-libs--{pr}.org.readthedocs.build/en/{pr}/'" in texts
+    assert not re.search("pages|sweep|docs-site", texts)

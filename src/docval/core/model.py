@@ -501,6 +501,8 @@ class Outcome:
     #: How far `line` lies below the line in the file, as `Cell.shift`.
     shift: int = 0
     computed: Computed | None = None
+    #: As `Finding.url`.
+    url: str | None = None
 
     @property
     def line_in_file(self) -> int:

@@ -23,7 +23,7 @@ REMOVED = (
     "The preview of the docs has been removed. A push to an open pull request makes a new one."
 )
 
-Hosting = Literal["hosted", "pending", "withheld"]
+Hosting = Literal["hosted", "pending", "withheld", "elsewhere"]
 
 _PAGES_UNFOLDED = 10
 _PAGES_LISTED = 100
@@ -42,17 +42,20 @@ class Summary:
     #: The pages that have a view of their changes.
     marked: Collection[str] = ()
     hosting: Hosting = "hosted"
-    #: The address of the main site.
+    #: The address of the main site; of the preview itself, where it is hosted `elsewhere`.
     url: str | None = None
     repository: Repository | None = None
 
     @property
     def worth_a_comment(self) -> bool:
-        failed = self.comparison and (self.comparison.blocking or self.comparison.excused)
-        return bool(failed) or self.changes != ()
+        found = self.comparison
+        news = found and (found.blocking or found.excused or found.lost or found.changed)
+        return bool(news) or self.changes != ()
 
     @property
     def preview_url(self) -> str | None:
+        if self.hosting == "elsewhere":
+            return self.url
         if self.url and self.subject.number and self.hosting != "withheld":
             return self.url + layout.area_of(self.subject.number)
         return None
@@ -72,8 +75,9 @@ def render(summary: Summary, skip_label: str) -> str:
         facts.append(f"**Coverage:** {markdown.coverage(comparison.head.claims, before)}")
         if blocks := markdown.blocks(comparison.head):
             facts.append(f"**Blocks:** {blocks}")
-        new, unclassified, *rest = markdown.comparison_sections(comparison, links)
-        sections = [new, unclassified, *sections, *rest]
+        groups = markdown.comparison_sections(comparison, links)
+        own = [group for group in groups if not group.folded]
+        sections = [*own, *sections, *(group for group in groups if group.folded)]
     opening += ["\n".join(f"- {fact}" for fact in facts), _advice(summary)]
     closing = (
         f"<sub>{_merge_base(summary)}docval edits this comment at each push. "
@@ -97,7 +101,10 @@ def _preview(summary: Summary, links: Links) -> str:
         return f"**Preview{at}:** not hosted, since this project does not host the HTML of forks."
     if not links.site:
         return f"**Preview{at}:** in the folder {code(layout.area_of(summary.subject.number))}."
-    pending = " (not online yet when this was written)" if summary.hosting == "pending" else ""
+    pending = {
+        "pending": " (not online yet when this was written)",
+        "elsewhere": " (its host builds it, and may still show an earlier commit)",
+    }.get(summary.hosting, "")
     return f"**Preview{at}:** {link('open the docs', links.page('index.html'))}{pending}"
 
 
@@ -107,13 +114,17 @@ def _pages(summary: Summary, links: Links) -> str:
     if not summary.changes:
         return "**Pages:** none changed."
     kinds = [change.kind for change in summary.changes]
-    counts = (f"{kinds.count(k)} {k}" for k in ("changed", "added", "removed") if k in kinds)
-    return f"**Pages:** {link(', '.join(counts), links.page(layout.CHANGES))}."
+    words = {"changed": "changed", "added": "added", "removed": "removed"}
+    words["thumbnail"] = "changed only in a thumbnail"
+    counts = (f"{kinds.count(kind)} {words[kind]}" for kind in words if kind in kinds)
+    listing = None if summary.hosting == "elsewhere" else links.page(layout.CHANGES)
+    return f"**Pages:** {link(', '.join(counts), listing)}."
 
 
 def _page_list(summary: Summary, links: Links) -> Section:
     def item(change: Change) -> str:
-        site = summary.url if change.kind == "removed" else links.site
+        main = None if summary.hosting == "elsewhere" else summary.url
+        site = main if change.kind == "removed" else links.site
         page = link(code(change.page), site and site + quote(change.page))
         text = f"- {change.kind.title()}: {page}"
         if links.site and change.page in summary.marked:
@@ -122,7 +133,7 @@ def _page_list(summary: Summary, links: Links) -> Section:
         return text
 
     changes = summary.changes or ()
-    items = [item(change) for change in changes]
+    items = [item(change) for change in changes if change.kind != "thumbnail"]
     return Section("Changed pages", items, folded=len(items) > _PAGES_UNFOLDED, most=_PAGES_LISTED)
 
 

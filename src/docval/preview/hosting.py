@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from typing import TypeGuard
+from urllib.parse import urlsplit
 
 from docval.preview.ci import Job
 from docval.preview.forges.base import Forge
@@ -13,6 +14,8 @@ from docval.preview.options import Options, site_url
 
 #: Bytes that GitHub Pages, and GitLab Pages on gitlab.com, allow for a site with its previews.
 PAGES_LIMIT = 10**9
+#: The default of a GitLab that is not gitlab.com. Its administrator can raise it.
+SELF_MANAGED_LIMIT = 10**8
 
 
 def address(host: Host, job: Job, forge: Forge | None, options: Options) -> str | None:
@@ -27,7 +30,12 @@ def address(host: Host, job: Job, forge: Forge | None, options: Options) -> str 
 
 def size_limit(host: Host, job: Job, options: Options) -> int | None:
     """The bytes that the main site and all previews may take together."""
-    return options.max_total_size or (PAGES_LIMIT if _is_on_pages(host, job) else None)
+    if options.max_total_size or not (job.repository and _is_on_pages(host, job)):
+        return options.max_total_size
+    is_self_managed = urlsplit(job.repository.web).hostname != "gitlab.com"
+    return (
+        SELF_MANAGED_LIMIT if job.repository.kind == "gitlab" and is_self_managed else PAGES_LIMIT
+    )
 
 
 def deploy(host: Host, job: Job, forge: Forge | None) -> None:

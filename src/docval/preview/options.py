@@ -21,6 +21,8 @@ class Options:
     max_size: int = 500_000_000
     max_files: int = 50_000
     max_total_size: int | None = None
+    #: Where another service hosts the previews, with `{pr}` for the number. Only a flag sets it.
+    hosted_at: str | None = None
 
 
 def site_url(value: object) -> str:

@@ -17,6 +17,7 @@ from docval.preview.pages import banner, markup
 from docval.preview.pages.changes import Change, Pages
 from docval.preview.site import Site, is_page
 from docval.preview.subject import NothingToDo
+from docval.report.comparison import Comparison
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,22 +31,35 @@ class Preview:
     changes: tuple[Change, ...] | None = None
     #: The HTML of changed pages with their changes marked, by page.
     marked: Mapping[str, str] | None = None
-    report: Report | None = None
+    comparison: Comparison | None = None
+    #: The merge base's figures that the marked pages show, by their path in the preview.
+    figures: Mapping[str, bytes] | None = None
 
 
 def publish_main(
-    host: Host, site: Site, commit: Commit | None, report: Report | None, allow_deletions: bool
+    host: Host,
+    site: Site,
+    commit: Commit | None,
+    report: Report | None,
+    allow_deletions: bool,
+    hosted: bool = True,
 ) -> FileCounts:
-    """An older commit leaves the site alone, but is still stored: it may be a merge base."""
+    """An older commit leaves the site alone, but is still stored: it may be a merge base.
+
+    Where the site is not `hosted` here, only what comparisons need is stored.
+    """
     snapshot = baselines.Snapshot(commit.sha if commit else None, Pages(site), report)
     newer: list[Commit] = []
 
     def plan(view: View) -> Update:
-        stored = snapshot.store(view)
         old = view.manifest(layout.MAIN) or Manifest()
         newer[:] = [old.commit] if old.commit and commits.is_older(commit, old.commit) else []
+        stored = snapshot.store(view, replaces_site=not (hosted and newer))
         if newer:
             return stored
+        if not hosted:
+            manifest = layout.encode(Manifest(commit, _today(), files=old.files))
+            return Update({**stored.write, layout.MANIFEST: constant(manifest)}, stored.delete)
         if not allow_deletions:
             refuse_deletions(view, layout.MAIN, site)
         write: dict[str, Source] = {name: file.read_bytes for name, file in site.items()}
@@ -123,7 +137,7 @@ def _stamps(digests: dict[str, str], old: Manifest, commit: Commit | None) -> di
 def _files(preview: Preview, stamps: dict[str, Stamp]) -> dict[str, Source]:
     sha = preview.commit.sha if preview.commit else None
     marked = preview.marked or {}
-    verdict = banner.verdict(preview.report, preview.site)
+    verdict = banner.verdict(preview.comparison, preview.site)
 
     def with_banner(name: str, source: str, commit: str | None) -> bytes:
         return markup.to_bytes(banner.add(source, name, preview.number, commit))
@@ -139,6 +153,7 @@ def _files(preview: Preview, stamps: dict[str, Stamp]) -> dict[str, Source]:
     for name, source in marked.items():
         view = layout.changes_page(name)
         files[view] = partial(with_banner, view, source, stamps[name].commit if stamps else None)
+    files |= {path: constant(data) for path, data in (preview.figures or {}).items()}
     if preview.changes is not None:
         listing = banner.changes_page(preview.changes, marked, verdict, preview.site)
         files[layout.CHANGES] = partial(with_banner, layout.CHANGES, listing, sha)

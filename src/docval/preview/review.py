@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+from urllib.parse import quote
 
 from docval.core.model import Report
 from docval.preview import baselines, comment, hosting, layout, publishing, subject
@@ -43,15 +45,17 @@ class Review:
         assert number
         base = base or subject.merge_base(self.subject, self.job, self.forge, self.host)
         baseline = baselines.load(self.host, base) if base else None
-        hosted = self.options.forks or not self.subject.from_fork
+        elsewhere = self.options.hosted_at
+        hosted = not elsewhere and (self.options.forks or not self.subject.from_fork)
         changed, marked = None, {}
+        figures: dict[str, bytes] = {}
         if baseline:
             pages = changes.Pages(site)
             changed = changes.between(baseline.pages, pages.index(), self.options.ignore)
             edited = [change.page for change in changed if hosted and change.kind == "changed"]
             for name in edited[:_PAGES_MARKED]:
-                if (before := baselines.text(self.host, baseline.pages[name])) is not None:
-                    marked[name] = highlight(pages.source(name), pages.content(name), before)
+                if view := self._marked(pages, name, baseline.pages[name], figures):
+                    marked[name] = view
         comparison = None
         if report:
             at_base = baseline.report if baseline else None
@@ -59,13 +63,29 @@ class Review:
         repository = self.job.repository
         pull_url = repository.pull_url(number) if repository else None
         preview = publishing.Preview(
-            number, site, self.subject.commit, pull_url, changed, marked, report
+            number, site, self.subject.commit, pull_url, changed, marked, comparison, figures
         )
         state: comment.Hosting = "hosted" if hosted else "withheld"
         url = hosting.address(self.host, self.job, self.forge, self.options)
+        if elsewhere:
+            state, url = "elsewhere", elsewhere.replace("{pr}", str(number))
         return preview, Summary(
             self.subject, base, comparison, changed, marked, state, url, repository
         )
+
+    def _marked(
+        self, pages: changes.Pages, name: str, old: changes.Page, figures: dict[str, bytes]
+    ) -> str | None:
+        """A page with its changes marked. The old figures that it shows are added to `figures`."""
+        if (before := baselines.text(self.host, old)) is None:
+            return None
+        page, addresses = pages.content(name), {}
+        for key, figure in old.figures.items():
+            if key not in page.images and (data := baselines.figure(self.host, figure)):
+                path = f"{layout.STATE}before/{figure.digest}{PurePosixPath(figure.file).suffix}"
+                figures[path] = data
+                addresses[key] = "../" * name.count("/") + quote(path)
+        return highlight(pages.source(name), page, before, old.code, addresses)
 
     def publish(self, preview: publishing.Preview, allow_deletions: bool) -> FileCounts:
         refresh = self._refresh if self.forge and self.subject.sha else None

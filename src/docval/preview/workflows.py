@@ -17,6 +17,8 @@ _TEMPLATES = {
     },
     "gitlab": {".gitlab/docval.yml": "gitlab.yml"},
 }
+_PAGES_BRANCH = {"github": "gh-pages", "gitlab": "docs-site"}
+_WAIT = {"github": " --wait 240", "gitlab": ""}
 _SOURCE_VARIABLE = '"${DOCVAL_SOURCE:?set this CI variable to the git URL of docval}"'
 
 
@@ -31,6 +33,7 @@ def files(
     build: str | None = None,
     doctest: str | None = None,
     source: str | None = None,
+    hosted_at: str | None = None,
 ) -> dict[str, str]:
     """The text of each file, by its path in the repository.
 
@@ -38,6 +41,7 @@ def files(
     what its docs need. `build` is a command that passes `$SPHINXOPTS` on and writes the folder
     `site`; where it is given, it does its own set-up. `doctest` is a further command that checks
     the examples alone. `source` is what pip installs as docval in the job that publishes.
+    `hosted_at` is the address of the previews, where another service hosts the docs.
     """
     site = site or f"{docs}/_build/html".removeprefix("./")
     source = source or installed_source()
@@ -54,15 +58,20 @@ def files(
         "build": build or f'read -ra options <<< "$SPHINXOPTS" && {sphinx} "${{options[@]}}"',
         "doctest": doctest,
         "install_for_compare": install_docval if build else None,
+        "store": "docval-data" if hosted_at else _PAGES_BRANCH[forge],
+        "hosting": f" --hosted-at {shlex.quote(hosted_at)}" if hosted_at else _WAIT[forge],
+        # It marks what only serves previews of our own.
+        "if_hosting": None if hosted_at else "",
     }
     folder = resources.files("docval.preview") / "templates"
     return {
         path: _fill((folder / template).read_text("utf-8"), values)
         for path, template in _TEMPLATES[forge].items()
+        if not (hosted_at and "sweep" in path)
     }
 
 
-def next_steps(forge: Literal["github", "gitlab"]) -> list[str]:
+def next_steps(forge: Literal["github", "gitlab"], hosted_at: str | None = None) -> list[str]:
     """What the user must still do by hand."""
     steps = {
         "github": ["Set GitHub Pages to deploy from the branch gh-pages, after the first run."],
@@ -75,6 +84,11 @@ def next_steps(forge: Literal["github", "gitlab"]) -> list[str]:
             "Add a daily pipeline schedule, which removes the previews of closed merge requests.",
         ],
     }[forge]
+    if hosted_at:  # The last step is about previews of our own.
+        steps[-1] = (
+            "On Read the Docs, which keeps hosting the docs, turn on the builds of pull requests. "
+            f"The comment links to {hosted_at}: correct `--hosted-at` if yours are elsewhere."
+        )
     if installed_source() is None:
         steps.append("Set the CI variable DOCVAL_SOURCE to docval's git URL: git+URL@COMMIT.")
     return steps
@@ -99,9 +113,11 @@ def _fill(template: str, values: dict[str, str | None]) -> str:
     field = re.compile(r"<<(\w+)>>")
     if not values["source_variable"]:
         template = re.sub(r" +env:\n.*<<source_variable>>\n", "", template)
+    if values["if_hosting"] is None:
+        template = re.sub(r" +pages: write.*\n", "", template)
     paragraphs = [
         field.sub(lambda match: values[match[1]] or "", paragraph)
         for paragraph in template.split("\n\n")
         if all(values[name] is not None for name in field.findall(paragraph))
     ]
-    return "\n\n".join(paragraphs)
+    return "\n\n".join(paragraphs).rstrip("\n") + "\n"

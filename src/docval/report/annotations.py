@@ -51,10 +51,14 @@ def emit_comparison(comparison: Comparison, root: Path) -> None:
     """The same, where only the pull request's own failures are errors."""
     if not _wanted():
         return
+    from docval.core.model import Finding
     from docval.report import markdown
     from docval.report.comparison import added_errors
 
     own = [(r.id, error) for r in comparison.blocking for error in added_errors(r, comparison.base)]
+    for result, (first, *_) in zip(comparison.lost, comparison.losses, strict=True):
+        message = f"this ran at the merge base, and is now skipped: {first.reason}"
+        own.append((result.id, Finding("lost", "error", first.path, first.line_in_file, message)))
     excused = _errors(comparison.upstream, "broken upstream: ") + _errors(
         comparison.flaky, "flaky: "
     )

@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from docval.core.model import Finding, Report, Result
+from docval.core.model import Finding, Outcome, Report, Result
 from docval.core.transient import without_transients
+from docval.report.changed import Difference, first_difference
+from docval.report.lost import lost_statements
 from docval.report.migration import is_record_of
 
-GROUPS = ("new", "upstream", "flaky", "fixed", "unclassified")
+GROUPS = ("new", "upstream", "flaky", "fixed", "unclassified", "lost", "changed")
 
 #: A frame of a traceback, whose lines move with every edit above them.
 _FRAME = re.compile(r'^  File ".*\n(?:    .*\n)*', re.MULTILINE)
@@ -26,6 +28,12 @@ class Comparison:
     flaky: tuple[Result, ...] = ()
     fixed: tuple[Result, ...] = ()
     unclassified: tuple[Result, ...] = ()
+    lost: tuple[Result, ...] = ()
+    changed: tuple[Result, ...] = ()
+    #: The statements that each of `lost` no longer runs.
+    losses: tuple[tuple[Outcome, ...], ...] = ()
+    #: Where each of `changed` first differs.
+    differences: tuple[Difference, ...] = ()
     #: Ids of the upstream failures that the main branch has mended since the merge base.
     mended_on_main: frozenset[str] = frozenset()
 
@@ -42,11 +50,21 @@ class Comparison:
 
 
 def compare(head: Report, base: Report | None, main: Report | None = None) -> Comparison:
-    """`main` is the newest report of the main branch. Known failures fall in no group."""
+    """`main` is the newest report of the main branch. Known failures block nothing."""
     at_base, on_main = _Lookup(base), _Lookup(main)
     groups: dict[str, list[Result]] = {group: [] for group in GROUPS}
+    losses, differences = [], []
     for result in head.examples:
-        if group := _group(result, at_base.find(result), base is not None):
+        before = at_base.find(result)
+        group = _group(result, before, base is not None)
+        if before and group != "new" and (statements := lost_statements(before, result)):
+            groups["lost"].append(result)
+            losses.append(statements)
+            group = None if group == "fixed" else group
+        elif before and group in (None, "upstream") and (first := first_difference(before, result)):
+            groups["changed"].append(result)
+            differences.append(first)
+        if group:
             groups[group].append(result)
     mended = (
         result.id
@@ -54,7 +72,14 @@ def compare(head: Report, base: Report | None, main: Report | None = None) -> Co
         if (later := on_main.find(result)) and _mends(later, result)
     )
     sorted_results = {group: tuple(results) for group, results in groups.items()}
-    return Comparison(head, base, mended_on_main=frozenset(mended), **sorted_results)
+    return Comparison(
+        head,
+        base,
+        losses=tuple(losses),
+        differences=tuple(differences),
+        mended_on_main=frozenset(mended),
+        **sorted_results,
+    )
 
 
 def added_errors(result: Result, base: Report | None) -> tuple[Finding, ...]:

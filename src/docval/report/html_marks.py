@@ -10,6 +10,8 @@ from html import escape
 from pathlib import PurePosixPath
 
 from docval.core.model import Environment, Finding, GradientCheck, Outcome, Result
+from docval.core.values import RESULT
+from docval.report.changed import shape_of
 
 #: Each tone has its own sign, so that none is told by colour alone.
 SIGNS = {"verified": "✓", "ran": "•", "skipped": "○", "doubt": "△", "failed": "✗"}
@@ -20,6 +22,7 @@ GRADIENTS = {
     "wrong": "wrong gradient",
 }
 _MOST_CHARACTERS = 6000
+_MOST_ROWS = 12
 _DERIVATIVES = re.compile(
     r"^(?P<caption>.*)\n +value +analytic +numeric\n"
     r"(?P<rows>(?:\S.*?(?: ++(?:[-+\d(]\S*+|nan|inf)){3}(?:\n|$))+)",
@@ -87,9 +90,32 @@ def render(evidence: Sequence[Evidence], environment: Environment, report_url: s
         label = f"{len(notes)} notes" if len(notes) > 1 else "1 note"
         opening = f'<details class="docval-notes"{" open" if tone == "doubt" else ""}>'
         body += f"{opening}<summary>{label}</summary>{''.join(notes)}</details>"
+    body += _values(outcome for each in evidence for outcome in each.outcomes)
     return (
         f'<div class="docval-mark" data-docval="{tone}">'
         f'<div class="docval-line">{verdict(tone, words)} {setting}</div>{body}</div>\n'
+    )
+
+
+def _values(outcomes: Iterable[Outcome]) -> str:
+    """The tensors and arrays that a block names, as they were at its end."""
+    arrays = {
+        value.name: value
+        for outcome in outcomes
+        for value in (outcome.computed.values if outcome.computed else ())
+        if value.dtype and not value.name.startswith(RESULT) and "._" not in value.name
+    }
+    rows = [
+        [text(cell) for cell in (name, shape_of(value), value.dtype, value.grad_fn or "None")]
+        for name, value in arrays.items()
+    ]
+    if not rows:
+        return ""
+    label = text(", ".join([*arrays][:4]) + ", …" * (len(rows) > 4))
+    more = f"<div>…and {len(rows) - _MOST_ROWS} more.</div>" if len(rows) > _MOST_ROWS else ""
+    shown = table(("Name", "Shape", "dtype", "grad_fn"), rows[:_MOST_ROWS], "docval-arrays")
+    return (
+        f'<details class="docval-values"><summary>Values: {label}</summary>{shown}{more}</details>'
     )
 
 

@@ -30,6 +30,7 @@ _STATUSES = {
     "ran": ("ran", "", "ran with no output to check"),
     "passed": ("verified", "", "passed"),
 }
+_LABELS = {"error": '<span class="docval-failed">Error:</span>', "note": "Note:"}
 _SLOWEST = 10
 
 # Without scripts the filters stay hidden and the list stays whole.
@@ -67,7 +68,10 @@ class Place:
     anchors: Mapping[tuple[str, int], str] = field(default_factory=dict)
 
 
-def render(report: Report, places: Mapping[str, Place]) -> str:
+def render(
+    report: Report, places: Mapping[str, Place], blocks: Mapping[tuple[str, int], str] | None = None
+) -> str:
+    """`blocks` has the address of each block that did not run, by its path and line."""
     results = sorted(report.examples, key=lambda result: result.id)
     by_module: dict[str, list[Result]] = defaultdict(list)
     by_page: dict[tuple[str, str], list[Result]] = defaultdict(list)
@@ -84,7 +88,7 @@ def render(report: Report, places: Mapping[str, Place]) -> str:
     sections = [
         _overview(report),
         _section("failures-and-skips", "Failures, skips and notes", _entries(results, places)),
-        _section("blocks-not-run", "Blocks that did not run", _unrun_blocks(report)),
+        _section("blocks-not-run", "Blocks that did not run", _unrun_blocks(report, blocks or {})),
         _section("coverage-by-page", "Coverage by page", _coverage("Page", pages)),
         _section("coverage-by-module", "Coverage by module", _coverage("Module", modules)),
         _section("slowest-examples", "Slowest examples", _slowest(results, places)),
@@ -194,14 +198,13 @@ def _entries(results: Sequence[Result], places: Mapping[str, Place]) -> str:
 
 
 def _entry(result: Result, places: Mapping[str, Place]) -> str:
-    """An example with its findings and the first skip of each kind, in the order of their lines."""
+    """An example with its errors, then its notes, then the first skip of each kind."""
     causes = [
-        (f.path, f.line, f"{'Note: ' * (f.severity == 'note')}{text(f.message)} [{text(f.code)}]")
-        for f in _findings(result)
+        (f.path, f.line, f"{_LABELS[f.severity]} {text(f.message)} [{text(f.code)}]")
+        for f in sorted(_findings(result), key=lambda f: (f.severity, f.path, f.line))
     ]
     skips = {each.reason: each for each in reversed(result.outcomes) if each.state == "skipped"}
-    causes += [(one.path, one.line, f"Skipped: {prose(why)}") for why, one in skips.items() if why]
-    causes.sort(key=lambda cause: cause[:2])
+    causes += sorted((o.path, o.line, f"Skipped: {prose(why)}") for why, o in skips.items() if why)
     lines = [
         f"{_link(f'{path}:{line}', result, places, (path, line))} {words}"
         for path, line, words in causes
@@ -217,10 +220,14 @@ def _entry(result: Result, places: Mapping[str, Place]) -> str:
     )
 
 
-def _unrun_blocks(report: Report) -> str:
+def _unrun_blocks(report: Report, addresses: Mapping[tuple[str, int], str]) -> str:
     by_reason = defaultdict(list)
     for block in report.unrun_blocks:
-        by_reason[block.reason].append(_breakable(f"{block.path}:{block.line}"))
+        words, url = (
+            _breakable(f"{block.path}:{block.line}"),
+            addresses.get((block.path, block.line)),
+        )
+        by_reason[block.reason].append(f'<a href="{text(url)}">{words}</a>' if url else words)
     return "".join(
         f'<details class="docval-blocks"><summary>{plural(len(blocks), "block")}: {prose(reason)}'
         f"</summary>{_list(blocks)}</details>\n"

@@ -37,7 +37,9 @@ def _brief(record: dict[str, Any]) -> dict[str, Any]:
     kept = {key: v for key, v in record.items() if v or (key, v) in _NEVER_LEFT_OUT}
     if "computed" in kept:
         computed = kept["computed"]
-        kept["computed"] = _brief({**computed, "values": [*map(_brief, computed["values"])]})
+        kept["computed"] = _brief(
+            {**computed, "values": [*map(_brief, computed.get("values", ()))]}
+        )
     return kept
 
 

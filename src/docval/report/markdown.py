@@ -15,13 +15,19 @@ from dataclasses import dataclass
 from itertools import accumulate
 from urllib.parse import quote
 
-from docval.core.model import Claims, Finding, Report, Result
+from docval.core.model import Claims, Finding, Outcome, Report, Result
+from docval.report.changed import Difference, by_cause, describe
 from docval.report.comparison import Comparison, added_errors
 
 _EXCERPT_LINES = 24
 _LINE_LENGTH = 300
 _FINDINGS_SHOWN = 5
 _MOST_REASONS = 5
+_MOST_CAUSES = 20
+LOST_ADVICE = (
+    "These statements ran at the merge base, and are now skipped. Mend them, or switch them off "
+    "with `# docval: +SKIP`."
+)
 
 # Controls, line separators, direction overrides and halves of surrogate pairs.
 _UNPRINTABLE = re.compile(
@@ -114,11 +120,16 @@ def verdict(comparison: Comparison) -> str:
     if comparison.unclassified:
         failed = f"{len(comparison.unclassified)} of {plural(total, 'example')} failed"
         return f"{failed}, and the merge base has no report to compare with."
+    if comparison.lost:
+        share = f"{len(comparison.lost)} of {plural(total, 'example')}"
+        return f"This pull request loses checks in {share}."
     if comparison.excused:
         return "None of the failures comes from this pull request."
     if any(result.known for result in comparison.head.examples):
         return "Nothing failed but the known failures."
     ran = any(result.status != "skipped" for result in comparison.head.examples)
+    if count := sum(not each.only_draws for each in comparison.differences):
+        return f"No example failed, but {count} compute{'s' * (count == 1)} something else."
     return "No example failed." if ran else "No example ran."
 
 
@@ -183,6 +194,16 @@ def comparison_sections(comparison: Comparison, links: Links) -> list[Section]:
         Section(title("New in this pull request", comparison.new), in_full(comparison.new)),
         Section(title("Unclassified", comparison.unclassified), in_full(comparison.unclassified)),
         Section(
+            f"Lost checks: {plural(len(comparison.lost), 'example')}",
+            [_loss(r, s, links) for r, s in zip(comparison.lost, comparison.losses, strict=True)],
+            LOST_ADVICE,
+        ),
+        Section(
+            f"Changed results: {plural(len(comparison.changed), 'example')}",
+            [_change(group, links) for group in by_cause(comparison.differences)],
+            most=_MOST_CAUSES,
+        ),
+        Section(
             title("Broken upstream", comparison.upstream),
             [in_brief(result) for result in comparison.upstream],
             "These fail in the same way at the merge base.",
@@ -200,6 +221,47 @@ def comparison_sections(comparison: Comparison, links: Links) -> list[Section]:
             folded=True,
         ),
     ]
+
+
+def _loss(result: Result, statements: Sequence[Outcome], links: Links) -> str:
+    first, more = statements[0], len(statements) - 1
+    text = f"- {code(result.id)} at {_statement(first, links)}: {code(first.reason or 'skipped')}"
+    return text + f", and {plural(more, 'more statement')}" * bool(more)
+
+
+def _change(group: Sequence[Difference], links: Links) -> str:
+    """One entry for the examples that share a cause."""
+    first = group[0]
+    block = links.page(first.statement.url)
+    shown = f" ({link('see the block', block)})" if block else ""
+    parts = [f"**{code(first.example)}** at {_statement(first.statement, links)}{shown}"]
+    if not first.only_draws:
+        name, before, after = describe(first)
+        lines = [f">>> {first.statement.source}", f"- {name}: {before}", f"+ {name}: {after}"]
+        parts.append(fence("\n".join(_cut(" ".join(line.split())) for line in lines), "diff"))
+    parts.append(remarks(first, code))
+    others = [_statement(each.statement, links) for each in group[1 : _FINDINGS_SHOWN + 1]]
+    if others:
+        others += ["…"] * (len(group) - 1 > len(others))
+        parts[-1] += f" Likewise {plural(len(group) - 1, 'more example')}: {', '.join(others)}."
+    return "\n\n".join(filter(None, map(str.strip, parts)))
+
+
+def remarks(difference: Difference, quoted: Callable[[str], str]) -> str:
+    """What is known of a difference's cause and reach. `quoted` marks up a function's name."""
+    if difference.only_draws:
+        return "Only the order of its random draws changed."
+    sentences = ["The statement was edited."] * difference.edited
+    if later := difference.later:
+        sentences.append(f"{plural(later, 'later statement')} differ{'s' * (later == 1)} too.")
+    if names := [quoted(each.rpartition(":")[2]) for each in difference.functions[:3]]:
+        sentences.append(f"The example calls the edited {' and '.join(names)}.")
+    return " ".join(sentences)
+
+
+def _statement(outcome: Outcome, links: Links) -> str:
+    path, line = outcome.path, outcome.line_in_file
+    return link(code(f"{path}:{line}"), links.line(path, line))
 
 
 def failure(result: Result, errors: Sequence[Finding], links: Links) -> str:

@@ -25,6 +25,7 @@ SIGNATURES = [
     (gen_rst, "_get_gallery_header", "dir_ gallery_conf raise_error"),
     (gen_rst, "save_thumbnail", "image_path_template src_file script_vars file_conf gallery_conf"),
     (gen_rst, "identify_names", "script_blocks ref_regex global_variables node"),
+    (gen_rst, "jupyter_notebook", "script_blocks gallery_conf target_dir"),
     (gen_rst, "clean_modules", "gallery_conf fname when"),
     (gen_gallery, "generate_gallery_rst", "app"),
     (gen_gallery, "summarize_failing_examples", "app exception"),

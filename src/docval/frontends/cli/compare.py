@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from docval.core import config
 from docval.core.files import write_output
-from docval.core.model import Report, UsageError
+from docval.core.model import Outcome, Report, UsageError
 from docval.preview import baselines, ci, commits, console, subject
 from docval.preview.errors import ServiceError, log, require_report
 from docval.preview.hosts import open_host
 from docval.report import json_file, markdown
 from docval.report.annotations import emit_comparison, stopped_commands
+from docval.report.changed import by_cause, describe
 from docval.report.comparison import Comparison, added_errors, compare
 
 _HEADINGS = {
@@ -43,9 +45,10 @@ _HEADINGS = {
     help="Write the ids by group.",
 )
 def command(report: Path, base: Path | None, target: str | None, output: Path | None) -> None:
-    """Say which failures in REPORT are a pull request's own.
+    """Say which failures in REPORT are a pull request's own, and which results it changes.
 
-    Exits 1 when one is new, or cannot be classified for lack of the merge base's report.
+    Exits 1 when a failure is new, or cannot be classified for lack of the merge base's report,
+    and when a statement that ran at the merge base is now skipped.
     """
     if base and target:
         raise UsageError("--base and --from exclude each other")
@@ -63,9 +66,9 @@ def command(report: Path, base: Path | None, target: str | None, output: Path | 
         write_output(output, json.dumps(comparison.ids(), indent=1) + "\n")
     with stopped_commands():
         for line in _lines(comparison):
-            click.echo(markdown.printable(line))
+            click.echo(markdown.printable(" ".join(line.splitlines())))
     emit_comparison(comparison, config.find_root(Path.cwd()))
-    raise SystemExit(1 if comparison.blocking else 0)
+    raise SystemExit(1 if comparison.blocking or comparison.lost else 0)
 
 
 def _stored_reports(target: str) -> tuple[Report | None, Report | None]:
@@ -97,7 +100,35 @@ def _lines(comparison: Comparison) -> list[str]:
             mended = result.id in comparison.mended_on_main
             lines.append(f"  {result.id}{' (mended on the main branch: rebase)' if mended else ''}")
             errors = added_errors(result, comparison.base) if group == "new" else result.errors
-            lines += [" ".join(f"    {e.path}:{e.line}: {e.message}".splitlines()) for e in errors]
+            lines += [f"    {error.path}:{error.line}: {error.message}" for error in errors]
+    lines += [*_lost(comparison), *_changed(comparison)]
     before = comparison.base.claims if comparison.base else None
     totals = [markdown.counts(comparison.head), markdown.coverage(comparison.head.claims, before)]
     return [*lines, "", *totals, *filter(None, [markdown.blocks(comparison.head)])]
+
+
+def _lost(comparison: Comparison) -> Iterator[str]:
+    if comparison.lost:
+        yield from ("", f"Lost checks ({len(comparison.lost)}):")
+        for result, statements in zip(comparison.lost, comparison.losses, strict=True):
+            yield f"  {result.id}"
+            yield from (f"    {_place(each)}: {each.reason}" for each in statements)
+        yield markdown.LOST_ADVICE
+
+
+def _changed(comparison: Comparison) -> Iterator[str]:
+    if comparison.changed:
+        yield from ("", f"Changed results ({len(comparison.changed)}):")
+    for first, *others in by_cause(comparison.differences):
+        yield f"  {first.example}"
+        yield f"    {_place(first.statement)}: {first.statement.source}"
+        if not first.only_draws:
+            name, before, after = describe(first)
+            yield from (f"    - {name}: {before}", f"    + {name}: {after}")
+        if remarks := markdown.remarks(first, str):
+            yield f"    {remarks}"
+        yield from (f"    Likewise {_place(each.statement)}: {each.example}" for each in others)
+
+
+def _place(statement: Outcome) -> str:
+    return f"{statement.path}:{statement.line_in_file}"

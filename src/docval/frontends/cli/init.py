@@ -49,10 +49,11 @@ def command(forge: ci.Forge | None) -> None:
     if forge:
         if found.sphinx is None:
             click.echo("No conf.py was found; the CI files expect one in docs/.")
+        hosted_at = ci.read_the_docs(root, tables)
         written = ci.write(forge, root, found, tables)
         for name, is_new in written.items():
             click.echo(f"Wrote {name}." if is_new else f"{name} exists; it is left as it is.")
-        steps += workflows.next_steps(forge) if any(written.values()) else []
+        steps += workflows.next_steps(forge, hosted_at) if any(written.values()) else []
     click.echo("Next:\n" + "\n".join(f"  {n}. {step}" for n, step in enumerate(steps, 1)))
 
 

@@ -79,6 +79,12 @@ def command() -> None:
     help="The build's JSON report.",
 )
 @click.option("--url", metavar="URL", help="The address at which TARGET is served.")
+@click.option(
+    "--hosted-at",
+    metavar="URL",
+    help="Another service hosts the previews here, with {pr} for the number. "
+    "TARGET then holds only what comparisons need.",
+)
 @_forge
 @click.option(
     "--wait",
@@ -102,6 +108,7 @@ def publish(
     merge_base: str | None,
     report_file: Path | None,
     url: str | None,
+    hosted_at: str | None,
     forge_name: str | None,
     wait: float,
     allow_deletions: bool,
@@ -109,7 +116,7 @@ def publish(
 ) -> None:
     """Publish the built SITE under pr-N/ and update the comment, or publish the main site."""
     with console.reporting():
-        settings = _options(url)
+        settings = _options(url, hosted_at)
         job = ci.detect(os.environ, forge_name)
         forge = forges.connect(job.repository)
         built = subject.identify(job, forge, number, main, commit)
@@ -126,12 +133,17 @@ def publish(
             if built.number:
                 base = commits.describe(merge_base).sha if merge_base else None
                 preview, summary = review.prepare(files, report, base)
-                if not dry_run:
+                if not dry_run and not hosted_at:
                     summary = _publish_preview(review, preview, summary, allow_deletions, wait)
                 if forge and not summary.url:
                     log.warning("The comment has no links. Give the site's address, with --url.")
                 text = comment.render(summary, settings.skip_label)
                 _comment(review, text, summary.worth_a_comment, dry_run)
+            elif hosted_at:
+                if not dry_run:
+                    publishing.publish_main(host, files, built.commit, report, False, hosted=False)
+                done = "Would store" if dry_run else "Stored"
+                click.echo(f"{done} the report and the pages' text in {host.name}.")
             elif dry_run:
                 if not allow_deletions:
                     publishing.refuse_deletions(host, layout.MAIN, files)
@@ -267,12 +279,17 @@ def _announce(
             cleanup.announce_removal(forge, number, settings.bot)
 
 
-def _options(url: str | None = None) -> Options:
+def _options(url: str | None = None, hosted_at: str | None = None) -> Options:
     settings = options.read(config.load(Path.cwd()))
+    url, hosted_at = _address("--url", url), _address("--hosted-at", hosted_at)
+    return replace(settings, url=url or settings.url, hosted_at=hosted_at)
+
+
+def _address(flag: str, value: str | None) -> str | None:
     try:
-        return replace(settings, url=options.site_url(url)) if url else settings
+        return options.site_url(value) if value else None
     except ValueError as error:
-        raise UsageError(f"--url: {error}") from None
+        raise UsageError(f"{flag}: {error}") from None
 
 
 def _read_report(file: Path) -> Report:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -30,11 +32,26 @@ def write(forge: Forge, root: Path, found: Survey, pyproject: dict[str, Any]) ->
         branch=_main_branch(root),
         python=_python_version(pyproject),
         doctest="pytest --docval" if found.needs_pytest else None,
+        hosted_at=read_the_docs(root, pyproject),
     )
     written = {name: not os.path.lexists(root / name) for name in texts}
     for name in filter(written.get, texts):
         write_output(root / name, texts[name])
     return written
+
+
+def read_the_docs(root: Path, pyproject: dict[str, Any]) -> str | None:
+    """The address of the previews there, if the project has its configuration file."""
+    if not any(root.glob("*readthedocs.y*ml")):
+        return None
+    files = [root / "pyproject.toml", *sorted(root.glob("README*"))]
+    texts = (file.read_text(errors="replace") for file in files if file.is_file())
+    linked = re.findall(r"//([a-z0-9-]+)\.readthedocs\.io", " ".join(texts))
+    name = (table_at(pyproject, "project") or {}).get("name") or root.name
+    own = re.sub(r"[^a-z0-9]+", "-", str(name).lower())
+    # A README also links to the docs of other projects.
+    slug = next(iter(difflib.get_close_matches(own, linked)), own)
+    return f"https://{slug}--{{pr}}.org.readthedocs.build/en/{{pr}}/"
 
 
 def _install_command(root: Path, docs: str, pyproject: dict[str, Any]) -> str:

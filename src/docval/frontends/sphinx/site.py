@@ -87,6 +87,23 @@ class Site:
             )
         return places
 
+    def unrun_addresses(self) -> dict[tuple[str, int], str]:
+        """From the report page: each block that did not run, or its page where it has no mark."""
+        addresses = {}
+        for name, example in self._examples.items():
+            docname = self._home(name)
+            page = self._builder.get_relative_uri(REPORT_PAGE, docname)
+            addresses |= {(block.path, block.line): page for block in example.unrun}
+            for index, anchor in self._anchors(name, docname).items():
+                for statement in example.statements[index : index + 1]:
+                    addresses[statement.path, statement.line] = f"{page}#{anchor}"
+        return addresses
+
+    def _anchors(self, name: str, docname: str) -> dict[int, str]:
+        """The block of each statement that the page shows, by the statement's index."""
+        blocks = self._shown[name][docname]
+        return {i: block.anchor for block in blocks for of, i in block.references if of == name}
+
     def _spots(self, name: str) -> list[tuple[str, int]]:
         if (result := self._results.get(name)) is None:
             return []
@@ -102,7 +119,7 @@ class Site:
 
     def _linked(self, result: Result) -> Result:
         has_pages = self._builder.format == "html" or self._builder.name == "docval"
-        if not (has_pages and result.findings and result.id in self._shown):
+        if not (has_pages and result.id in self._shown):
             return result
         docname = self._home(result.id)
         page = self._builder.get_target_uri(docname).partition("#")[0]
@@ -113,7 +130,12 @@ class Site:
             block = self._block_of(result.id, docname, finding)
             return replace(finding, url=f"{page}#{block.anchor}" if block else page)
 
-        return replace(result, findings=tuple(map(link, result.findings)))
+        anchors = self._anchors(result.id, docname)
+        outcomes = tuple(
+            replace(outcome, url=f"{page}#{anchors[index]}" if index in anchors else page)
+            for index, outcome in enumerate(result.outcomes)
+        )
+        return replace(result, findings=tuple(map(link, result.findings)), outcomes=outcomes)
 
     def _block_of(self, name: str, docname: str, finding: Finding) -> Block | None:
         """In a notebook the cell decides, since one line of JSON may hold several."""

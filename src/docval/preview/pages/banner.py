@@ -11,11 +11,12 @@ from html import escape
 from importlib import resources
 from urllib.parse import quote
 
-from docval.core.model import Report
 from docval.preview import layout
 from docval.preview.pages import markup
 from docval.preview.pages.changes import Change
 from docval.preview.site import Site
+from docval.report import html_changes
+from docval.report.comparison import Comparison
 from docval.report.markdown import plural
 
 _NOINDEX = '<meta name="robots" content="noindex, nofollow">'
@@ -30,6 +31,10 @@ _REPORT_PAGES = ("docval-report.html", "docval-report/index.html")
 #: The pages whose theme the list of changed pages can borrow, best first.
 #: They lie in the same folder as the list, so their links hold.
 _THEMED_PAGES = ("docval-report.html", "index.html")
+#: A reader knows these. "Example" would mean a whole page.
+_PLACES = {"page": "page", "gallery": "page", "notebook": "page", "docstring": "docstring"}
+#: In the menu of a page, the entry for the page itself.
+_LINK_TO_ITSELF = re.compile(r'(<a class="[^"]*\b(?:reference|nav-link)\b[^"]*" href=")#"')
 _PLAIN_PAGE = (
     '<!doctype html><html lang="en"><head><meta charset="utf-8"><title></title>'
     '<meta name="color-scheme" content="light dark"></head><body></body></html>'
@@ -44,20 +49,27 @@ class Verdict:
     failing: bool
     #: The site's report page.
     page: str | None
+    #: How many examples compute something else or have lost checks, and the HTML that lists them.
+    differing: int = 0
+    listing: str = ""
 
 
-def verdict(report: Report | None, site: Site) -> Verdict:
+def verdict(comparison: Comparison | None, site: Site) -> Verdict:
     page = next((name for name in _REPORT_PAGES if name in site), None)
-    if report is None:
+    if comparison is None:
         return Verdict("Example report" if page else "", False, page)
-    counts = Counter("known" if result.known else result.status for result in report.examples)
-    failed, total = counts["failed"], len(report.examples)
-    if total == counts["skipped"]:
-        return Verdict("No example ran", False, page)
-    parts = [f"{failed} of {plural(total, 'example')} {'fails' if failed == 1 else 'fail'}"]
+    results = comparison.head.examples
+    counts = Counter("known" if result.known else result.status for result in results)
+    failed = [result for result in results if result.fails_run()]
+    kinds = Counter(_PLACES[result.kind] for result in failed)
+    errors = plural(sum(len(result.errors) or 1 for result in failed), "error")
+    places = " and ".join(plural(count, kind) for kind, count in kinds.items())
+    calm = "No example ran" if len(results) == counts["skipped"] else "No errors"
+    parts = [f"{errors} in {places}" if failed else calm]
     parts += [plural(counts["known"], "known failure")] if counts["known"] else []
     parts += [f"{counts['flaky']} flaky"] if counts["flaky"] else []
-    return Verdict(", ".join(parts), failed > 0, page)
+    differing = len(comparison.changed + comparison.lost)
+    return Verdict(", ".join(parts), bool(failed), page, differing, html_changes.render(comparison))
 
 
 def add(source: str, page: str, number: int, commit: str | None) -> str:
@@ -93,7 +105,8 @@ def script(
         "failing": examples.failing,
         "report": examples.page,
         "list": None if changes is None else layout.CHANGES,
-        "count": len(changes or ()),
+        "count": sum(change.kind != "thumbnail" for change in changes or ()),
+        "differing": examples.differing,
         "marked": [[page, layout.changes_page(page)] for page in marked],
     }
     template = (resources.files(__package__) / "preview.js").read_text("utf-8")
@@ -116,16 +129,21 @@ def changes_page(
             )
         return f"<li>{text}</li>"
 
+    headings = {"changed": "Changed", "added": "Added", "removed": "Removed"}
     groups = [
-        f"<h2>{kind.title()}</h2><ul>{items}</ul>"
-        for kind in ("changed", "added", "removed")
+        f"<h2>{heading}</h2><ul>{items}</ul>"
+        for kind, heading in (headings | {"thumbnail": "Changed only in a thumbnail"}).items()
         if (items := "\n".join(item(change) for change in changes if change.kind == kind))
     ]
-    report = f'<p><a href="./{examples.page}">{examples.text}</a></p>' if examples.page else ""
+    address = f"./{examples.page}{'#failures-and-skips' * examples.failing}"
+    report = f'<p><a href="{address}">{examples.text}</a></p>' if examples.page else ""
     intro = "These pages differ from the merge base." if groups else "No page changed."
-    content = "\n".join([f"<h1>Changed pages</h1><p>{intro}</p>{report}", *groups])
-    themed = next((site[name] for name in _THEMED_PAGES if name in site), None)
-    source = markup.to_text(themed.read_bytes()) if themed else _PLAIN_PAGE
+    content = "\n".join(
+        [f"<h1>Changed pages</h1><p>{intro}</p>{report}", *groups, examples.listing]
+    )
+    themed = next((name for name in _THEMED_PAGES if name in site), None)
+    source = markup.to_text(site[themed].read_bytes()) if themed else _PLAIN_PAGE
+    source = _LINK_TO_ITSELF.sub(rf'\1{themed}"', source)
     return _with_content(source, f"<section>{content}</section>")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -14,14 +14,30 @@ from docval.preview.site import Site, is_page
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
-    title: str
+class Figure:
+    #: In the site.
+    file: str
     digest: str
 
 
 @dataclass(frozen=True, slots=True)
+class Page:
+    """An index of the first release holds only the title and the digest."""
+
+    title: str
+    digest: str
+    #: Empty where it shows no thumbnail.
+    without_thumbnails: str = ""
+    #: The first line and the end of each code block.
+    code: tuple[tuple[int, int], ...] | None = None
+    #: By the digest in their key.
+    figures: dict[str, Figure] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Change:
-    kind: Literal["added", "changed", "removed"]
+    #: A page of the kind `thumbnail` changed only in the thumbnails of gallery scripts.
+    kind: Literal["added", "changed", "removed", "thumbnail"]
     page: str
     title: str
 
@@ -45,7 +61,19 @@ class Pages:
         return content.read(self.source(name), name, self._picture)
 
     def index(self) -> dict[str, Page]:
-        return {name: Page(page.title, page.digest()) for name, page in self}
+        return {name: self.entry(page) for name, page in self}
+
+    def entry(self, page: Content) -> Page:
+        figures = {
+            key: Figure(file, self._pictures[file][:32])
+            for key, file in page.images.items()
+            if not content.is_thumbnail(file)
+        }
+        code = tuple((block.first, block.stop) for block in page.code)
+        return Page(page.title, page.digest(), page.digest_without_thumbnails(), code, figures)
+
+    def read_bytes(self, name: str) -> bytes:
+        return self._site[name].read_bytes()
 
     def _picture(self, name: str) -> str | None:
         if name in self._site and name not in self._pictures:
@@ -65,7 +93,9 @@ def between(
         elif name not in head:
             changes.append(Change("removed", name, base[name].title))
         elif base[name].digest != head[name].digest:
-            changes.append(Change("changed", name, head[name].title))
+            rest = head[name].without_thumbnails
+            is_slight = rest and rest == base[name].without_thumbnails
+            changes.append(Change("thumbnail" if is_slight else "changed", name, head[name].title))
     return tuple(changes)
 
 

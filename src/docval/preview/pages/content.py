@@ -6,6 +6,7 @@ import hashlib
 import json
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from html import unescape
@@ -32,6 +33,9 @@ _ADMONITIONS = frozenset({
     "note", "tip", "hint", "warning", "caution", "danger", "error", "important", "attention",
 })  # fmt: skip
 _WORD = re.compile(r"(\s*+)(&#?\w++;|\w++(?:\.\d++)?|\S)?")
+PICTURE = " [picture]"
+#: How sphinx-gallery names the thumbnail of a script.
+_THUMBNAIL = re.compile(r"sphx_glr_.*_thumb\d*\.\w+$")
 _MASK = "\N{HORIZONTAL ELLIPSIS}"
 
 
@@ -44,17 +48,38 @@ class Word:
 
 
 @dataclass(frozen=True, slots=True)
+class CodeBlock:
+    #: Its lines.
+    first: int
+    stop: int
+    #: Where it ends in the source, with its frame and its mark.
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
 class Content:
     title: str
     lines: list[list[Word]]
     #: Where the page's own content starts in the source.
     start: int
+    code: list[CodeBlock]
+    #: The file of each image, by the digest in its key.
+    images: dict[str, str]
 
     def keys(self) -> tuple[tuple[Key, ...], ...]:
         return tuple(tuple(word.key for word in line) for line in self.lines)
 
     def digest(self) -> str:
         return _digest(json.dumps(self.keys()))[:32]
+
+    def digest_without_thumbnails(self) -> str:
+        small = {(PICTURE, key) for key, file in self.images.items() if is_thumbnail(file)}
+        lines = [[PICTURE if key in small else key for key in line] for line in self.keys()]
+        return _digest(json.dumps(lines))[:32] if small else ""
+
+
+def is_thumbnail(file: str) -> bool:
+    return bool(_THUMBNAIL.search(file))
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,11 +94,12 @@ def read(source: str, page: str, picture: Callable[[str], str | None]) -> Conten
     main = markup.main_element(source)
     heading = next((element for element in main.descendants() if element.tag == "h1"), None)
     title = _Reader(source, page, picture).read(heading) if heading else []
-    return Content(
-        " ".join(_text_of(line) for line in title).strip(),
-        _Reader(source, page, picture).read(main),
-        main.inside,
-    )
+    reader = _Reader(source, page, picture)
+    lines = reader.read(main)
+    starts, code = [line[0].start for line in lines], []
+    for start, stop, end in reader.blocks:
+        code.append(CodeBlock(bisect_left(starts, start), bisect_left(starts, stop), end))
+    return Content(" ".join(map(_text_of, title)).strip(), lines, main.inside, code, reader.images)
 
 
 class _Reader:
@@ -81,6 +107,9 @@ class _Reader:
         self._source, self._page, self._picture = source, page, picture
         self._lines: list[list[Word]] = [[]]
         self._space = ""
+        #: The start and end of each `pre` in the source, and its `CodeBlock.end`.
+        self.blocks: list[tuple[int, int, int]] = []
+        self.images: dict[str, str] = {}
 
     def read(self, top: Element) -> list[list[Word]]:
         # None stands for the end of a block. Pages can nest too deeply for recursion.
@@ -102,10 +131,18 @@ class _Reader:
         """The context of an element's children; None where they are not to be read."""
         attributes = element.attributes()
         classes = set(attributes.get("class", "").split())
+        if "docval-mark" in classes and self.blocks:
+            start, stop, end = self.blocks[-1]
+            if not self._source[end : element.start].strip():
+                self.blocks[-1] = start, stop, element.end
         if element.tag in _INVISIBLE or classes & volatile.CLASSES:
             return None
         if element.tag in _PICTURES:
-            key = (" [picture]", self._picture_digest(element)[:12])
+            key = (PICTURE, self._picture_digest(element)[:12])
+            if element.tag == "img" and self._picture(
+                file := self._file(attributes.get("src", ""))
+            ):
+                self.images[key[1]] = file
             self._lines[-1].append(Word(key, element.start, element.end))
             return None
         if element.tag in _FORMATTING or classes & _ADMONITIONS:
@@ -113,7 +150,11 @@ class _Reader:
             # Anchors within a page are numbered, so one new footnote would change all the rest.
             marks = [element.tag, *sorted(classes & _ADMONITIONS), re.sub(r"#id\d+$", "", target)]
             context = replace(context, style=_digest(context.style + " ".join(marks))[:6])
-        if element.tag == "pre":
+        if element.tag == "pre" and not context.preformatted:
+            frame = element
+            while frame.parent and "highlight" in frame.parent.attributes().get("class", ""):
+                frame = frame.parent
+            self.blocks.append((element.start, element.end, frame.end))
             context = replace(context, preformatted=True)
         return replace(context, output=True) if classes & volatile.OUTPUT_CLASSES else context
 
@@ -153,6 +194,10 @@ class _Reader:
         if self._lines[-1]:
             self._lines.append([])
 
+    def _file(self, address: str) -> str:
+        path = unquote(re.split("[?#]", address, maxsplit=1)[0])
+        return posixpath.normpath(posixpath.join(posixpath.dirname(self._page), path))
+
     def _picture_digest(self, element: Element) -> str:
         if element.tag == "svg":
             return volatile.image_digest(markup.to_bytes(self._source[element.start : element.end]))
@@ -160,9 +205,7 @@ class _Reader:
         for part in element.descendants():
             attributes = part.attributes()
             address = attributes.get("src") or attributes.get("data") or ""
-            path = unquote(re.split("[?#]", address, maxsplit=1)[0])
-            file = posixpath.normpath(posixpath.join(posixpath.dirname(self._page), path))
-            parts += [self._picture(file) or address, attributes.get("width", "")]
+            parts += [self._picture(self._file(address)) or address, attributes.get("width", "")]
             parts.append(volatile.ADDRESS.sub("", attributes.get("alt", "")))
         return _digest("\n".join(parts))
 

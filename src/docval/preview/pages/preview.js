@@ -26,6 +26,19 @@
     .docval-added:has(> :is(img, svg, object, video, iframe)) { background: none; color: inherit; }
     .docval-removed { background: light-dark(#ffd7d5, #63201f); color: light-dark(#4c0d0d, #ffe9e7); text-decoration: line-through; white-space: pre-wrap; }
     .docval-lines { display: block; }
+    .docval-code { font: 0.85em/1.5 ui-monospace, monospace; }
+    pre .docval-removed { white-space: inherit; -webkit-user-select: none; user-select: none; }
+    [data-theme=dark] :is(.docval-added, .docval-removed) { color-scheme: dark; }
+    [data-theme=light] :is(.docval-added, .docval-removed) { color-scheme: light; }
+    .docval-removed:has(> img) { background: none; color: inherit; text-decoration: none; }
+    .docval-removed > img { outline: 4px solid #f0303a; }
+    .docval-removed:has(> img), .docval-removed:has(> img) + .docval-added {
+      display: inline-block; box-sizing: border-box; max-width: 50%; padding: 8px; vertical-align: top; text-decoration: none;
+      &::before { content: "After"; display: block; margin-bottom: 6px; font-size: 0.85rem; }
+      &.docval-removed::before { content: "Before"; }
+      > img { max-width: 100% !important; height: auto !important; }
+      @media (max-width: 40rem) { max-width: 100%; }
+    }
     @media print { #docval-preview, #docval-spacer { display: none; } }`;
   document.head.append(create("style", { textContent: style }));
 
@@ -37,11 +50,15 @@
   items.append(title);
   if (preview.verdict) {
     const { verdict, report, failing } = preview;
-    const item = report ? link(verdict, address(report)) : create("span", { textContent: verdict });
+    const place = failing ? "#failures-and-skips" : "";
+    const item = report ? link(verdict, address(report) + place) : create("span", { textContent: verdict });
     item.classList.toggle("docval-failing", failing);
     items.append(item);
   }
   if (preview.list) items.append(link(`Changed pages (${preview.count})`, address(preview.list)));
+  if (preview.list && preview.differing) {
+    items.append(link(`Changed results (${preview.differing})`, `${address(preview.list)}#changed-results`));
+  }
 
   // Collapsing lasts for the visit. A browser may forbid storage.
   const toggle = create("button", { type: "button" });
@@ -70,9 +87,19 @@
   const [plain, marked] = preview.marked.find((pair) => pair.includes(page)) ?? [];
   if (!marked) return;
 
+  // A theme's Copy button takes all the text of a block, so the removed code steps out for the click.
+  addEventListener("click", (event) => {
+    if (!event.target.closest("button")) return;
+    for (const removed of document.querySelectorAll("pre .docval-removed")) {
+      const content = [...removed.childNodes];
+      removed.replaceChildren();
+      setTimeout(() => removed.append(...content));
+    }
+  }, true);
+
   // Both views have the same blocks, so the number of one carries the reader's place across.
   const main = document.querySelector("[role=main], main") ?? document.body;
-  const blocks = [...main.querySelectorAll("h1, h2, h3, h4, p, pre, dt, tr, img")];
+  const blocks = [...main.querySelectorAll("h1, h2, h3, h4, p, pre, dt, tr, img:not(del > img)")];
   const top = (element) => element.getBoundingClientRect().top;
   const otherAddress = address(page === plain ? marked : plain);
   const other = link(page === plain ? "Show changes" : "Hide changes", otherAddress);

@@ -46,19 +46,18 @@ jobs:
           key: docval-${{ github.event.pull_request.head.sha }}
           restore-keys: docval-
 
-      - name: Build, checking every example afresh and alone
+      - name: Build, checking every example afresh
         if: github.event_name != 'pull_request'
         env:
-          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_isolate=1
+          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json
         run: |
           <<build>>
 
       - name: Build
         if: github.event_name == 'pull_request'
         env:
-          # Isolated as on the main branch, whose cache would not apply otherwise.
           # The comparison below decides which failures count, and annotates them.
-          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_isolate=1 -D docval_warn_only=1
+          SPHINXOPTS: -D docval_json=${{ github.workspace }}/docval-report.json -D docval_warn_only=1
           DOCVAL_ANNOTATE: "0"
         run: |
           <<build>>
@@ -99,4 +98,4 @@ jobs:
 
       - name: Fail on the failures that this pull request brings
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
-        run: docval compare docval-report.json --from 'git+origin#gh-pages'
+        run: docval compare docval-report.json --from 'git+origin#<<store>>'

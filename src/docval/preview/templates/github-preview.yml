@@ -17,7 +17,7 @@ jobs:
     timeout-minutes: 30
     permissions:
       actions: read # the artifacts of the build
-      contents: write # the branch gh-pages
+      contents: write # the branch <<store>>
       pages: write # the site's address, and a build of it, which the push does not start
       pull-requests: write # the comment
     steps:
@@ -54,7 +54,7 @@ jobs:
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
 
-      - name: Remove the previews of merged pull requests
+<<if_hosting>>      - name: Remove the previews of merged pull requests
         if: github.event.workflow_run.event == 'push'
         continue-on-error: true
         env:
@@ -65,5 +65,5 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: >-
-          docval preview publish "$RUNNER_TEMP/site" --to 'git+origin#gh-pages'
-          --report "$RUNNER_TEMP/report/docval-report.json" --wait 240
+          docval preview publish "$RUNNER_TEMP/site" --to 'git+origin#<<store>>'
+          --report "$RUNNER_TEMP/report/docval-report.json"<<hosting>>

@@ -45,7 +45,7 @@ docs-build:
   script:
     # The author's commit, not a trial merge: it is compared with the merge base.
     - git checkout --quiet "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
-    - export SPHINXOPTS="-D docval_json=$CI_PROJECT_DIR/docval-report.json -D docval_isolate=1 $DOCVAL_OPTIONS"
+    - export SPHINXOPTS="-D docval_json=$CI_PROJECT_DIR/docval-report.json $DOCVAL_OPTIONS"
 
     - |
       <<install_project>>
@@ -61,7 +61,7 @@ docs-build:
 
     - |
       if [ -n "$CI_MERGE_REQUEST_IID" ]; then
-        docval compare docval-report.json --from 'git+origin#docs-site'
+        docval compare docval-report.json --from 'git+origin#<<store>>'
       fi
 
 .docval-publisher:
@@ -87,9 +87,9 @@ docs-publish:
       when: always
   script:
     - |
-      docval preview publish <<site_word>> --report docval-report.json --to 'git+origin#docs-site'
+      docval preview publish <<site_word>> --report docval-report.json --to 'git+origin#<<store>>'<<hosting>>
 
-docs-sweep:
+<<if_hosting>>docs-sweep:
   extends: .docval-publisher
   needs: []
   rules:
@@ -97,7 +97,7 @@ docs-sweep:
   script:
     - docval preview sweep --to 'git+origin#docs-site'
 
-# GitLab Pages serves an artifact, so this job hands it the branch.
+<<if_hosting>># GitLab Pages serves an artifact, so this job hands it the branch.
 pages:
   image: python:<<python>>
   stage: deploy

@@ -9,6 +9,7 @@ import functools
 import json
 import logging
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -24,6 +25,8 @@ from docval.worker.importing import when_imported
 
 if TYPE_CHECKING:
     from sphinx.application import Sphinx
+
+_GRAPH = re.compile(r"^[ \t]*\.\. autograd-graph::.*\n?", re.MULTILINE)
 
 Conf = dict[str, Any]
 #: The arguments of `generate_file_rst`: file name, target folder, source folder, settings.
@@ -138,8 +141,18 @@ def take_over(app: Sphinx, around: Callable[[Callable[[], None]], None]) -> None
 def making_pages_with(maker: Callable[..., Any]) -> Iterator[None]:
     """`maker` gets sphinx-gallery's own `PageMaker`, then that function's arguments."""
     bound = functools.partial(maker, gen_rst.generate_file_rst)
-    with _replaced(generate_file_rst=bound), _decoding_as_python():
+    notebook = functools.partial(_notebook_without_graphs, gen_rst.jupyter_notebook)
+    with _replaced(generate_file_rst=bound, jupyter_notebook=notebook), _decoding_as_python():
         yield
+
+
+def _notebook_without_graphs(make: Callable[..., Any], blocks: list[Any], *rest: Any) -> Any:
+    """A notebook would show the directive as it is written."""
+    kept = (
+        block._replace(content=_GRAPH.sub("", block.content)) if block.type == "text" else block
+        for block in blocks
+    )
+    return make([block for block in kept if block.content.strip()], *rest)
 
 
 def playing(
