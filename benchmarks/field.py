@@ -59,7 +59,11 @@ def read_labels():
 
 def errors_of(report, project):
     findings = (finding for result in report["examples"] for finding in result["findings"])
-    errors = {Error(*map(it.get, Error._fields)) for it in findings if it["severity"] == "error"}
+    errors = {
+        Error(it["path"].rpartition("site-packages/")[2], it["line"], it["code"], it["message"])
+        for it in findings
+        if it["severity"] == "error"
+    }
     return sorted(it for it in errors if not project.codes or it.code in project.codes)
 
 

@@ -113,4 +113,6 @@ def measure(copy, paths, number, flags):
             f"({file.relative_to(copy.root)}:{call.line}), called at {call.page}:{call.page_line}",
             flush=True,
         )
+        if not caught:
+            print(*(f"    {it['status']}: {it['reason']}" for it in report["examples"]), sep="\n")
     return counts

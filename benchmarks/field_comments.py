@@ -115,7 +115,10 @@ def measure(name, paths):
     held = [it for it, outcome in pairs if it.claim and outcome.state == "value"]
     falsified = [(it, line) for it in held if not it.claim.error and (line := falsify(it, chance))]
     if falsified:
-        again = docval.check(sorted({statement.path for statement, _ in falsified}), **OPTIONS)
+        # A statement may stand in a file that its page includes.
+        changed = {statement.path for statement, _ in falsified}
+        pages = {it.path for it in report.examples if changed & {o.path for o in it.outcomes}}
+        again = docval.check(sorted(pages), **OPTIONS)
         errors = (error for result in again.examples for error in result.errors)
         found = {(error.path, error.line) for error in errors if error.code == "output"}
         for statement, line in falsified:

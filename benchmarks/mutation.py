@@ -160,7 +160,7 @@ def mutants(example: Example, settings: Settings, pool: Pool, kinds: list[str]) 
         yield from redrawn(example, original, observations, lambda e: verify(e, settings, run))
     for index, statement in enumerate(example.statements):
         held = original.outcomes[index].state in ("value", "structure")
-        # narrative.py falsifies the claims in ordinary comments.
+        # `field.py --falsify` falsifies the claims in ordinary comments.
         if not statement.claim or statement.claim.inferred or not held:
             continue
         shown = {(s[index].output, s[index].assigned) for s in samples if index < len(s)}
