@@ -21,6 +21,7 @@ from docval.sources.pages import read_page
 from docval.sources.rewrite.mend import Mend
 from docval.sources.rewrite.splices import Document, Splice
 from docval.sources.script import read_script
+from docval.sources.site import Site, of_project
 from docval.sources.source import PYTHON_SUFFIXES
 
 #: Python files that act when they are imported.
@@ -90,12 +91,18 @@ def format_of(file: Path, settings: Settings) -> Format | None:
     return format_in_folder(file, settings) or (None if is_python else RST)
 
 
-def read(file: Path, settings: Settings, named: Sequence[Path] = ()) -> list[Example]:
-    """`named` has the paths that the user gave."""
+def read(
+    file: Path, settings: Settings, named: Sequence[Path] = (), site: Site | None = None
+) -> list[Example]:
+    """`named` has the paths that the user gave. `site` is that of a build that is under way."""
     row = format_of(file, settings)
     if row and row.counts and settings.scope != "all" and file not in map(_absolute, named):
         return row.counts(file, settings)
-    return row.reads(file, settings_at(settings, file)) if row else []
+    examples = row.reads(file, settings_at(settings, file)) if row else []
+    return [
+        (site or of_project(settings.root)).marked(it, settings) if it.policy.in_own_folder else it
+        for it in examples
+    ]
 
 
 def _absolute(path: Path) -> Path:

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from docval.core.config import PARSERS, Settings, override
 from docval.core.dialects import FLAGS
-from docval.frontends.init import conf_py, fixtures, pytest_ini
+from docval.frontends.init import fixtures, pytest_ini
 from docval.frontends.init.inference import infer
 from docval.frontends.init.pytest_ini import PytestIni
 from docval.frontends.init.table import Value
+from docval.sources import conf_py
 
 _NOT_THE_PRODUCT = {"test", "tests", "testing", "benchmarks", "build", "scripts", "tools"}
 #: Importing the scripts in these would run them.

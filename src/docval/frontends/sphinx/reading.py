@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import doctest
+import functools
 import inspect
 import re
 import sys
@@ -24,6 +25,7 @@ from docval.sources import formats
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.discover import is_excluded
 from docval.sources.docstrings import examples_of
+from docval.sources.site import Site
 
 _UNSEEN = "the block is generated, or stands where docval reads no examples"
 
@@ -149,10 +151,11 @@ def read(
         wanted = []
     excluded = not wanted
     named = [settings.root / path for path in settings.paths]
+    site = Site(Path(env.srcdir), env.config.extensions, functools.partial(getattr, env.config))
     own = (
         [script]
         if script and wanted
-        else [e for f in wanted for e in formats.read(f, settings, named)]
+        else [e for f in wanted for e in formats.read(f, settings, named, site)]
     )
     examples = {each.id: each for each in own}
     docstrings = [(name, _admit(example, examples)) for name, example in docstrings]

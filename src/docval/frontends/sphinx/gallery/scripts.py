@@ -119,6 +119,8 @@ def _read(file: Path, target: Path, conf: Conf, settings: Settings, shaping: str
         example = replace(example, skip="the gallery's plot_gallery is off")
     elif not re.search(conf["filename_pattern"], str(file)):
         example = replace(example, skip="the gallery's filename_pattern leaves it out")
+    else:
+        example = replace(example, run_by_site=True)
     docname = _docname(target / file.stem, conf)
     return Script(
         file,

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import ast
+import os
+import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 _USUAL_PLACES = ("docs", "doc", "docs/source", "doc/source", "docs/src", "documentation", "source")
+#: All that a value may be computed with, as in `re.escape(os.sep) + os.getenv("ONLY", "plot_")`.
+_NAMES = {"os": os, "re": re, "Path": Path, "str": str, "bool": bool, "int": int}
+_ATTRIBUTES = {
+    *("escape", "sep", "path", "join", "dirname", "environ", "get", "getenv"),
+    *("parent", "parents", "format", "lower"),
+}
+_GALLERY_KEYS = ("examples_dirs", "filename_pattern", "ignore_pattern")
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,23 @@ class ConfPy:
             return None
         values = list(value) if isinstance(value, list | tuple) else [value]
         return values if all(isinstance(item, str) for item in values) else None
+
+    def value(self, name: str, default: Any) -> Any:
+        """Raises ValueError where it takes more than simple work on strings and paths."""
+        if name not in self.expressions:
+            return default
+        expression = self.expressions[name]
+        nodes = list(ast.walk(expression))
+        if any(isinstance(node, ast.Attribute) and node.attr not in _ATTRIBUTES for node in nodes):
+            raise ValueError(f"{name} is computed")
+        others = replace(self, expressions={k: v for k, v in self.expressions.items() if k != name})
+        used = {node.id for node in nodes if isinstance(node, ast.Name)} & others.expressions.keys()
+        names = _NAMES | {"__builtins__": {}, "__file__": str(self.file)}
+        names |= {each: others.value(each, None) for each in used}
+        try:
+            return eval(compile(ast.Expression(expression), self.file, "eval"), names)
+        except Exception:
+            raise ValueError(f"{name} is computed") from None
 
     def flags(self) -> list[str]:
         """The names in an expression such as `doctest.ELLIPSIS | NORMALIZE_WHITESPACE`."""
@@ -54,6 +81,7 @@ def read(file: Path) -> ConfPy:
         warnings.simplefilter("ignore")
         tree = ast.parse(file.read_bytes())
     expressions: dict[str, ast.expr] = {}
+    amended: dict[str, ast.expr] = {}
     extensions: set[str] = set()
     for node in ast.walk(tree):
         match node:
@@ -70,8 +98,12 @@ def read(file: Path) -> ConfPy:
                 | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
             ):
                 expressions[name] = value
+            case ast.Assign([ast.Subscript(ast.Name("sphinx_gallery_conf"), ast.Constant(key))]):
+                amended[str(key)] = node.value
     if "sphinx_gallery_conf" in expressions:
-        expressions.update(_items(expressions["sphinx_gallery_conf"]))
+        items = dict(_items(expressions["sphinx_gallery_conf"])) | amended
+        # In `"examples_dirs": examples_dirs`, the variable already stands for the key.
+        expressions |= {key: it for key, it in items.items() if getattr(it, "id", None) != key}
     return ConfPy(file, expressions, frozenset(extensions))
 
 
@@ -80,5 +112,7 @@ def _items(table: ast.expr) -> Iterator[tuple[str, ast.expr]]:
         for key, value in zip(table.keys, table.values, strict=True):
             if isinstance(key, ast.Constant):
                 yield str(key.value), value
-    elif isinstance(table, ast.Call):
+    elif isinstance(table, ast.Call) and ast.unparse(table.func) == "dict":
         yield from ((keyword.arg, keyword.value) for keyword in table.keywords if keyword.arg)
+    else:
+        yield from ((key, table) for key in _GALLERY_KEYS)
