@@ -23,7 +23,8 @@ def command(
     settings = settings_from(flags)
     with Session(settings) as session:
         examples = gather(session, paths, modules, only)
-        with display.progress(len(select_shard(examples, settings)[0])) as advance:
+        total = len(select_shard(examples, settings)[0])
+        with display.progress(total, session.running) as advance:
             results = session.check(examples, advance).examples
     if not results:
         click.echo("No example found.", err=True)

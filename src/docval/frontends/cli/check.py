@@ -36,9 +36,11 @@ def command(
         warn("auditing skips runs code that its authors switched off.")
     with Session(settings, warn) as session:
         examples = gather(session, paths, modules, only)
-        with display.progress(len(select_shard(examples, settings)[0])) as advance:
+        total = len(select_shard(examples, settings)[0])
+        shown: set[display.Shown] = set()
+        with display.progress(total, session.running, shown) as advance:
             report = session.check(examples, advance)
-        status = display.conclude(report, settings, verbose, session.cache.misses)
+        status = display.conclude(report, settings, verbose, session.cache.misses, shown)
     sys.exit(status)
 
 

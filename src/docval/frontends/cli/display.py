@@ -4,74 +4,95 @@ from __future__ import annotations
 
 import contextlib
 import sys
-import threading
-import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 
 import click
 
 from docval.core.config import Settings
 from docval.core.model import Finding, Report, Result
+from docval.frontends.progress import Progress, cause_of, ticking
 from docval.report.annotations import stopped_commands
 from docval.report.terminal import count, describe, printable, summary_lines, unrun_lines
 from docval.session import exit_status, write_reports
 
 _LEAST_GROUP = 3
 _MOST_NOTES = 10
-_PROGRESS_SECONDS = 30.0
 _COLOURS = {"failed": "red", "flaky": "yellow", "passed": "green"}
 _LINE_COLOURS = {"-": "red", "+": "green", "hint: ": "cyan"}
 
 
+#: An error, by the id of its example.
+Shown = tuple[str, Finding]
+
+
 @contextlib.contextmanager
-def progress(total: int) -> Iterator[Callable[[Result], None]]:
-    """Draw a bar on standard error, or print a line now and then where that is no terminal."""
+def progress(
+    total: int, running: Collection[str] = (), shown: set[Shown] | None = None
+) -> Iterator[Callable[[Result], None]]:
+    """Draw a bar on standard error, or print a line now and then where that is no terminal.
+
+    With `shown`, it prints errors as they become known, and adds them there.
+    """
+    state = Progress(total, running)
+
+    def show_errors(aside: Callable[[], contextlib.AbstractContextManager[None]]) -> None:
+        if shown is not None and (errors := list(state.new_errors())):
+            with aside():
+                for result, error in errors:
+                    _show_finding(result, error)
+                    shown.add((result.id, error))
+
+    def log() -> None:
+        show_errors(stopped_commands)
+        if line := state.line():
+            with stopped_commands():
+                click.echo(line, err=True)
+
     if not sys.stderr.isatty():
-        with _progress_lines(total) as count_result:
-            yield count_result
+        with ticking(log):
+            yield state
         return
     from rich import progress
     from rich.console import Console
 
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    label = progress.TextColumn("{task.description}")
-    with progress.Progress(*columns, label, console=Console(stderr=True), transient=True) as bar:
-        task, failed = bar.add_task("", total=total), 0
+    @contextlib.contextmanager
+    def without_bar() -> Iterator[None]:
+        bar.stop()
+        yield
+        bar.start()
 
-        def advance(result: Result) -> None:
-            nonlocal failed
-            failed += result.fails_run()
-            bar.update(task, advance=1, description=f"[red]{failed} failed" * bool(failed))
+    def draw() -> None:
+        show_errors(without_bar)
+        failed = f"{state.failed} failed" * bool(state.failed)
+        bar.update(task, completed=state.done, description=failed, running=state.running)
 
-        yield advance
-
-
-@contextlib.contextmanager
-def _progress_lines(total: int) -> Iterator[Callable[[Result], None]]:
-    """A thread prints them, so that they come while one long example runs too."""
-    failed: list[bool] = []
-    ended, started = threading.Event(), time.monotonic()
-
-    def tell() -> None:
-        while not ended.wait(_PROGRESS_SECONDS):
-            done = f"{len(failed):,} of {count(total, 'example')} checked, {sum(failed):,} failed"
-            click.echo(f"{done} after {time.monotonic() - started:.0f} s", err=True)
-
-    threading.Thread(target=tell, daemon=True).start()
-    try:
-        yield lambda result: failed.append(result.fails_run())
-    finally:
-        ended.set()
+    bar = progress.Progress(
+        progress.BarColumn(20),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TextColumn("{task.description}", "red"),
+        progress.TextColumn("{task.fields[running]:.50}", "dim", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("", total=total, running="")
+    with bar, ticking(draw):
+        yield state
 
 
 def conclude(
-    report: Report, settings: Settings, verbose: bool, misses: Mapping[str, str] | None = None
+    report: Report,
+    settings: Settings,
+    verbose: bool,
+    misses: Mapping[str, str] | None = None,
+    shown: Set[Shown] = frozenset(),
 ) -> int:
     """Show a report, write its files, and give the exit status."""
     status = exit_status(report, settings)
     with stopped_commands():
-        show_findings(report, verbose, misses)
+        show_findings(report, verbose, misses, shown)
         *lines, tally = summary_lines(report, settings)
         for line in lines:
             click.echo(line)
@@ -80,13 +101,13 @@ def conclude(
     return status
 
 
-def show_findings(report: Report, verbose: bool, misses: Mapping[str, str] | None) -> None:
+def show_findings(report: Report, verbose: bool, misses: Mapping[str, str] | None, shown: Set[Shown] = frozenset()) -> None:
     for result in report.examples if verbose else ():
         _show_result(result, (misses or {}).get(result.id))
     for line in unrun_lines(report) if verbose else ():
         click.echo(line)
     _show_notes(report, verbose)
-    _show_errors(report, verbose)
+    _show_errors(report, verbose, shown)
 
 
 def _show_result(result: Result, miss: str | None) -> None:
@@ -112,14 +133,14 @@ def _show_notes(report: Report, verbose: bool) -> None:
         click.echo(f"{count(hidden.total(), 'note')}, which -v shows: {kinds}\n")
 
 
-def _show_errors(report: Report, verbose: bool) -> None:
+def _show_errors(report: Report, verbose: bool, shown: Set[Shown]) -> None:
     errors = [(r, f) for r in report.examples if verbose or not r.known for f in r.errors]
     groups = defaultdict(list)
     for result, finding in errors:
-        groups[finding.cause].append((result, finding))
+        groups[cause_of(finding)].append((result, finding))
     grouped = {c: g for c, g in groups.items() if c and len(g) >= _LEAST_GROUP and not verbose}
     for result, finding in errors:
-        if finding.cause not in grouped:
+        if cause_of(finding) not in grouped and (result.id, finding) not in shown:
             _show_finding(result, finding)
     for cause, (first, *others) in grouped.items():
         click.secho(printable(f"{len(others) + 1:,} failures have one cause: {cause}"), bold=True)

@@ -84,7 +84,8 @@ class _Rounds:
             with session:
                 self._warm.drop_outdated(session.cache.is_unchanged)
                 examples = select(session)
-                with display.progress(len(select_shard(examples, settings)[0])) as advance:
+                total = len(select_shard(examples, settings)[0])
+                with display.progress(total, session.running) as advance:
                     report = session.check(examples, advance)
                 pool.give_back_server()
         except Exception:

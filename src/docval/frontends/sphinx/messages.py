@@ -3,30 +3,42 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from sphinx.util import logging
 from sphinx.util.display import status_iterator
 
 from docval.core.config import Settings
 from docval.core.model import Finding, Report, Result
+from docval.frontends.progress import Progress, ticking
 from docval.report.annotations import stopped_commands
-from docval.report.terminal import describe, summary_lines, unrun_lines
+from docval.report.terminal import describe, printable, summary_lines, unrun_lines
 
 logger = logging.getLogger("docval")
 
 
 @contextlib.contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[Result], None]]:
-    """Gives the function to call with each result."""
+def progress(
+    label: str, total: int, running: Collection[str]
+) -> Iterator[Callable[[Result], None]]:
+    """Gives the function to call with each result. The warnings for failures come at the end."""
     names: list[str] = []
     steps = status_iterator(iter(lambda: names[-1], None), label, "darkgreen", total)
+    state = Progress(total, running)
 
     def advance(result: Result) -> None:
+        state(result)
         names.append(result.id)
         next(steps)
 
-    yield advance
+    def log() -> None:
+        lines = [f"failed at line {f.line} of {f.path}: {f.message}" for _, f in state.new_errors()]
+        for line in filter(None, [*lines, state.line()]):
+            with stopped_commands():
+                logger.info("\n%s", printable(line))
+
+    with ticking(log):
+        yield advance
     if names:
         logger.info("")
 

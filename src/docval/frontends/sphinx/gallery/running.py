@@ -35,7 +35,7 @@ def run(
     batches = [[script.example] for script in stale if script.runs_alone]
     batches.append([script.example for script in stale if not script.runs_alone])
     try:
-        with progress("running gallery scripts... ", len(stale)) as advance:
+        with progress("running gallery scripts... ", len(stale), session.running) as advance:
             for batch in filter(None, batches):
                 report = session.check(batch, on_result=advance, drivers=drivers)
                 results.update({result.id: result for result in report.examples})
