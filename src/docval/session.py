@@ -58,9 +58,11 @@ class Session:
         if pool:
             self._pool = pool
         self.settings = settings
-        self.cache = Cache(settings)
+        self.cache = Cache(settings, lambda result: self.known.apply(result).known)
         #: The blocks that were found while reading, and are in no example.
         self.unrun: set[UnrunBlock] = set()
+        #: The ids of the examples that are running, the oldest first.
+        self.running: dict[str, None] = {}
         self._warn = warn
         self.known = known_failures.load(settings)
         self._started = time.monotonic()
@@ -188,6 +190,7 @@ class Session:
                 pending.append(example)
         if not pending:
             return
+        self.cache.begin()
         timed = {name: run.seconds for name, run in self.cache.history.runs.items()}
         pending = scheduling.longest_first(
             pending, json_file.recorded_durations(self.settings) | timed
@@ -260,12 +263,15 @@ class Session:
 
         pool = self._pool
         with self._gate.holding(demand):
+            self.running[example.id] = None
             try:
                 return verify(example, self.settings, run)
             except Exception as error:  # The other examples can still be checked.
                 if isinstance(error, UsageError) or pool.closed or os.environ.get("DOCVAL_DEBUG"):
                     raise
                 return _unjudged(example, error)
+            finally:
+                self.running.pop(example.id, None)
 
 
 def _unjudged(example: Example, error: Exception) -> Result:

@@ -152,3 +152,20 @@ def test_the_cache_holds_no_ignored_source_and_no_value(project, monkeypatch):
     kept = b"".join(file.read_bytes() for file in project.root.glob(".docval_cache/v*/*"))
     assert b"# Shared." in kept
     assert b"'private" not in kept and b"value-of-plain" not in kept
+
+
+def test_a_known_failure_is_cached_while_it_is_known(project):
+    project.write("lib.py", "def f(): return 2")
+    project.write("a.rst", ">>> import lib; lib.f()\n1\n")
+    assert project.docval("baseline").status == 0
+    first, second = (check_here(project)["a.rst"] for _ in range(2))
+    assert second.known and second.cached and second.findings == first.findings
+    known = project.root / "docval-known-failures.txt"
+    accepted = known.read_text()
+    known.unlink()
+    result = check_here(project)["a.rst"]
+    assert not result.known and not result.cached
+    known.write_text(accepted)
+    check_here(project)
+    project.write("lib.py", "def f(): return 1")
+    assert check_here(project)["a.rst"].status == "passed"

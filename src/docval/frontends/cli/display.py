@@ -101,7 +101,9 @@ def conclude(
     return status
 
 
-def show_findings(report: Report, verbose: bool, misses: Mapping[str, str] | None, shown: Set[Shown] = frozenset()) -> None:
+def show_findings(
+    report: Report, verbose: bool, misses: Mapping[str, str] | None, shown: Set[Shown] = frozenset()
+) -> None:
     for result in report.examples if verbose else ():
         _show_result(result, (misses or {}).get(result.id))
     for line in unrun_lines(report) if verbose else ():

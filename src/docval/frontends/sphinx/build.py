@@ -235,7 +235,9 @@ class Build:
                 if self._checks_pages
                 else []
             )
-            with messages.progress("checking examples... ", len(examples), session.running) as advance:
+            with messages.progress(
+                "checking examples... ", len(examples), session.running
+            ) as advance:
                 results = session.check(examples, on_result=advance).examples
             mocked = app.config.autodoc_mock_imports
             amended = [amendments.without_mocked(result, mocked) for result in results]
