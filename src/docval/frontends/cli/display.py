@@ -78,8 +78,10 @@ def progress(
         redirect_stdout=False,
     )
     task = bar.add_task("", total=total, running="")
-    with bar, ticking(draw):
-        yield state
+    with bar:
+        with ticking(draw):
+            yield state
+        draw()
 
 
 def conclude(
