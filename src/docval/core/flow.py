@@ -13,6 +13,7 @@ import functools
 import inspect
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
@@ -35,6 +36,7 @@ class Names:
     deferred: Mapping[str, list[int]] = field(default_factory=dict)
     bound: frozenset[str] = frozenset()
     imported: frozenset[str] = frozenset()
+    deleted: frozenset[str] = frozenset()
     #: Changed in place: `x[0] = 1`, `x.add_(1)`, `out=x`.
     changed: frozenset[str] = frozenset()
     #: The owner of a method whose result is not kept, which may change it: `x.append(1)`.
@@ -52,7 +54,7 @@ class Names:
         return self.read.union(self.deferred)
 
 
-@functools.lru_cache(maxsize=1024)
+@functools.lru_cache(maxsize=4096)
 def names_of(source: str) -> Names:
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -62,8 +64,7 @@ def names_of(source: str) -> Names:
         targets = " ".join(map("".join, _TARGETS.findall(source)))
         bound, words = (frozenset(re.findall(r"\w+", text)) for text in (targets, source))
         return Names(bound=bound, mentioned=words, compiles=False)
-    roles = ("read", "bound", "imported", "changed", "called", "passed", "given", "mentioned")
-    found: dict[str, set[str]] = {role: set() for role in roles}
+    found: dict[str, set[str]] = defaultdict(set)
     deferred: dict[str, list[int]] = {}
     for role, name, line in _accesses(code):
         if role == "deferred":
@@ -105,13 +106,16 @@ def _side_effects(tree: ast.AST) -> Iterator[tuple[str, str]]:
         match node:
             case ast.alias(name, alias):
                 yield "imported", alias or name.partition(".")[0]
+            case ast.Name(name, ast.Del()):
+                yield "deleted", name
             case ast.Expr(ast.Call(function, arguments)):
                 if isinstance(function, ast.Attribute):
                     yield "called", _root(function)
                 if not hasattr(builtins, _root(function)):
                     yield from (("passed", _root(argument)) for argument in arguments)
             case ast.Call(function, arguments, keywords) if not hasattr(builtins, _root(function)):
-                values = [function, *arguments, *(keyword.value for keyword in keywords)]
+                yield "given", _root(function)
+                values = [*arguments, *(keyword.value for keyword in keywords)]
                 yield from (("given", each.id) for each in values if isinstance(each, ast.Name))
             # torch ends the name of each operation that works in place with an underscore.
             case ast.Attribute(owner, name) if name.endswith("_") and not name.endswith("__"):

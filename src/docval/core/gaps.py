@@ -14,6 +14,8 @@ class Need(StrEnum):
     #: Code that stands for other code: `...`, pseudo-code, a listed signature.
     PLACEHOLDER = "placeholder"
     PACKAGE = "package"
+    #: A package that the settings call optional, or that a library tests for before it uses it.
+    EXTRA = "extra"
     FILE = "file"
     PROGRAM = "program"
     #: An environment variable.
@@ -44,13 +46,39 @@ class Gap:
     guessed: bool = False
 
 
-#: No author can supply these, so all code tolerates them, unless a peer's dialect holds.
-OF_THE_RUN = frozenset(
-    {Need.DEVICE, Need.RANKS, Need.NETWORK, Need.WRITE, Need.SHELL, Need.EARLIER_FAILURE}
-)
-#: What a reader would install, fetch or set before running the code.
-OF_THE_READER = frozenset({Need.PACKAGE, Need.FILE, Need.PROGRAM, Need.VARIABLE})
+@dataclass(frozen=True, slots=True)
+class Shortfall:
+    """What later statements miss, because one did not do all that the docs expect of it."""
+
+    gap: Gap
+    #: False where it ran to its end, but may have given a stand-in for the real result.
+    stopped: bool = True
+    #: The names that it hands to calls which cannot change them.
+    spared: frozenset[str] = frozenset()
+    #: What else it would have set: the state of libraries, and files.
+    state: frozenset[str] = frozenset()
+
+
+class Lacking(Exception):
+    """A module cannot be imported, and a gap explains it."""
+
+    def __init__(self, gap: Gap) -> None:
+        self.gap = gap
+
+
+_OF_THE_RUN = {Need.DEVICE, Need.RANKS, Need.NETWORK, Need.WRITE, Need.SHELL, Need.PROGRAM}
+_ALWAYS = frozenset({*_OF_THE_RUN, Need.EXTRA, Need.DIRECTIVE, Need.EARLIER_FAILURE})
+_FETCHED = frozenset({Need.PACKAGE, Need.FILE, Need.VARIABLE})
 #: What `allow-undefined-names` adds for prompts.
 LEFT_OPEN = frozenset({Need.NAME, Need.PLACEHOLDER, Need.FILE})
-#: What plain code tolerates.
-OF_A_FRAGMENT = OF_THE_RUN | OF_THE_READER | LEFT_OPEN
+
+#: For each kind of code, the needs that skip a statement. Any other need fails it.
+TOLERATES = {
+    # Prompts, doctest directives, gallery scripts and blocks marked `RUN` are written to be run.
+    "written to run": _ALWAYS,
+    "notebook": _ALWAYS | _FETCHED,
+    "plain": _ALWAYS | _FETCHED | LEFT_OPEN,
+    # A plain block that has no import of its own.
+    "excerpt": _ALWAYS | _FETCHED | LEFT_OPEN | {Need.IMPORT},
+    "peer": frozenset[Need](),
+}

@@ -77,11 +77,19 @@ def device_memory(device: str) -> int | None:
     return int(backend.get_device_properties(backend.current_device()).total_memory)
 
 
+def lacks_device(name: str) -> bool:
+    """For a name such as `mps`, or `cuda:1` where there is one GPU."""
+    kind, _, index = name.partition(":")
+    return not _available(kind) or int(index or 0) >= max(getattr(torch, kind).device_count(), 1)
+
+
+def has_process_group() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
 def holds_resources() -> bool:
     """Whether this process has a device or a process group, which another example must not see."""
-    return cuda_started() or (
-        torch.distributed.is_available() and torch.distributed.is_initialized()
-    )
+    return cuda_started() or has_process_group()
 
 
 def use_threads(count: int) -> None:

@@ -1,46 +1,117 @@
-"""Checks code without running it: attributes that a module lacks, keywords that a callee lacks."""
+"""Checks code without running it: missing attributes, and calls that do not fit a signature."""
 
 from __future__ import annotations
 
 import ast
+import functools
 import importlib.util
 import inspect
 import re
+import textwrap
 import warnings
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from types import ModuleType
+from dataclasses import dataclass
+from types import FunctionType, ModuleType
+from typing import Any
 
+from docval.core.flow import names_of
+from docval.gaps.guesses import names_any_member
 from docval.sources.code.lexer import parse
-from docval.sources.code.placeholders import names_any_member
+from docval.worker.facts import source_of
+from docval.worker.sites import UNKNOWN
 
 #: `f(a, ..., b=1)` parses, but `f(a=1, ...)` and `def f(a, ...)` do not.
-_ELIDED_ARGUMENTS = re.compile(r",\s*\.\.\.(?=\s*[,)])|(?<=\()\s*\.\.\.\s*,?")
-_UNKNOWN = object()
+_ELIDED_ARGUMENTS = re.compile(r"(?<=[(,])(\s*)\.{2,3}(?=\s*[,)])")
+_PROVIDES_FOR_OTHERS = re.compile("(?i)hasattr|version|platform|TYPE_CHECKING|raises|suppress|script")
+#: A class whose code mentions one of these may give its instances any attribute.
+_OPENS_INSTANCES = {"setattr", "__setattr__", "__dict__", "vars", "add_module", "register_module"}
 
 
-def misuses(source: str, namespace: Mapping[str, object]) -> Iterator[tuple[int, str]]:
-    """The line in `source` and the message of each error that running it would raise."""
-    tree = parse(source) or parse(
-        _ELIDED_ARGUMENTS.sub(lambda dots: "\n" * dots[0].count("\n"), source)
-    )
-    if tree is None:
+@dataclass(frozen=True)
+class Instance:
+    """An object of which only the class is known."""
+
+    cls: type
+    #: Whether a method that the class lacks is a fault. It is not where the variable comes from
+    #: another block, since a page's `model` often stands for any model.
+    is_certain: bool = True
+
+
+def misuses(source: str, known: Mapping[str, object], stored: Collection[str] = ()) -> Iterator[tuple[int, str]]:
+    """The line in `source` and the message of each error that running it would raise.
+
+    `stored` are the attributes that the example sets itself.
+    """
+    source = textwrap.dedent(source)
+    if not (tree := parse(source) or parse(_ELIDED_ARGUMENTS.sub(r"\1*_", source))):
         return
-    own = {_bound_by(node) for node in ast.walk(tree)}
-    visible = {name: value for name, value in namespace.items() if name not in own}
+    own = Counter(_bound_by(node) for node in ast.walk(tree))
+    visible = {name: value for name, value in known.items() if name not in own}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Name(name)], value) if own[name] == 1:
+                visible[name] = instance_from(value, visible) or UNKNOWN
     for node in _unguarded(tree):
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node.attr not in stored:
             owner = _resolve(node.value, visible)
-            is_missing = _is_closed(owner) and _attribute(owner, node.attr) is None
-            if is_missing and not names_any_member(owner, node.attr):
+            if _is_closed(owner) and _lacks(owner, node.attr):
                 kind = "module" if isinstance(owner, ModuleType) else "type object"
                 name = getattr(owner, "__name__", "")
                 yield node.lineno, f"AttributeError: {kind} {name!r} has no attribute {node.attr!r}"
-        elif isinstance(node, ast.Call) and node.keywords:
-            accepted = _keywords(_resolve(node.func, visible))
-            for given in node.keywords:
-                if given.arg and accepted is not None and given.arg not in accepted:
-                    problem = f"got an unexpected keyword argument {given.arg!r}"
-                    yield given.lineno, f"TypeError: {ast.unparse(node.func)}() {problem}"
+        elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in stored:
+            is_whole = "#" not in (ast.get_source_segment(source, node) or "")
+            yield from _misfits(node, visible, is_whole)
+
+
+def instance_from(value: ast.expr, known: Mapping[str, object]) -> Instance | None:
+    """What an expression gives, where it calls a class that makes nothing but its own instances."""
+    cls: Any = _resolve(value.func, known) if isinstance(value, ast.Call) else None
+    is_plain = isinstance(cls, type) and cls.__new__ is object.__new__
+    return Instance(cls) if is_plain and type(cls).__call__ is type.__call__ else None
+
+
+def repeats_signature(source: str, namespace: Mapping[str, object]) -> bool:
+    """`kiln.Rack(kiln, spacing=2)`, where a page lists a signature as if it were a call."""
+    match (parse(source) or ast.Module([], [])).body:
+        case [ast.Expr(ast.Call(function, arguments, keywords))]:
+            signature = _signature(_resolve(function, namespace))
+            parameters = signature.parameters if signature else {}
+            names = [getattr(argument, "id", "") for argument in arguments]
+            defaults = {name: repr(it.default) for name, it in parameters.items()}
+            # `train(model, loader)` is a real call where the page has both.
+            is_code = (inspect.ismodule(it) or inspect.isroutine(it) or it is UNKNOWN for it in (namespace.get(name, UNKNOWN) for name in names))
+            shows_defaults = keywords and all(defaults.get(it.arg or "") == ast.unparse(it.value) for it in keywords)
+            return names == list(parameters)[: len(names)] and bool(any(is_code) or shows_defaults)
+    return False
+
+
+def _misfits(call: ast.Call, known: Mapping[str, object], is_whole: bool) -> Iterator[tuple[int, str]]:
+    callee, name = _resolve(call.func, known), ast.unparse(call.func)
+    owner = _resolve(call.func.value, known) if isinstance(call.func, ast.Attribute) else None
+    if isinstance(owner, Instance) and isinstance(call.func, ast.Attribute):
+        method = call.func.attr
+        if owner.is_certain and _lacks_method(owner.cls, method):
+            yield call.lineno, f"AttributeError: {owner.cls.__name__!r} object has no attribute {method!r}"
+        callee = getattr(owner.cls, method, UNKNOWN)
+    is_method = type(callee) is FunctionType and isinstance(call.func, ast.Attribute) and (
+        type(inspect.getattr_static(owner.cls if isinstance(owner, Instance) else owner, call.func.attr, None)) is FunctionType
+        and isinstance(owner, Instance | type)
+    )
+    signature, keywords = _signature(callee), [it.arg for it in call.keywords if it.arg]
+    accepted = _keywords(callee, signature) if keywords else None
+    unexpected = [it for it in call.keywords if it.arg and accepted is not None and it.arg not in accepted]
+    for given in unexpected:
+        yield given.lineno, f"TypeError: {name}() got an unexpected keyword argument {given.arg!r}"
+    has_more = len(keywords) < len(call.keywords) or any(
+        isinstance(it, ast.Starred) or getattr(it, "value", None) is ... for it in call.args
+    )
+    # `Trainer.fit(model)` names a method as prose does, without its instance.
+    if signature and is_whole and not (unexpected or has_more or (is_method and isinstance(owner, type))):
+        try:
+            signature.bind(*[None] * (len(call.args) + is_method), **dict.fromkeys(keywords))
+        except TypeError as error:
+            yield call.lineno, f"TypeError: {name}(): {error}"
 
 
 def _bound_by(node: ast.AST) -> str | None:
@@ -48,7 +119,7 @@ def _bound_by(node: ast.AST) -> str | None:
     match node:
         case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
             return name
-        case ast.ClassDef(name):
+        case ast.ClassDef(name) | ast.AsyncFunctionDef(name):
             return name
         case ast.alias(module, alias):
             return alias or module.partition(".")[0]
@@ -56,23 +127,25 @@ def _bound_by(node: ast.AST) -> str | None:
 
 
 def _unguarded(node: ast.AST) -> Iterator[ast.AST]:
-    """Every node, but for code that provides for other versions of a library."""
-    if isinstance(node, ast.If | ast.IfExp) and re.search(
-        "hasattr|version", ast.unparse(node.test)
-    ):
-        return
-    if not (isinstance(node, ast.Try) and node.handlers):
+    """Every node, but for code that expects errors, other versions of a library or a compiler."""
+    heads = [getattr(node, "test", None), *getattr(node, "items", ()), *getattr(node, "decorator_list", ())]
+    is_guarded = any(_PROVIDES_FOR_OTHERS.search(ast.unparse(head)) for head in heads if head)
+    if not is_guarded and not (isinstance(node, ast.Try) and node.handlers):
         yield node
         for child in ast.iter_child_nodes(node):
             yield from _unguarded(child)
 
 
-def _resolve(node: ast.expr, namespace: Mapping[str, object]) -> object:
+def _resolve(node: ast.expr, known: Mapping[str, object]) -> object:
     if isinstance(node, ast.Name):
-        return namespace.get(node.id, _UNKNOWN)
-    if isinstance(node, ast.Attribute) and _is_closed(owner := _resolve(node.value, namespace)):
-        return (_attribute(owner, node.attr) or [_UNKNOWN])[0]
-    return _UNKNOWN
+        return known.get(node.id, UNKNOWN)
+    if isinstance(node, ast.Attribute) and _is_closed(owner := _resolve(node.value, known)):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return getattr(owner, node.attr)
+        except Exception:  # A lazy import may lack a package.
+            return UNKNOWN
+    return instance_from(node, known) or UNKNOWN
 
 
 def _is_closed(owner: object) -> bool:
@@ -82,31 +155,72 @@ def _is_closed(owner: object) -> bool:
     return type(owner) is ModuleType
 
 
-def _attribute(owner: object, name: str) -> list[object] | None:
-    """The attribute, in a list. None where there is none, nor a submodule that was not imported."""
+def _lacks(owner: object, name: str) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return [getattr(owner, name)]
+            getattr(owner, name)
     except AttributeError:
-        is_package = isinstance(owner, ModuleType) and hasattr(owner, "__path__")
-        found = is_package and importlib.util.find_spec(f"{owner.__name__}.{name}")  # type: ignore[attr-defined]
-        return [_UNKNOWN] if found else None
-    except Exception:  # A lazy import may lack a package.
-        return [_UNKNOWN]
+        if isinstance(owner, type):
+            return _lacks_method(owner, name)  # Prose writes `Trainer.model` for an instance's.
+        assert isinstance(owner, ModuleType)
+        # It may be a submodule that was not imported, or be defined only with some package.
+        is_submodule = hasattr(owner, "__path__") and importlib.util.find_spec(f"{owner.__name__}.{name}")
+        return not (is_submodule or names_any_member(name) or name in names_of(source_of(owner)).bound)
+    except Exception:
+        return False
+    return False
 
 
-def _keywords(callee: object) -> Collection[str] | None:
-    """The keywords that a function or class takes. None for any, or where that is unknown."""
-    if not (inspect.isroutine(callee) or inspect.isclass(callee)):
+def _lacks_method(cls: type, name: str) -> bool:
+    """Whether no code of the class can have given its instances this attribute."""
+    mentioned: set[object] = set()
+    for base in cls.__mro__:
+        mentioned |= {*vars(base), *vars(base).get("__annotations__", ())}
+        # A torch module finds there only what its own code has named.
+        if (base.__module__, base.__name__) == ("torch.nn.modules.module", "Module"):
+            continue
+        codes = [inspect.unwrap(it).__code__ for it in vars(base).values() if type(it) is FunctionType]
+        names = {it for code in codes for it in (*code.co_names, *code.co_consts)}
+        if "__getattr__" in vars(base) or names & _OPENS_INSTANCES:
+            return False
+        mentioned |= names
+    return name not in mentioned
+
+
+def _signature(callee: Any) -> inspect.Signature | None:
+    """Only of Python code, since that of compiled code often leaves out what it takes."""
+    function = callee.__init__ if instance_from(ast.Call(ast.Name("c"), [], []), {"c": callee}) else callee
+    function = getattr(function, "__func__", function) if inspect.ismethod(function) else function
+    while type(function) is FunctionType and hasattr(function, "__wrapped__"):
+        if not _only_forwards(function.__code__):
+            return None
+        function = function.__wrapped__
+    if type(function) is not FunctionType or hasattr(callee, "__signature__"):
         return None
     try:
-        # A decorator may take more than the function under it.
-        parameters = inspect.signature(callee, follow_wrapped=False).parameters
+        return inspect.signature(callee)
     except (TypeError, ValueError):
-        if not str(getattr(callee, "__module__", "")).startswith("torch"):
-            return None
-        from docval.pytorch.signatures import keywords_of
+        return None
 
-        return keywords_of(callee)
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return None if takes_any else parameters.keys()
+
+@functools.lru_cache(256)
+def _only_forwards(code: Any) -> bool:
+    """Whether a decorator's wrapper passes its arguments on as they are. Others rename or add."""
+    match (parse(textwrap.dedent(source_of(code))) or ast.Module([], [])).body:
+        case [ast.FunctionDef(args=ast.arguments([], given, ast.arg(rest), [], _, ast.arg(named))) as wrapper]:
+            whole = ", ".join([*(it.arg for it in given), f"*{rest}", f"**{named}"])
+            body = ast.unparse(ast.Module(wrapper.body, [])).replace(f"({whole})", "")
+            return not re.search(rf"\b(?:{rest}|{named})\b", body)
+    return False
+
+
+def _keywords(callee: object, signature: inspect.Signature | None) -> Collection[str] | None:
+    """The keywords that a function or class takes. None for any, or where that is unknown."""
+    if signature:
+        takes_any = any(it.kind is it.VAR_KEYWORD for it in signature.parameters.values())
+        return None if takes_any else signature.parameters.keys()
+    if not (inspect.isbuiltin(callee) and str(callee.__module__).startswith("torch")):
+        return None
+    from docval.pytorch.signatures import keywords_of
+
+    return keywords_of(callee)

@@ -1,0 +1,232 @@
+"""Puts the facts about each statement of a run to the rules, and keeps the ledger."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+from docval.core.config import Settings
+from docval.core.flow import ANY_NAME, Names, names_of
+from docval.core.gaps import Gap, Need, Shortfall
+from docval.core.model import Example, Finding, Observation, Statement
+from docval.core.paths import is_installed
+from docval.gaps import guesses, rules, wording
+from docval.gaps.ledger import Ledger
+from docval.gaps.syntax import sketch
+from docval.sources.code.lexer import parse
+from docval.worker import devices, library_state
+from docval.worker.facts import Evidence, Project, fallback
+from docval.worker.free_names import FreeNames
+from docval.worker.inputs import watch
+from docval.worker.interfaces import repeats_signature
+from docval.worker.lookups import Search
+from docval.worker.script import Script
+from docval.worker.sites import literals
+from docval.worker.unrun import UnrunCode
+
+AFTER_FAILURE = Gap(Need.EARLIER_FAILURE)
+
+
+class Gaps:
+    """For each statement in order: `begin`, `foreseen`, `explaining` if it raises, `recorded`."""
+
+    def __init__(
+        self, example: Example, settings: Settings, namespace: dict[str, Any], script: Script
+    ) -> None:
+        self._statements, self._settings = example.statements, settings
+        self._namespace, self._script = namespace, script
+        self._project = Project(settings, example.module)
+        self._ledger = Ledger(example.statements)
+        self._names = FreeNames(example.statements, namespace, self._project)
+        self._unrun = UnrunCode(example.statements, namespace)
+        self._findings: list[Finding] = []
+        self._index = 0
+        self._libraries_lack_state = False
+
+    def begin(self, index: int) -> None:
+        self._index = index
+        self._ledger.begin(index)
+
+    def foreseen(self) -> Gap | None:
+        """The gap for which the statement is not run. An excerpt gets its imports here."""
+        statement = self._statement
+        if not statement.tolerates:
+            return None
+        gaps = [self._ledger.blocking()]
+        if Need.PLACEHOLDER in statement.tolerates and not _shows(statement, "NameError", "SyntaxError", "BaseException"):
+            gaps.append(sketch(statement.source, self._next_line()))
+            gaps += self._of_free_names(is_skipped=any(gaps))
+        if not _shows(statement, "Error", "Exception"):
+            gaps.append(devices.final_move(statement.source, self._namespace))
+        return next(filter(None, gaps), None)
+
+    def explaining(self, error: BaseException, searches: Iterable[Search], stopped: Gap | None) -> Gap | None:
+        """The gap that explains an error which the docs do not show."""
+        statement = self._statement
+        with watch.paused():
+            evidence = Evidence(error, self._settings, self._project, self._script, searches, self._texts())
+            failure = evidence.failure()
+        reached = None
+        if "NameError" in failure.types:
+            reached = self._ledger.undefined(failure.name) or self._of_late_name(failure.name)
+        elif not self._ledger.is_empty:
+            site, missing = evidence.site, (it for it in failure.lookups if it.need is Need.FILE)
+            state = library_state.keys_of(site.leading_up(), site.frame.f_globals) if site else ()
+            reached = self._ledger.reaching([*state, *(_file(it.what) for it in missing)])
+        failure = replace(
+            failure,
+            stopped=stopped,
+            reached_by=reached if statement.tolerates else None,
+            source=statement.source,
+            repeats_signature=Need.PLACEHOLDER in statement.tolerates and repeats_signature(statement.source, self._namespace),
+        )
+        self._unrun.met(error, self._script)
+        gap = rules.gap_of(failure, statement.tolerates)
+        if not gap and "NameError" in failure.types and Need.NAME in statement.tolerates:
+            self._ledger.lack([failure.name], AFTER_FAILURE)  # Or each use would be reported.
+        return gap
+
+    def without_optional(self, source: str, error: BaseException) -> bool:
+        """Whether a line of `setup` failed for want of an optional package, or of such a line."""
+        with watch.paused():
+            failure = Evidence(error, self._settings, self._project).failure()
+        reached = self._ledger.undefined(failure.name) if "NameError" in failure.types else None
+        if gap := reached or rules.gap_of(failure, frozenset()):
+            self._ledger.doubt(names_of(source).bound, gap)
+        return bool(gap)
+
+    def recorded(self, seen: Observation, has_failed: bool, searches: Sequence[Search]) -> Observation:
+        """The observation, with what the judge needs to keep the same ledger."""
+        statement = self._statement
+        if not statement.tolerates:
+            return seen
+        gap = seen.skipped or (AFTER_FAILURE if has_failed else None)
+        self._unrun.note(self._index, seen, self._ledger)
+        shortfall, state = None, frozenset[str]()
+        if gap and self._index + 1 < len(self._statements):
+            written = library_state.written(statement.source, self._namespace)
+            self._libraries_lack_state |= bool(written)
+            files = map(_file, self._texts())
+            shortfall = Shortfall(gap, True, self._spared(names_of(statement.source)), written.union(files))
+        elif not gap:
+            if self._libraries_lack_state:
+                state = library_state.read(statement.source, self._namespace)
+            if doubt := fallback(searches) or self._stand_in():
+                shortfall = Shortfall(doubt, stopped=False)
+        self._ledger.record(shortfall, state)
+        return replace(seen, shortfall=shortfall, state=state) if shortfall or state else seen
+
+    def findings(self, observations: Sequence[Observation]) -> tuple[Finding, ...]:
+        return (*self._findings, *self._unrun.findings(observations))
+
+    @property
+    def _statement(self) -> Statement:
+        return self._statements[self._index]
+
+    def _next_line(self) -> str:
+        line = self._statement.line + self._statement.source.count("\n") + 1
+        below = self._statements[self._index + 1 : self._index + 2]
+        return next((it.source for it in below if it.line == line), "")
+
+    def _of_free_names(self, is_skipped: bool) -> Iterator[Gap]:
+        statement, faults = self._statement, []
+        for name in self._names.of(self._index):
+            if gap := self._ledger.undefined(name):
+                is_skipped = True
+                yield gap
+                continue
+            undefined = self._names.facts(self._index, name)
+            gap = rules.gap_of_name(undefined, statement.tolerates)
+            if gap and gap.need is Need.IMPORT:
+                gap = self._supply(name, gap.what)
+            elif not gap and (rules.forgotten_import(undefined) or guesses.misspelt_project_name(undefined)):
+                faults.append(name)
+            if gap:
+                is_skipped = True
+                yield gap
+        # A statement that runs raises the error itself.
+        for name in faults if is_skipped else ():
+            self._report(name, "error", "error", f"NameError: name {name!r} is not defined")
+            self._ledger.lack([name], AFTER_FAILURE)
+
+    def _supply(self, name: str, line: str) -> Gap | None:
+        try:
+            exec(line, self._namespace)
+        except Exception:
+            return Gap(Need.NAME, name)
+        self._report(name, "excerpt", "note", wording.supplied(name, line))
+        module = getattr(self._namespace[name], "__module__", None)
+        if module and not self._project.owns(module, ""):
+            # `Transformer` is torch's, unless the page means one of the reader's.
+            self._ledger.doubt([name], Gap(Need.NAME, name, guessed=True))
+        return None
+
+    def _report(self, name: str, code: str, severity: Any, message: str) -> None:
+        statement = self._statement
+        nodes = ast.walk(parse(statement.source) or ast.Pass())
+        line = min((it.lineno for it in nodes if isinstance(it, ast.Name) and it.id == name), default=1)
+        place = statement.path, statement.line + line - 1
+        self._findings.append(Finding(code, severity, *place, message, source=statement.source))
+
+    def _of_late_name(self, name: str) -> Gap | None:
+        """For a name that a function of the example missed, as the page defines it further down."""
+        if Need.NAME not in self._statement.tolerates or name in names_of(self._statement.source).read:
+            return None
+        gap = rules.gap_of_name(self._names.facts(self._index, name), self._statement.tolerates)
+        return gap and Gap(Need.NAME, name)
+
+    def _stand_in(self) -> Gap | None:
+        """A call that is given `path/to/folder` may find nothing there, and not complain."""
+        source = self._statement.source
+        if Need.PLACEHOLDER not in self._statement.tolerates or not names_of(source).given:
+            return None
+        return guesses.stand_in(text for text in self._texts() if os.sep in text)
+
+    def _texts(self) -> list[str]:
+        source = self._statement.source
+        values = map(self._namespace.get, sorted(names_of(source).read))
+        held = (os.fspath(it) for it in values if type(it) is str or type(it).__module__.startswith("pathlib"))
+        return [text for text in (*literals(parse(source)), *held) if 0 < len(text) < 300]
+
+    def _spared(self, names: Names) -> frozenset[str]:
+        """The names whose objects a statement's calls would have left as they are."""
+        namespace = self._namespace
+        kinds: tuple[type, ...] = (int, float, complex, str, bytes, range, type, ModuleType)
+        # Installed libraries follow torch in marking a call that changes a tensor.
+        marked = any(name.endswith(("_", "hook", "grad")) for name in names.mentioned)
+        code = [it for it in map(namespace.get, names.read) if callable(it) or inspect.ismodule(it)]
+        if "torch" in sys.modules and not marked and not any(map(_may_write, code)):
+            kinds += (sys.modules["torch"].Tensor,)
+        handed = names.called | names.passed
+        unchanged = (name for name in handed - names.changed if isinstance(namespace.get(name), kinds))
+        only_read = (name for name in names.given - handed - names.changed if _is_data(namespace.get(name)))
+        return frozenset({*unchanged, *only_read, *((handed | names.changed) - namespace.keys() - {".grad"})})
+
+
+def _is_data(value: object) -> bool:
+    """A call that is made for its result only reads arrays, containers and functions."""
+    is_code = inspect.isroutine(value) or isinstance(value, type)
+    return is_code or type(value).__module__ == "builtins" or hasattr(type(value), "shape")
+
+
+def _may_write(code: object) -> bool:
+    module = code if inspect.ismodule(code) else sys.modules.get(getattr(code, "__module__", ""))
+    own = not is_installed(getattr(module, "__file__", None) or "")
+    return own or str(getattr(code, "__name__", "")).endswith("_")
+
+
+def _file(path: str) -> str:
+    """The ledger's key of a file, which no variable can have."""
+    return os.sep + os.path.basename(path)
+
+
+def _shows(statement: Statement, *words: str) -> bool:
+    claims = [statement.claim, *(watch.claim for watch in statement.watches)]
+    return any(word in claim.text for claim in claims if claim for word in words)
