@@ -5,7 +5,7 @@ import textwrap
 
 from docval.core.config import Settings
 from docval.sources import discover, docstrings, formats, script
-from docval.worker.importing import load
+from docval.worker.facts import load_documented
 
 
 class Reader:
@@ -42,7 +42,10 @@ class Reader:
         else:
             sources = discover.discover([self.root / p for p in paths or ["."]], settings).modules
         self.forget()
-        return {e.id: e for e in docstrings.collect_modules(sources, settings, load)}
+        found = docstrings.collect_modules(
+            sources, settings, lambda it: load_documented(it, settings)
+        )
+        return {example.id: example for example in found}
 
     def docstring(self, text, **values):
         """The example of a module's docstring. Its first line is line 2."""

@@ -22,7 +22,7 @@ for name in [name for name in os.environ if name.startswith(("GITHUB_", "GITLAB_
 
 HERE = Path(__file__).parent
 #: Their tests start no process, unless a fixture below does.
-QUICK_FOLDERS = ("compare", "core", "judge", "report", "sources")
+QUICK_FOLDERS = ("compare", "core", "gaps", "judge", "report", "sources")
 MARK_OF_FIXTURE = {
     "project": "process",
     "run": "process",

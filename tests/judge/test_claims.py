@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 from judging import SETTINGS, Script, echoed, example, found, judge, printed, raised, statement
 
+from docval.core.gaps import Gap, Need
 from docval.core.model import Claims, Finding, Interruption, Observation, Raised, Warned
 from docval.experiments.verify import verify
 
@@ -144,16 +145,26 @@ def test_may_vary_frees_the_values_only():
 
 def test_every_claim_is_counted_once_with_its_reason():
     statements = [statement(want=want) for want in (None, "1", "2", "...", "4", "5", "6")]
-    seen = [echoed("0"), echoed("1"), echoed("9"), echoed("3"), Observation(skipped="needs CUDA")]
+    seen = [
+        echoed("0"),
+        echoed("1"),
+        echoed("9"),
+        echoed("3"),
+        Observation(skipped=Gap(Need.DEVICE, "cuda")),
+    ]
     result = judge(statements, [*seen, raised("KeyError")])
-    reasons = ["the docs cut the whole output", "needs CUDA", "the statement raised an error"]
+    reasons = [
+        "the docs cut the whole output",
+        "needs a CUDA device",
+        "the statement raised an error",
+    ]
     assert result.claims == Claims(6, 2, 0, dict.fromkeys([*reasons, "not reached"], 1))
 
 
 def test_a_skip_is_never_a_pass():
-    skipped, ran = Observation(skipped="needs CUDA"), Observation()
+    skipped, ran = Observation(skipped=Gap(Need.DEVICE, "cuda")), Observation()
     partial = judge([statement(), statement()], [ran, skipped])
-    assert (partial.status, partial.reason) == ("partial", "needs CUDA")
+    assert (partial.status, partial.reason) == ("partial", "needs a CUDA device")
     assert judge([statement(role="setup"), statement()], [ran, skipped]).status == "skipped"
 
 
@@ -165,7 +176,11 @@ def test_what_is_switched_off_is_not_run():
 
 @pytest.mark.parametrize(("shown", "notes"), [("1", ["needless-skip"]), ("2", [])])
 def test_an_audit_notes_a_skip_whose_code_holds(shown, notes):
-    runner = Script(lambda plan: [echoed(shown) if plan.unskip else Observation(skipped="slow")])
+    runner = Script(
+        lambda plan: [
+            echoed(shown) if plan.unskip else Observation(skipped=Gap(Need.DIRECTIVE, "slow"))
+        ]
+    )
     settings = replace(SETTINGS, audit_skips=True)
     result = verify(example(statement(want="1", skip="slow")), settings, runner)
     assert (result.status, found(result, "note")) == ("skipped", notes)

@@ -1,9 +1,12 @@
 """A skip or another device excuses only the failures that it can have caused."""
 
 import pytest
-from judging import echoed, judge, raised, statement
+from judging import echoed, judge, statement
 
+from docval.core.gaps import Gap, Need, Shortfall
 from docval.core.model import Effects, Observation
+
+OFF = Gap(Need.DIRECTIVE, "off")
 
 
 def after(*sources, want="2", seen=None):
@@ -12,8 +15,9 @@ def after(*sources, want="2", seen=None):
     statements = [statement(source.removeprefix("!"), line=n) for n, source in enumerate(before)]
     observations = [
         Observation(
-            skipped="off" if source.startswith("!") else None,
-            effects=Effects(device="no device" if "is_available" in source else None),
+            skipped=OFF if source.startswith("!") else None,
+            shortfall=Shortfall(OFF) if source.startswith("!") else None,
+            effects=Effects(device=Gap(Need.DEVICE, "cuda") if "is_available" in source else None),
         )
         for source in before
     ]
@@ -53,15 +57,6 @@ def test_a_claim_that_needs_a_skipped_statement_is_not_checked(sources):
 )
 def test_any_other_claim_still_fails(sources):
     assert after(*sources).status == "failed"
-
-
-def test_an_error_may_be_excused_too():
-    missing = raised("FileNotFoundError", "[Errno 2] No such file or directory: 'a.pt'")
-    assert after("f()", "!fetch('a.pt')", "load('a.pt')", seen=missing).status == "partial"
-    assert after("f()", "!fetch('b.pt')", "load('a.pt')", seen=missing).status == "failed"
-    lacking = raised("AttributeError", "no attribute 'a'")
-    assert after("m = f()", "!m.a = 1", "m.a", seen=lacking).status == "partial"
-    assert after("m = f()", "!m.a = 1", "m.a + b", seen=raised("NameError")).status == "failed"
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,6 @@
 import pytest
 from collect_support import faults, shown, sources
 
-from docval.sources.code.placeholders import placeholder_in
-
 
 def unrun(example):
     return [(block.line, block.reason) for block in example.unrun]
@@ -159,50 +157,6 @@ def test_no_break_spaces_may_indent_a_testcode(read):
 def test_options_that_myst_cannot_read_are_named(read):
     example = read.page('```{doctest}\n:skipif: "open\n>>> 1\n```', "page.md")
     assert faults(example) == [("directive", "error", 2)]
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "model = ...",
-        "f(a=1, ...)",
-        "class Net(Module):\n    def forward(self, x):\n        ...",
-        "def step(batch):\n    # your code",
-        "load('path/to/model.pt')",
-        "load(data='path to the file')",
-        "if ready:\n    # Train.\nelse:\n    wait()",
-        "login(token='<your-token>')",
-        "x = <your tensor>",
-        "for each batch in data:\n    train",
-        "pip install torch",
-        "!ls",
-        "return x",
-        "scale(x: Tensor, by=2)",
-        "Equation:  ij,jk->ik",
-    ],
-)
-def test_placeholders_and_pseudo_code(source):
-    assert placeholder_in(source)
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "y = x[..., 0]",
-        "a: tuple[int, ...] = ()",
-        "print('...', '<b>')",
-        "pad = index('<pad>')",
-        "class Failed(Exception): ...",
-        "f(\n    a=1\n    b=2,\n)",
-        "x = f(1",
-        "f({'a': 1 'b': 2})",
-        "print 'a'",
-        "def f(x)\n    return x",
-        "async def f(x) -> int\n    return x",
-    ],
-)
-def test_code_and_its_syntax_errors_are_no_placeholders(source):
-    assert placeholder_in(source) is None
 
 
 def test_the_cells_of_jupyter_sphinx_are_plain_code(read):

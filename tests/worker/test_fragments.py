@@ -1,86 +1,224 @@
-"""Plain code that is not meant to run as it stands is skipped, and a slip beside it is not."""
+"""What a statement lacks is seen by what it does. `<error>` marks each line that must fail."""
+
+import re
+import textwrap
 
 import pytest
+from support import Project
 
-SKETCHES = ["print(len(x))", "print(x[0])"]
-HINT = "`x` has its value from line {}. If each block of this page stands alone, set `namespace"
+LIBRARY = """
+import functools, importlib.util, os, shutil
 
-
-def check(project, *blocks):
-    project.write("page.md", "".join(f"```python\n{block}\n```\n\n" for block in blocks))
-    return project.check("--scope", "all")
-
-
-def test_a_name_that_the_page_leaves_open_does_not_keep_one_blocks_value(project):
-    run = check(project, *SKETCHES, "x = [1]", "a, b = x", "print(len(x))  # 1")
-    assert run.statuses == {"page.md": "partial"}
-    assert run.report["claims"]["by_value"] == 1
-    assert "a fragment: `x` stands for any value here" in run.output
+try:
+    import absent_fast
+except ImportError:
+    absent_fast = None
+HAS_FAST = absent_fast is not None
+if HAS_FAST:
+    from .fast import Turbo
+_settings, MODES = {}, {"soft": 1}
 
 
-def test_a_list_of_forms_is_not_held_to_the_values_of_another_block(project):
-    run = check(project, "x, y = 1, 0", "z = x + y\nz = x / y\nz = x % y")
-    assert run.statuses == {"page.md": "partial"}
+def forwarding(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+    return wrapper
 
 
-@pytest.mark.parametrize(
-    "blocks",
-    [
-        pytest.param([*SKETCHES, "x = [1]\na, b = x"], id="set in its own block"),
-        pytest.param([SKETCHES[0], "x = [1]", "a, b = x"], id="left open only once"),
-        pytest.param(["x = 0", "z = 1 + x\nz = 1 / x\nz = x\nprint(z)"], id="a result is used"),
-        pytest.param(["x = 0\nz = 1 + x\nz = 1 / x\nz = x"], id="a list with its own values"),
-        pytest.param([*SKETCHES, "import math as x", "x.sqrt(-1)"], id="a module"),
-        pytest.param([*SKETCHES, "import math\nx = 1", "math.sqr(x)"], id="no such function"),
-        pytest.param([*SKETCHES, "x = [1]", "print(len(x))  # 2"], id="a wrong output"),
-    ],
-)
-def test_other_faults_on_such_a_page_still_fail(project, blocks):
-    assert check(project, *blocks).statuses == {"page.md": "failed"}
+def renaming(function):
+    @functools.wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, size=kwargs.pop("old", 1), **kwargs)
+    return wrapper
 
 
-def test_an_error_names_the_earlier_block_that_set_its_variable(project):
-    run = check(project, "import math\nx = -1", "math.sqrt(x)", "y = -1\nmath.sqrt(y)")
-    inherited, own = run.findings()
-    assert inherited["hint"].startswith(HINT.format(3))
-    assert not own.get("hint")
+@forwarding
+def clip(values, most): ...
+@renaming
+def grow(size): ...
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "math.{op}(2)",
-        "get_{name}(2)",
-        "{kind}Loss()",
-        "math.SomeFunction(2)",
-        "math.MY_OP(undefined)",
-    ],
-)
-def test_a_placeholder_may_be_a_field_or_name_any_member(project, code):
-    run = check(project, f"import math\ny = {code}")
-    assert run.statuses == {"page.md": "partial"}
+class WindowLoader:
+    def __init__(self, width, log=None, mode="soft", plan=None):
+        importlib.util.find_spec("absent_logger")
+        if log and os.path.exists(log):
+            print("appending")
+        if width < 0:
+            raise ValueError("the width is negative")
+        if mode not in MODES:
+            raise ValueError("the mode must be 'soft' or 'absent_fast'")
+        if plan:
+            _settings["plan"] = plan
+        self.width = width
+
+    def fit(self, data, epochs=1):
+        self.best = 1
+
+    def plan(self):
+        plan = _settings.get("plan")
+        if plan is None:
+            raise RuntimeError("no plan")
 
 
-@pytest.mark.parametrize("code", ["math.somer(2)", "[].my_append(1)", "math.hypot(\n1\n2)"])
-def test_a_slip_is_no_placeholder(project, code):
-    assert check(project, f"import math\ny = {code}").statuses == {"page.md": "failed"}
+def has_plan():
+    return "plan" in _settings
+def fast():
+    if not HAS_FAST:
+        raise RuntimeError("not on this machine: AbsentFast is needed")
+def film():
+    if not shutil.which("absent-encoder"):
+        raise RuntimeError("cannot film")
+def resume(folder):
+    found = os.path.isdir(folder)
+    if not found:
+        raise ValueError("nothing to resume")
+def slow_way():
+    try:
+        import absent_fast
+    except ImportError:
+        return 1 / 0
+def lazy():
+    import absent_helper
+def misnamed():
+    return widht
+def table(name):
+    return open(os.path.join(os.path.dirname(__file__), name + ".json"))
+def broken(path=None):
+    raise RuntimeError("broken")
+"""
+#: For each page: the reason for which it is partly skipped, and its blocks.
+PAGES = {
+    "flag": ("needs the package absent_fast", "lib.fast()"),
+    "guarded_export": ("needs the package absent_fast", "from lib import Turbo\nlib.Turbo()"),
+    "program": ("needs the program absent-encoder", "lib.film()"),
+    "folder": ("needs the file runs", "folder = 'runs'\nlib.resume(folder)"),
+    "variable": ("needs the environment variable ABSENT", "import os\nos.environ['ABSENT']"),
+    "state": (
+        "a fragment: nothing defines `mine`",
+        "lib.WindowLoader(1, plan=mine)\nlib.WindowLoader(1).plan()\nprint(lib.has_plan())  # True",
+    ),
+    "progress": (
+        "a fragment: nothing defines `data`",
+        "loader = lib.WindowLoader(1)\nlog = loader.fit(data)\nloader.best",
+    ),
+    "dots": ("a fragment with a placeholder", "losses = []\n...\nprint(losses[0])"),
+    "any_member": ("a fragment with a placeholder, by its spelling", "lib.SomeLoader(2)"),
+    "late_name": ("a fragment: nothing defines `net`", "def f():\n    return net\nf()", "net = 1"),
+    "right_calls": (
+        "a fragment: nothing defines `xs`",
+        "lib.clip(xs, 1)\nlib.clip(*xs)\nlib.clip(xs, ...)\nlib.grow(old=xs)",
+        "lib.WindowLoader.fit(xs)\nlib.clip(\n    xs,  # And so on.\n)",
+        "loader = lib.WindowLoader(xs)",
+        "loader.generate(xs)",
+    ),
+    "probes": (
+        None,
+        "lib.WindowLoader(-1, log='run.log')  <error>\nlib.WindowLoader(1, mode='hard')  <error>",
+        "lib.slow_way()  <error>\nlib.broken('absent/file')  <error>",
+    ),
+    "broken_library": (
+        None,
+        "lib.lazy()  <error>\nlib.misnamed()  <error>\nlib.table('iris')  <error>",
+        "from lib.gone import x  <error>\nimport tiny_lib  <error>",
+    ),
+    "other_state": (
+        None,
+        "lib.WindowLoader(1, plan=mine)\nlib.WindowLoader(-1)  <error>\nlib.broken()  <error>",
+        "lib.WindowLoader(1, mode='hard')  <error>",
+    ),
+    "unrun": (
+        None,
+        "lib.clip(xs)  <error>\nlib.clip(xs, 1, 2)  <error>\nlib.clip(xs, least=1)  <error>",
+        "loader = lib.WindowLoader(xs)\nloader.fitt(xs)  <error>",
+        "loader.fit(xs, steps=1)  <error>",
+        "def never():\n    lib.clipp(1, 2)  <error>\n    lib.WindowLoader(1).fit()  <error>",
+        "def called():\n    return lib.clipp(1, 2)\ncalled()  <error>",
+    ),
+    "imports": (
+        None,
+        "import os\nWindowLoader(xs)  <error>\nmath.sqrt(2)  <error>\nmath.sqrt(3)",
+        "weights = 1\nprint(wieghts)  <error>\nWidowLoader(xs)  <error>\nimport pytset  <error>",
+        "del weights\nprint(weights)  <error>",
+    ),
+    "excerpt": (None, "print(WindowLoader(2).width)  # 2\nWindowLoader(-math.e)  <error>"),
+    "leftover": (None, "import math\nx = -1", "math.sqrt(x)  <error>"),
+}
+MARK = re.compile(r"  <error>$", re.MULTILINE)
+PROMPTS = """
+    >>> import lib, os
+    >>> lib.fast()
+    >>> fetch("a.pt")  # docval: +SKIP
+    >>> open("a.pt")
+    >>> open("b.pt")
+    >>> box = lib.WindowLoader(1)
+    >>> box.size = 1  # docval: +SKIP
+    >>> box.size
+    >>> box.size + undefined
+    >>> undefined + box.size
+    >>> import absent_helper
+"""
 
 
-def test_a_signature_over_several_lines_is_no_call(project):
-    run = check(project, "import math", "math.isclose(\n    a: float,\n    b: float = 0,\n)")
-    assert run.statuses == {"page.md": "partial"}
+def page(blocks):
+    return "".join(f"```python\n{block}\n```\n\n" for block in ("import lib", *blocks))
 
 
-@pytest.mark.parametrize("remark", ["This does not work: it is negative", "not allowed"])
-def test_a_comment_may_say_that_a_line_does_not_work(project, remark):
-    run = check(project, f"import math\n# {remark}\nmath.sqrt(-1)\n\nmath.sqrt(-2)")
-    assert [finding["line"] for finding in run.findings()] == [6]
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("fragments") / "project")
+    project.write("pyproject.toml", '[project]\nname = "tiny-lib"\n[tool.docval]\nscope = "all"')
+    project.write("lib/__init__.py", LIBRARY)
+    for name, (_, *blocks) in PAGES.items():
+        project.write(f"{name}.md", MARK.sub("", page(blocks)))
+    project.write("prompts.rst", textwrap.dedent(PROMPTS))
+    return project.check(".")
 
 
-def test_a_forgotten_import_gets_its_line_and_no_advice_meant_for_prompts(project):
-    run = check(project, "pytest.approx(1)", "psutil.cpu_count()", "weights = 1\nprint(wieghts)")
-    assert [finding["hint"] for finding in run.findings()][:2] == [
-        f"Add `import {name}` to the example, or to the `setup` setting."
-        for name in ("pytest", "psutil")
+def error_lines(example):
+    return sorted(it["line"] for it in example["findings"] if it["severity"] == "error")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_verdicts(run, name):
+    reason, *blocks = PAGES[name]
+    example = run.examples[f"{name}.md"]
+    lines = enumerate(page(blocks).split("\n"), 1)
+    assert error_lines(example) == [number for number, line in lines if MARK.search(line)]
+    assert (example["status"], example["reason"]) == ("partial" if reason else "failed", reason)
+
+
+def test_prompts_tolerate_only_what_no_author_can_supply(run):
+    assert error_lines(run.examples["prompts.rst"]) == [5, 10, 11]
+
+
+def test_an_excerpt_is_told_which_imports_it_got(run):
+    example = run.examples["excerpt.md"]
+    notes = [it["message"] for it in example["findings"] if it["code"] == "excerpt"]
+    assert [note.split("`")[-2] for note in notes] == [
+        "from lib import WindowLoader",
+        "import math",
     ]
-    assert "Undefined names" in run.output and "allow-undefined-names" not in run.output
+    assert example["claims"]["by_value"] == 1
+
+
+def test_hints(run):
+    hints = [
+        it["hint"]
+        for name in ("imports.md", "leftover.md")
+        for it in run.examples[name]["findings"]
+    ]
+    assert "Add `import math` to the example, or to the `setup` setting." in hints
+    assert "Did you mean 'WindowLoader'?" in hints
+    assert hints[-1].startswith("`x` has its value from line 7. If each block")
+
+
+@pytest.mark.parametrize(
+    "code", ["import absent_helper", "raise ImportError('install absent_helper')", "1 / 0"]
+)
+def test_a_package_that_cannot_be_imported_is_never_green(project, code):
+    project.configure('scope = "all"')
+    project.write("lib/__init__.py", f'"""Args:\n    x: Nothing.\n"""\n{code}')
+    project.write("page.md", page(["lib.f()"]))
+    run = project.check(".")
+    assert run.statuses["page.md"] == "failed" and run.status == 1

@@ -126,7 +126,10 @@ PARTIAL = {
     "bash": ("`%%bash` does not run", [code("%%bash\ntouch ran")]),
     "pip": ("`%pip` does not run", [code("%pip install no-such-lib"), code("import no_such_lib")]),
     "download": ("shell commands do not run", [code("!unzip a.zip"), code("open('a/b.csv')")]),
-    "colab": ("needs Google Colab", [code("from google.colab import drive\ndrive.mount('/x')")]),
+    "colab": (
+        "needs the package google",
+        [code("from google.colab import drive\ndrive.mount('/x')")],
+    ),
     "tag": ("marked skip-execution", [code("open('ran', 'w')", tags=["skip-execution"])]),
     "after_skip": (
         "marked skip-execution",
@@ -166,7 +169,7 @@ FAILING = {
     "tag_not_raised": ("error", [code("1", tags=["raises-exception"])]),
     "raised": ("error", [code("1 / 0\nprint(1)", stream("1\n2\n"))]),
     "captured": ("error", [code("%%capture seen\n1 / 0")]),
-    "other_module": ("error", [code("!pip install a_lib"), code("import no_such_lib")]),
+    "misspelt_module": ("error", [code("import nbfromat")]),
     "syntax": ("syntax", [code("x = = 1")]),
     "endless": ("timeout", [code("while True: pass  # docval: +TIMEOUT(0.2)")]),
     "gradient": ("gradient", [code(WRONG_GRADIENT)]),

@@ -2,6 +2,7 @@ import textwrap
 
 import pytest
 
+from docval.core.gaps import Gap, Need
 from docval.core.model import Example, Observation, Raised, Statement
 from docval.worker.names import undefined_names
 
@@ -15,7 +16,9 @@ def missing(*sources):
         try:
             if "SKIP" not in source:
                 exec(source, namespace)
-            observations.append(Observation(skipped="SKIP" if "SKIP" in source else None))
+            observations.append(
+                Observation(skipped=Gap(Need.DIRECTIVE) if "SKIP" in source else None)
+            )
         except NameError as error:
             observations.append(Observation(raised=Raised("NameError", str(error))))
     example = Example("page.rst", "page", "page.rst", 1, tuple(statements))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from docval.core.gaps import Gap
 from docval.core.groups import unboxed
 
 _HEADER = re.compile(
@@ -96,7 +97,7 @@ class Sighting:
     error_types: tuple[str, ...] = ()
     error_message: str = ""
     #: Why nothing was seen: it was skipped, or failed.
-    missed: str | None = None
+    missed: Gap | None = None
 
 
 def traceback_of(text: str, anywhere: bool = False) -> DocumentedError | None:

@@ -46,6 +46,10 @@ class Gap:
     guessed: bool = False
 
 
+AFTER_FAILURE = Gap(Need.EARLIER_FAILURE)
+NOT_REACHED = Gap(Need.EARLIER_FAILURE, "not reached")
+
+
 @dataclass(frozen=True, slots=True)
 class Shortfall:
     """What later statements miss, because one did not do all that the docs expect of it."""

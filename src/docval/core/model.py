@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, get_args
 
 from docval.core.claims import DocumentedError, Shape, Sighting
-from docval.core.gaps import Gap
+from docval.core.gaps import TOLERATES, Gap, Need, Shortfall
 from docval.core.secrets import masked
 from docval.core.sections import Call, Reference, Section
 from docval.core.values import Computed
@@ -208,8 +208,8 @@ class Statement:
     #: Expressions whose backward graph is drawn after this statement.
     graphs: tuple[str, ...] = ()
     cell: Cell | None = None
-    #: It is skipped, and no failure, if it has free names or placeholders.
-    may_be_fragment: bool = False
+    #: The needs for which it is skipped, and does not fail: a row of `TOLERATES`.
+    tolerates: frozenset[Need] = TOLERATES["written to run"]
     watches: tuple[Watch, ...] = ()
     #: For the role `comment`: the code that the comment speaks of.
     about: str = ""
@@ -225,6 +225,11 @@ class Statement:
     def is_documented(self) -> bool:
         """Whether its output is shown in a form that cannot be an ordinary comment."""
         return self.claim is not None and not self.claim.inferred
+
+    @property
+    def expects_error(self) -> bool:
+        claims = [self.claim, *(watch.claim for watch in self.watches)]
+        return any(it and it.error for it in claims) or bool(self.cell and self.cell.may_raise)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -391,12 +396,10 @@ class Effects:
     consulted: frozenset[str] = frozenset()
     #: In a probe, the addresses and the names of the host and user that it was given.
     identifiers: tuple[str, ...] = ()
-    #: In a probe, where it asked about a device: the reason to skip what rests on the answer.
-    device: str | None = None
+    #: In a probe, where it asked about a device: the gap of what rests on the answer.
+    device: Gap | None = None
     #: Under `signs`, how many vectors the factorisations so far have given.
     vectors: int = 0
-    #: Of a skipped statement: the names that it hands to calls which cannot change them.
-    spared: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -415,7 +418,10 @@ class Observation:
     raised: Raised | None = None
     warnings: tuple[Warned, ...] = ()
     #: Why it did not run, or did not finish: a directive, a missing device, an earlier failure.
-    skipped: str | None = None
+    skipped: Gap | None = None
+    shortfall: Shortfall | None = None
+    #: The state of libraries that it read, once an earlier statement has left some unset.
+    state: frozenset[str] = frozenset()
     effects: Effects = Effects()
     #: Its calls of the object that a `Shape` section documents.
     calls: tuple[Call, ...] = ()

@@ -10,7 +10,7 @@ from docval.core.flow import names_of
 from docval.core.model import Plan
 from docval.experiments.runs import Experiments, Run
 from docval.experiments.seeds import by_structure, varies
-from docval.judge.statements import Verdict
+from docval.judge.statements import unchecked
 
 #: What the probe fills memory with: NaN, True and the largest integer of each size.
 _FIRST_POISON = re.compile(r"nan|True|\b(?:127|255|32767|2147483647|9223372036854775807)\b")
@@ -81,12 +81,12 @@ def after_device(experiments: Experiments, run: Run) -> Run:
     revised = {}
     for index in run.mismatches:
         asked = [seen.effects.device for seen in run.trace.observations[: index + 1]]
-        if reason := next(filter(None, reversed(asked)), None):
+        if gap := next(filter(None, reversed(asked)), None):
             runs = [run, other := experiments.perturbed("device")]
             branch_not_taken = not run.verdicts[index].got and other.verdicts[index].reason
             changed = varies(experiments, index, runs)
             if branch_not_taken or (
                 changed and not by_structure(experiments, index, runs).mismatched
             ):
-                revised[index] = Verdict("skipped", reason=reason)
+                revised[index] = unchecked(gap)
     return run.revised(revised)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from docval.compare.arrays import Reading
 from docval.core.config import Settings
+from docval.core.gaps import NOT_REACHED, Gap, Need
 from docval.core.model import (
     Binding,
     Example,
@@ -22,7 +23,7 @@ from docval.core.values import Computed
 from docval.judge.comments import judge
 from docval.judge.findings import levelled
 from docval.judge.rules import Rules
-from docval.judge.statements import Verdict
+from docval.judge.statements import Verdict, unchecked
 
 #: Unusual, so that docs which rely on a seed that they do not set cannot match by accident.
 SEED = 1_906_377_541
@@ -186,7 +187,9 @@ class Experiments:
             if stop and stop.index == index:
                 yield Verdict("failed", stop.code, stop.message, "the statement did not finish")
             elif index >= len(trace.observations):
-                yield Verdict("skipped", reason=statement.skip or "not reached")
+                yield unchecked(
+                    Gap(Need.DIRECTIVE, statement.skip) if statement.skip else NOT_REACHED
+                )
             else:
                 seen = trace.observations[index]
                 yield judge(self.rules[index], statement, seen, earlier)

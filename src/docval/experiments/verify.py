@@ -11,6 +11,7 @@ from pathlib import Path
 from docval.compare.difference import cause_of, diff
 from docval.compare.fingerprints import fingerprint, without_measures
 from docval.core.config import Settings
+from docval.core.gaps import Gap, Need
 from docval.core.local_paths import without_folders
 from docval.core.model import (
     Claims,
@@ -35,8 +36,8 @@ from docval.judge.deprecations import deprecated_calls
 from docval.judge.findings import levelled, line_at_fault, with_fingerprint
 from docval.judge.hints import with_hint
 from docval.judge.sections import judge_sections
-from docval.judge.skips import explained_by_skips
-from docval.judge.statements import Verdict, spelled
+from docval.judge.skips import explained_by_gaps
+from docval.judge.statements import Verdict, spelled, unchecked
 
 _SOURCE_KEPT = 160
 _FIRST_ONLY = frozenset({"FAIL_FAST", "REPORT_ONLY_FIRST_FAILURE"})
@@ -48,14 +49,13 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     experiments = Experiments(example, settings, run, unskip=False)
     reasons = [example.skip or statement.skip for statement in example.statements]
     if all(reasons):
-        verdicts = tuple(Verdict("skipped", reason=reason) for reason in reasons)
+        verdicts = tuple(unchecked(Gap(Need.DIRECTIVE, reason or "")) for reason in reasons)
         conclusion = Conclusion(Run(Trace(), verdicts, ()))
     else:
         conclusion = conclude(experiments)
     final = conclusion.run
-    if not experiments.dialect.is_peer:
-        observations = final.trace.observations
-        final = final.revised(explained_by_skips(example.statements, observations, final.verdicts))
+    observations = final.trace.observations
+    final = final.revised(explained_by_gaps(example.statements, observations, final.verdicts))
     final = final.revised(as_notes(example.statements, final.verdicts, experiments.rules))
 
     false, sections = judge_sections(example, final.trace, settings)
@@ -74,8 +74,8 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
             ("flaky", conclusion.flaky) if conclusion.flaky and not certain else ("failed", None)
         )
     elif not pairs and all(section.unchecked for section in sections):
-        unchecked = next((section.unchecked for section in sections), "it holds no code")
-        status, reason = "skipped", reason or unchecked
+        why = next((section.unchecked for section in sections), "it holds no code")
+        status, reason = "skipped", reason or why
     elif not skips:
         status = "passed"
     else:
@@ -128,6 +128,7 @@ def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Sta
         verdict.reason,
         replacement,
         statement.block,
+        verdict.gap,
         source=" ".join(statement.source.split())[:_SOURCE_KEPT],
         shift=statement.line - statement.line_in_file,
         computed=experiments.computed.get(index),
@@ -136,12 +137,12 @@ def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Sta
 
 def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
     verdicts = [verdict for statement, verdict in pairs if is_counted(statement.claim, verdict)]
-    unchecked = Counter(v.reason for v in verdicts if v.reason)
+    reasons = Counter(v.reason for v in verdicts if v.reason)
     by_structure = sum(
         v.state == "structure" or (v.state == "failed" and v.varies) for v in verdicts
     )
-    by_value = len(verdicts) - by_structure - unchecked.total()
-    return Claims(len(verdicts), by_value, by_structure, dict(unchecked))
+    by_value = len(verdicts) - by_structure - reasons.total()
+    return Claims(len(verdicts), by_value, by_structure, dict(reasons))
 
 
 def _failure(experiments: Experiments, run: Run, index: int) -> Finding:

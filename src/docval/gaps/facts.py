@@ -73,5 +73,5 @@ class Undefined:
     #: The variables of its block and statement, and those of earlier blocks.
     nearby: frozenset[str] = frozenset()
     earlier: frozenset[str] = frozenset()
-    #: The project's classes and functions.
+    #: The classes and functions of the project, and those that the example has.
     project_names: tuple[str, ...] = ()

@@ -85,8 +85,8 @@ def is_slip(name: str, known: str) -> bool:
     """Whether `name` is `known` with one letter added, dropped, changed, or two swapped."""
     if min(len(name), len(known)) < 4 or name == known or abs(len(name) - len(known)) > 1:
         return False
-    start = len(os.path.commonprefix([name, known]))
-    end = len(os.path.commonprefix([name[start:][::-1], known[start:][::-1]]))
+    start = _shared(name, known)
+    end = _shared(name[start:][::-1], known[start:][::-1])
     ours, theirs = name[start : len(name) - end], known[start : len(known) - end]
     if len(ours) == 2 and ours == theirs[::-1]:
         return ours.isalpha()
@@ -94,3 +94,9 @@ def is_slip(name: str, known: str) -> bool:
     lone = "_" in name[start - 1 : start] and name[len(name) - end :][:1] in ("", "_")
     is_letter = (ours + theirs).isalpha() and (ours + theirs).islower()
     return len(ours) <= 1 and len(theirs) <= 1 and is_letter and start > 0 and not lone
+
+
+def _shared(first: str, second: str) -> int:
+    """The length of their common start."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -54,6 +54,9 @@ class Ledger:
     def lacks(self, name: str) -> bool:
         return name in self._lacking
 
+    def doubts(self, name: str) -> bool:
+        return name in self._doubtful
+
     def lack(self, names: Iterable[str], gap: Gap) -> None:
         self._lacking.update(dict.fromkeys(names, self._inherited(gap)))
 

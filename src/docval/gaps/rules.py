@@ -89,7 +89,10 @@ RULES = (
     Rule(_stopped, Failure(stopped=Gap(Need.NETWORK), importing_project=True), always=True),
     Rule(_optional_package, Failure(lookups=(replace(_JAX, optional=True),)), always=True),
     Rule(_broken_project, Failure(_NAME_ERROR, in_project=True, reached_by=Gap(Need.NAME))),
-    Rule(_near_miss, Failure(lookups=(replace(_JAX, what="troch", asked=True, neighbours=("torch",)),))),
+    Rule(
+        _near_miss,
+        Failure(lookups=(replace(_JAX, what="troch", asked=True, neighbours=("torch",)),)),
+    ),
     Rule(_absent, Failure(refused=True, lookups=(Lookup(Need.FILE, "runs", asked=True),))),
     Rule(_reached, Failure(_NAME_ERROR, reached_by=Gap(Need.DIRECTIVE, origin=0))),
     Rule(_wrong_name, Failure(name="oneslike", on_module=True, texts=("path/to/file",))),
@@ -108,6 +111,13 @@ def gap_of(failure: Failure, tolerates: Set[Need]) -> Gap | None:
         if ruling and (rule.always or ruling.need in tolerates or ruling.origin is not None):
             return ruling
     return None
+
+
+def gap_of_import(failure: Failure, is_walked: bool) -> Gap | None:
+    """Why a module's docstrings cannot be read here. Under `-m`, any package may be missing."""
+    missing = (it for it in _missing(failure) if it.need is Need.PACKAGE and not it.is_projects)
+    walked = next((Gap(Need.PACKAGE, it.what) for it in missing if is_walked), None)
+    return walked or gap_of(failure, {Need.EXTRA})
 
 
 def gap_of_name(undefined: Undefined, tolerates: Set[Need]) -> Gap | None:

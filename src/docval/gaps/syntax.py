@@ -35,7 +35,9 @@ def sketch(source: str, next_line: str = "") -> Gap | None:
         surrounded = "async def f():\n while 1:\n" + textwrap.indent(source, "  ")
         return Gap(Need.PLACEHOLDER, "excerpt") if names_of(surrounded).compiles else None
     most = _MOST_PARSED_CHARACTERS // len(source)
-    is_slip = any(_is_code(text) for _, text in zip(range(most), _repairs(source, next_line), strict=False))
+    is_slip = any(
+        _is_code(text) for _, text in zip(range(most), _repairs(source, next_line), strict=False)
+    )
     return None if is_slip else Gap(Need.PLACEHOLDER, "not Python")
 
 
@@ -113,10 +115,14 @@ def _edits(token: str, before: str, after: str, in_brackets: bool) -> Iterator[s
         yield "=="
     if token in _BRACKETS:
         yield from _BRACKETS
-    if token in _BRACKETS or (not token.isalnum() and (ends_line or before.rstrip()[-1:] == token)):
+    # A call that ends in a colon is a signature.
+    is_stray = before.rstrip()[-1:] == token or (ends_line and token != ":")
+    if token in _BRACKETS or (is_stray and not token.isalnum()):
         yield ""
     if token.isalpha():
-        yield from (word for word in keyword.kwlist if is_slip(token, word) or _is_shuffle(token, word))
+        yield from (
+            word for word in keyword.kwlist if is_slip(token, word) or _is_shuffle(token, word)
+        )
 
 
 def _is_shuffle(token: str, word: str) -> bool:

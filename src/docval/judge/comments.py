@@ -18,7 +18,7 @@ from docval.core.model import Claim, Observation, Raised, Statement
 from docval.core.reprs import NUMBER, is_call, is_values
 from docval.judge import statements
 from docval.judge.rules import Rules
-from docval.judge.statements import Verdict
+from docval.judge.statements import Verdict, unchecked
 
 _NO_CLAIM = Verdict("ran")
 _NEVER_RAN = Verdict("ran", reason="no example runs its line")
@@ -51,7 +51,7 @@ def _judge(
         verdict = statements.judge(rules, statement, seen, earlier)
         return _explicit(rules, statement, seen, verdict)
     if seen.skipped is not None:
-        return Verdict("skipped", reason=seen.skipped)
+        return unchecked(seen.skipped)
     if seen.raised and not (claim.kind == "output" and (claim.error or not claim.text)):
         plain = statements.judge(rules, replace(statement, claim=None), seen)
         return _explicit(rules, statement, seen, plain)
@@ -81,8 +81,8 @@ def _best(verdicts: Sequence[Verdict], sightings: Iterable[Sighting]) -> Verdict
     """A line may run many times, and a comment need fit only one of them."""
     if held := next((verdict for verdict in verdicts if verdict.state == "value"), None):
         return held
-    if reason := next((each.missed for each in sightings if each.missed), None):
-        return Verdict("skipped", reason=reason)
+    if gap := next((each.missed for each in sightings if each.missed), None):
+        return unchecked(gap)
     failed = (verdict for verdict in verdicts if verdict.state == "failed")
     return next(failed, _NO_CLAIM if verdicts else _NEVER_RAN)
 

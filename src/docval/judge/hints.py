@@ -11,6 +11,7 @@ from pathlib import Path, PurePath
 
 from docval.core.config import Settings
 from docval.core.flow import ANY_NAME, names_of
+from docval.core.gaps import Need
 from docval.core.import_lines import import_line, nearest_name, package_in, project_packages
 from docval.core.model import Example, Finding
 from docval.judge.findings import statement_at
@@ -119,7 +120,7 @@ def _undefined(name: str, finding: Finding, example: Example, root: Path) -> tup
     if nearest and nearest != name:
         return UNDEFINED + name, f"Did you mean {nearest!r}?"
     statement = statement_at(example, finding)
-    if not (statement and statement.may_be_fragment):
+    if not (statement and Need.NAME in statement.tolerates):
         return UNDEFINED + name, DEFINE_HINT.format(name)
     # No fragment, although it could be one: the name was taken for a slip or for a library's.
     if f"{name}." in statement.source and PathFinder.find_spec(name):
@@ -132,7 +133,7 @@ def _leftover(finding: Finding, example: Example) -> str | None:
     at_fault = statement_at(example, finding)
     if finding.code != "error" or example.module or not at_fault:
         return None
-    if not at_fault.may_be_fragment or at_fault.mode == "single" or at_fault.is_documented:
+    if not at_fault.plain or at_fault.is_documented:
         return None
     earlier = itertools.takewhile(lambda it: it is not at_fault, example.statements)
     setters = {name: it for it in earlier for name in names_of(it.source).bound}

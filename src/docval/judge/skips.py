@@ -16,7 +16,9 @@ _ASKS_WHERE = frozenset({"is_cuda", "is_mps", "is_xpu", "is_cpu", "get_device"})
 
 
 def explained_by_gaps(
-    statements: Sequence[Statement], observations: Sequence[Observation], verdicts: Sequence[Verdict]
+    statements: Sequence[Statement],
+    observations: Sequence[Observation],
+    verdicts: Sequence[Verdict],
 ) -> dict[int, Verdict]:
     """The new verdict on each such claim. The worker has already decided about errors."""
     differ = {
@@ -32,7 +34,9 @@ def explained_by_gaps(
     by_place: Gap | None = None
     asks_where = False
     revised = {}
-    for index, (statement, seen) in enumerate(zip(statements[: max(differ) + 1], observations, strict=False)):
+    for index, (statement, seen) in enumerate(
+        zip(statements[: max(differ) + 1], observations, strict=False)
+    ):
         if not _goes_on(statements, index):
             by_value, by_place, asks_where = None, None, False
         values.begin(index)
@@ -44,7 +48,7 @@ def explained_by_gaps(
         values.record(seen.shortfall, seen.state)
         moved = seen.skipped if seen.skipped and only_moves(statement.source) else None
         gap = seen.effects.device or moved
-        places.record(gap and Shortfall(gap, stopped=False))
+        places.record(Shortfall(gap, stopped=False) if gap else None)
         if index in differ:
             texts = verdicts[index].want or "", verdicts[index].got
             about_device = asks_where or len({bool(_DEVICE.search(text)) for text in texts}) > 1

@@ -12,7 +12,9 @@ from docval.compare.spellings import is_unquoted
 from docval.compare.tokens import CUT
 from docval.compare.variation import without_values
 from docval.core.claims import DocumentedError, class_name, error_in, members_in
+from docval.core.gaps import Gap
 from docval.core.model import Claim, Observation, Raised, Statement, Warned
+from docval.gaps import wording
 from docval.judge import claims
 from docval.judge.rules import Rules
 
@@ -39,6 +41,7 @@ class Verdict:
     message: str = ""
     #: Why it was skipped, or its claim not compared.
     reason: str | None = None
+    gap: Gap | None = None
     #: The text that was compared; None where none was.
     want: str | None = None
     #: Each text that the claim may stand for, by a name that is the same in every run. The
@@ -64,6 +67,10 @@ class Verdict:
     @property
     def mismatched(self) -> bool:
         return self.state == "failed" and bool(self.shown)
+
+
+def unchecked(gap: Gap) -> Verdict:
+    return Verdict("skipped", reason=wording.reason(gap), gap=gap)
 
 
 def spelled(raised: Raised) -> str:
@@ -241,7 +248,7 @@ def judge(
 ) -> Verdict:
     """`earlier` are the observations since the last claim."""
     if seen.skipped is not None:
-        return Verdict("skipped", reason=seen.skipped)
+        return unchecked(seen.skipped)
     claim = statement.claim
     if seen.raised:
         return _raised(rules, claim, seen, seen.raised)

@@ -14,6 +14,7 @@ from dataclasses import replace
 import psutil
 
 from docval.core.config import Settings
+from docval.core.gaps import Gap, Need
 from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageError
 from docval.core.overrides import settings_of
 from docval.pool import disk
@@ -121,7 +122,7 @@ class Pool:
             raise
         except _Stalled:
             self._retire(worker, with_descendants=False)
-            tracer.skip_rest("waits for another process")
+            tracer.skip_rest(Gap(Need.RANKS, "waits"))
             return tracer.trace(), Inputs(untraceable="its worker was stopped")
         except Stopped as stop:
             interruption = self._bury(worker, stop.interruption, tracer.limit)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 from docval.core.config import Settings
+from docval.core.gaps import Gap
 from docval.core.machine import show_size
 from docval.core.model import (
     Example,
@@ -96,9 +97,9 @@ class Tracer:
             return False
         return ranks.may_wait_for_peers(self._example.statements[self.index])
 
-    def skip_rest(self, reason: str) -> None:
+    def skip_rest(self, gap: Gap) -> None:
         rest = len(self._example.statements) - len(self._observations)
-        self._observations += [Observation(skipped=reason)] * rest
+        self._observations += [Observation(skipped=gap)] * rest
 
     def exceeded(self, code: Literal["timeout", "output-limit"]) -> Interruption:
         if code == "timeout":

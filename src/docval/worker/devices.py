@@ -36,7 +36,9 @@ def sought(error: BaseException, site: Site, frames: Sequence[FrameType]) -> Gap
     asked += words(*(it for it in tested if not isinstance(it, str)))
     if gap := _lacking(asked):
         return gap
-    is_distributed = module_of(site.frame).startswith("torch.distributed") or "distributed" in words(*tested)
+    is_distributed = module_of(site.frame).startswith(
+        "torch.distributed"
+    ) or "distributed" in words(*tested)
     refuses = site.refuses or module_of(site.frame).endswith("rendezvous")
     if is_distributed and site.is_raise and refuses and not runtime.has_process_group():
         return Gap(Need.RANKS)

@@ -9,25 +9,28 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from docval.core.config import Settings
-from docval.core.model import Effects, Example, Finding, Graph, Observation, Plan, Statement
-from docval.core.optional import absent_package
+from docval.core.gaps import AFTER_FAILURE, NOT_REACHED, Gap, Need
+from docval.core.model import Example, Finding, Graph, Observation, Plan, Statement
 from docval.core.overrides import settings_of
+from docval.gaps import wording
 from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
-from docval.worker import randomness, requirements, skips, surroundings
+from docval.worker import randomness, requirements, surroundings
 from docval.worker.calls import Calls
 from docval.worker.capture import Abridger, Capture, Limit
 from docval.worker.console import Console, assigned_value, printed_value
-from docval.worker.fragments import Fragments
+from docval.worker.facts import leaving
+from docval.worker.gaps import Gaps
 from docval.worker.implicit_names import implicit_imports
 from docval.worker.importing import load, when_imported
 from docval.worker.inputs import watch
+from docval.worker.lookups import Search, lookups
 from docval.worker.names import undefined_names
 from docval.worker.perturbations import Perturbation
 from docval.worker.recorder import Recorder
@@ -39,10 +42,6 @@ if TYPE_CHECKING:
 
     from docval.pytorch.observers import Observers
     from docval.worker.kernel import Kernel
-
-_AFTER_FAILURE = "follows a statement that failed"
-#: Exceptions by which an example leaves early, by name, so that none has to be imported.
-_LEAVING = {"ExitTestException", "Skipped", "SkipTest"}
 
 
 class Execution:
@@ -79,7 +78,10 @@ class Execution:
         self._recorder: Recorder | None = None
         self._kernel: Kernel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._ended: str | None = None
+        self._ended: Gap | None = None
+        #: Of the statement that is running: its failed searches, and whether it is at fault.
+        self._searches: Sequence[Search] = ()
+        self._has_failed = False
         #: Open during the prompts in a script's text, and undoes what they did.
         self._aside: contextlib.ExitStack | None = None
         self._pid = os.getpid()
@@ -122,13 +124,18 @@ class Execution:
         statement = self.example.statements[index]
         if statement.role == "aside" and not self._aside:
             self._aside = contextlib.ExitStack()
-            self._aside.callback(self._gaps.snapshot())
+            self._aside.callback(self.namespace.update, dict(self.namespace))
+            self._aside.callback(self.namespace.clear)
             self._aside.enter_context(randomness.rewound())
         elif statement.role != "aside" and self._aside:
             self._aside.close()
             self._aside = None
-        is_code = statement.role != "comment"
-        observation = self._observe(index, statement) if is_code else Observation()
+        observation = Observation()
+        if statement.role != "comment":
+            self._gaps.begin(index)
+            observation = self._observe(index, statement)
+            observation = self._gaps.recorded(observation, self._has_failed, self._searches)
+            self._searches, self._has_failed = (), False
         observation = self._watcher.completed(statement, observation)
         if os.getpid() != self._pid:  # The example forked, and its child came back here.
             os._exit(0)
@@ -147,12 +154,13 @@ class Execution:
 
     def _skip_to(self, index: int) -> None:
         while len(self._observations) < index:
-            self._record(Observation(skipped=self._ended or "not reached"))
+            self._record(Observation(skipped=self._ended or NOT_REACHED))
 
     def _prepare(
         self, stack: contextlib.ExitStack, extra_globals: Mapping[str, object], seed: bool
     ) -> bool:
         module = None
+        stack.enter_context(lookups.started())
         if self.example.module and self._dialect.module_globals:
             try:
                 module = load(self.example.module)
@@ -176,8 +184,7 @@ class Execution:
             kernel = Kernel(self.example, self._capture)
             self._kernel = stack.enter_context(kernel.started(self._folder))
         self.namespace.update(extra_globals)
-        self._gaps = skips.Gaps(self.namespace)
-        self._fragments = Fragments(self.example, self.namespace, self._gaps, self._settings.root)
+        self._gaps = Gaps(self.example, self._settings, self.namespace, self._script)
         if not self._on_error:  # A debugger still needs the names.
             stack.callback(self._release_names, vars(module).keys() if module else set())
         stack.callback(lambda: self._loop and self._loop.close())
@@ -232,13 +239,8 @@ class Execution:
         try:
             exec(compile(source, filename, "exec", dont_inherit=True), self.namespace)
         except Exception as error:
-            if not (reason := self._absent_package(error) or self._gaps.explaining(error)):
+            if not self._gaps.without_optional(source, error):
                 raise
-            self._gaps.leave(source, reason, spoil=False)
-
-    def _absent_package(self, error: BaseException) -> str | None:
-        with watch.paused():
-            return absent_package(error, self._settings.optional_packages)
 
     def _refuse(self, code: str, action: str, error: BaseException) -> bool:
         if isinstance(error, KeyboardInterrupt | Limit):
@@ -253,13 +255,11 @@ class Execution:
         self._console.begin(statement, self._dialect.silence_is_claim)
         watch.went_online = False
         try:
-            if reason := self._reason_to_skip(index, statement):
-                spared = skips.spared(statement.source, self.namespace)
-                return Observation(skipped=reason, effects=Effects(spared=spared))
+            if gap := self._ended or self._switched_off(statement) or self._gaps.foreseen():
+                return Observation(skipped=gap)
             tree = self._script.parse(index)
             codes = self._compile(statement, tree)
         except Exception as error:
-            self._gaps.leave(statement.source, _AFTER_FAILURE, spoil=False)
             return self._failed(index, error, Observation(), isinstance(error, SyntaxError))
 
         failure = self._execute(index, statement, codes)
@@ -269,30 +269,18 @@ class Execution:
             if self._calls:
                 observation = replace(observation, calls=self._calls.take())
             if watch.went_online:
-                return self._unable(statement, observation, "needs the network")
+                return self._unable(observation, Gap(Need.NETWORK))
             if failure:
                 return self._failed(index, failure, observation)
             return self._succeeded(index, tree, observation)
 
-    def _reason_to_skip(self, index: int, statement: Statement) -> str | None:
-        if self._ended:
-            return self._ended
+    def _switched_off(self, statement: Statement) -> Gap | None:
         reason = None if self._plan.unskip else statement.skip
         if not reason and statement.requires:
             reason = requirements.unmet(statement.requires, self._settings)
         if not reason and statement.skipif and eval(statement.skipif, dict(self.namespace)):
             reason = f"skipif: {statement.skipif}"
-        if reason:
-            # Authors write what follows their own skips to run without them.
-            self._gaps.leave(statement.source, reason, spoil=False)
-        elif self._is_ours and (
-            reason := self._gaps.blocking(statement.source) or self._fragments.reason_to_skip(index)
-        ):
-            self._fragments.inspect(statement)
-            self._gaps.leave(
-                statement.source, reason, spoil=True, mutates=not statement.is_documented
-            )
-        return reason
+        return Gap(Need.DIRECTIVE, reason) if reason else None
 
     def _compile(self, statement: Statement, tree: ast.Module) -> list[CodeType]:
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if self._dialect.top_level_await else 0
@@ -315,8 +303,9 @@ class Execution:
     ) -> BaseException | None:
         observed = self._observers.statement(index) if self._observers else contextlib.nullcontext()
         recorded = self._calls.recorded() if self._calls else contextlib.nullcontext()
+        noted = lookups.noted(self._script.filename, files=Need.FILE in statement.tolerates)
         try:
-            with self._console.warnings_of(statement), recorded, observed:
+            with noted as self._searches, self._console.warnings_of(statement), recorded, observed:
                 for code in codes:
                     if code.co_flags & inspect.CO_COROUTINE or "ASYNC" in statement.flags:
                         self._await(code)
@@ -342,7 +331,6 @@ class Execution:
 
     def _succeeded(self, index: int, tree: ast.Module, observation: Observation) -> Observation:
         statement = self.example.statements[index]
-        self._gaps.fill(statement.source)
         shown = self.last_value = self._console.take_value()
         if self._recorder:
             computed = self._recorder.record(statement.source, observation, shown)
@@ -372,11 +360,12 @@ class Execution:
     ) -> Observation:
         statement = self.example.statements[index]
         self._console.take_value()
-        if _LEAVING & {kind.__name__ for kind in type(error).__mro__}:
-            self._ended = str(error) or "the example leaves early"
-            return replace(observation, skipped=self._ended)
+        if gap := leaving(error):
+            self._ended = gap
+            return replace(observation, skipped=gap)
         with watch.paused():
             raised = self._script.describe(error, syntax)
+        self._gaps.unrun.met(error, self._script)
         if self._watcher.expects(statement, error):
             return replace(
                 observation, stderr=f"{observation.stderr}{raised.type}: {raised.message}\n"
@@ -384,34 +373,26 @@ class Execution:
         shown = statement.claim
         claim = shown.text if shown and (shown.error or not shown.inferred) else ""
         documented = raised.type.rpartition(".")[2] in claim
-        excusable = self._is_ours and not (documented and raised.message[:20] in claim)
-        if excusable and (
-            reason := skips.absent_device(error)
-            or self._gaps.explaining(error)
-            or self._fragments.explaining(index, error)
-        ):
-            return self._unable(statement, observation, reason)
-        if not documented and (reason := self._absent_package(error)):
-            return self._unable(statement, observation, reason)
-        if self._kernel and not documented and (reason := self._kernel.explaining(index, error)):
-            return self._unable(statement, observation, reason)
+        if not (documented and raised.message[:20] in claim):
+            stopped = self._kernel.stopped(error) if self._kernel else None
+            if gap := self._gaps.explaining(error, self._searches, stopped):
+                return self._unable(observation, gap)
         if self._on_error:
             self._on_error(index, error)
         if not documented and not (statement.cell and statement.cell.may_raise):
-            self._gaps.leave(statement.source, _AFTER_FAILURE, spoil=True, mutates=not claim)
+            self._has_failed = True
             if (
                 statement.role == "setup"
                 or self._dialect.stops_at_error
                 or (self._policy.stops_at_error and statement.role != "aside")
             ):
-                self._ended = _AFTER_FAILURE
+                self._ended = AFTER_FAILURE
         return replace(observation, raised=raised)
 
-    def _unable(self, statement: Statement, observation: Observation, reason: str) -> Observation:
-        self._gaps.leave(statement.source, reason, spoil=True, mutates=not statement.is_documented)
+    def _unable(self, observation: Observation, gap: Gap) -> Observation:
         if not self._is_ours:  # The peers have no notion of a statement that needs another.
-            self._ended = reason
-        return replace(observation, skipped=reason)
+            self._ended = gap
+        return replace(observation, skipped=gap)
 
     def _draw(self, index: int, expression: str, observation: Observation) -> Graph:
         try:
@@ -426,7 +407,8 @@ class Execution:
             problem = (
                 str(error) if type(error) is ValueError else f"{type(error).__name__}: {error}"
             )
-            return Graph(index, expression, problem=observation.skipped or problem)
+            gap = observation.skipped
+            return Graph(index, expression, problem=wording.reason(gap) if gap else problem)
 
     def _check(self) -> None:
         observations = tuple(self._observations)
@@ -434,7 +416,7 @@ class Execution:
         if not self._plan.checks:
             return
         undefined = undefined_names(self.example, self.namespace, observations)
-        if findings := undefined + self._fragments.findings:
+        if findings := undefined + self._gaps.findings(observations):
             self._emit(Facts(findings))
         if self._observers:
             for facts in self._observers.finish():

@@ -11,7 +11,6 @@ import inspect
 import itertools
 import os
 import pkgutil
-import re
 import shutil
 import sys
 import tomllib
@@ -26,14 +25,22 @@ from docval.core.gaps import Gap, Lacking, Need
 from docval.core.import_lines import project_packages
 from docval.core.model import ModuleSource
 from docval.core.optional import import_names
+from docval.core.overrides import settings_at
 from docval.core.paths import is_installed, lies_in, search_path
+from docval.gaps import rules
 from docval.gaps.facts import Failure, Lookup
 from docval.worker import devices
+from docval.worker.importing import load
 from docval.worker.lookups import Search, lookups, module_of
 from docval.worker.script import Script, is_machinery
 from docval.worker.sites import Site, words
 
 _MOST_CAUSES = 10
+_LEAVING = (
+    ("unittest.case", "SkipTest"),
+    ("_pytest.outcomes", "Skipped"),
+    ("xdoctest.exceptions", "ExitTestException"),
+)
 
 
 class Project:
@@ -48,7 +55,9 @@ class Project:
         root = self._settings.root
         names = {folder.name for folder in project_packages(root)}
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            names |= import_names(tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"])
+            names |= import_names(
+                tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"]
+            )
         return names | ({self._module.name.partition(".")[0]} if self._module else set())
 
     def owns(self, module: str, file: str) -> bool:
@@ -62,7 +71,9 @@ class Project:
         folders = (it for module in modules for it in getattr(module, "__path__", ()))
         if any(lies_in(path := os.path.normpath(path), folder) for folder in folders):
             return True
-        return not asked and lies_in(path, str(self._settings.root)) and not lies_in(path, os.getcwd())
+        return (
+            not asked and lies_in(path, str(self._settings.root)) and not lies_in(path, os.getcwd())
+        )
 
 
 class Evidence:
@@ -94,7 +105,9 @@ class Evidence:
             on_module=isinstance(error, AttributeError) and isinstance(error.obj, ModuleType),
             in_project=bool(frames) and self._is_projects(frames[-1]),
             importing_project=any(
-                it.f_code.co_name == "<module>" and "." not in module_of(it) and self._is_projects(it)
+                it.f_code.co_name == "<module>"
+                and "." not in module_of(it)
+                and self._is_projects(it)
                 for it in frames
             ),
             refused=is_import_error or bool(site and site.refuses),
@@ -122,23 +135,34 @@ class Evidence:
                 break
             site = self._site(error) if depth else self.site
             if found := _sought_by(error) or self._guarded_export(error):
-                caught = bool(depth) or not isinstance(error, ModuleNotFoundError | OSError | KeyError)
+                caught = bool(depth) or not isinstance(
+                    error, ModuleNotFoundError | OSError | KeyError
+                )
                 yield replace(self._lookup(*found), uncaught=not caught, answered=caught)
-            if site and (device := devices.sought(error, site, [it.tb_frame for it in _links(error)])):
+            if site and (
+                device := devices.sought(error, site, [it.tb_frame for it in _links(error)])
+            ):
                 yield Lookup(device.need, device.what, answered=True)
             # An error in the code that runs instead is not about what was missing.
             is_answer = site and site.is_raise and isinstance(site.branch, ast.Try)
             error = error.__cause__ or (error.__context__ if is_answer else None)
-        if not self.site:
+        if not (site := self.site):
             return
-        code = self.site.frame.f_code
-        for search in sorted(self._searches, key=lambda it: not self.site.answers(it.lines.get(code))):
-            lookup = self._lookup(search.need, search.what)
-            answered = self.site.is_raise and self.site.answers(search.lines.get(code))
-            if (answered or lookup.named or lookup.asked) and _is_absent(search.need, search.what):
-                yield replace(lookup, answered=answered)
+        code = site.frame.f_code
+        answers = [
+            it for it in self._searches if site.is_raise and site.answers(it.lines.get(code))
+        ]
+        for search in [*answers, *self._searches]:
+            lookup = replace(self._lookup(search.need, search.what), answered=search in answers)
+            is_tied = lookup.answered or lookup.named or lookup.asked
+            if is_tied and _is_absent(search.need, search.what):
+                yield lookup
         packages = {module_of(link.tb_frame).partition(".")[0] for link in _links(self._error)}
-        earlier = [name for name, askers in list(lookups.askers.items()) if packages & {it.partition(".")[0] for it in askers}]
+        earlier = [
+            name
+            for name, askers in list(lookups.askers.items())
+            if packages & {it.partition(".")[0] for it in askers}
+        ]
         for name in [*self._optional, *earlier]:
             lookup = self._lookup(Need.PACKAGE, name)
             if (lookup.named or lookup.asked) and _is_absent(Need.PACKAGE, name):
@@ -163,14 +187,20 @@ class Evidence:
 
     def _lookup(self, need: Need, what: str) -> Lookup:
         if need is Need.FILE:
-            asked = any(len(it) > 1 and os.path.expanduser(it).strip("./") in what for it in self._texts)
+            asked = any(
+                len(it) > 1 and os.path.expanduser(it).strip("./") in what for it in self._texts
+            )
             neighbours: tuple[str, ...] = ()
             with contextlib.suppress(OSError):
                 neighbours = tuple(os.listdir(os.path.dirname(what) or ".")) if asked else ()
             is_shipped = self._project.ships(what, asked)
             named = bool(what) and what in _message(self._error)
-            return Lookup(need, what, named=named, asked=asked, is_projects=is_shipped, neighbours=neighbours)
-        declared = next((it for it in self._optional if import_names(it) & import_names(what)), None)
+            return Lookup(
+                need, what, named=named, asked=asked, is_projects=is_shipped, neighbours=neighbours
+            )
+        declared = next(
+            (it for it in self._optional if import_names(it) & import_names(what)), None
+        )
         names = {what, *import_names(declared or what)}
         is_import = isinstance(self._error, ModuleNotFoundError) and self._error.name == what
         is_examples = is_import and self.site and module_of(self.site.frame) == "__main__"
@@ -178,7 +208,8 @@ class Evidence:
             need,
             declared or what,
             named=any(_spells(self._words, name) for name in names),
-            asked=bool(is_examples) or any(len(it) > 2 and _spells(words(what), it) for it in self._texts),
+            asked=bool(is_examples)
+            or any(len(it) > 2 and _spells(words(what), it) for it in self._texts),
             optional=bool(declared) and need is Need.PACKAGE,
             is_projects=need is Need.PACKAGE and what in self._project.packages,
             neighbours=tuple(it.name for it in pkgutil.iter_modules()) if is_examples else (),
@@ -191,12 +222,33 @@ class Evidence:
         return words(_message(self._error), *around)
 
 
+def load_documented(module: ModuleSource, settings: Settings) -> ModuleType:
+    """Import a module for its docstrings. Raises `Lacking` where a gap explains the failure."""
+    try:
+        with lookups.started():
+            return load(module)
+    except BaseException as error:
+        own = settings_at(settings, module.file, [module.name])
+        failure = Evidence(error, own, Project(own, module)).failure()
+        if gap := leaving(error) or rules.gap_of_import(failure, module.walked):
+            raise Lacking(gap) from None
+        raise
+
+
+def leaving(error: BaseException) -> Gap | None:
+    """Where code skips itself, in the way of a test runner."""
+    kinds = (getattr(sys.modules.get(module), name, ()) for module, name in _LEAVING)
+    return Gap(Need.DIRECTIVE, str(error)) if isinstance(error, tuple(kinds)) else None
+
+
 def fallback(searches: Iterable[Search]) -> Gap | None:
     """Of a statement that ran: its call found no package, and returned something else instead."""
     for search in searches:
         if (frame := search.entry) and frame.f_code.co_flags & inspect.CO_OPTIMIZED:
             site = Site(frame, frame.f_lasti)
-            gave_up = isinstance(site.statement, ast.Return) and site.answers(search.lines.get(frame.f_code))
+            gave_up = isinstance(site.statement, ast.Return) and site.answers(
+                search.lines.get(frame.f_code)
+            )
             if gave_up and _is_absent(Need.PACKAGE, search.what):
                 return Gap(Need.EXTRA, search.what)
     return None
@@ -241,7 +293,9 @@ def _is_absent(need: Need, what: str) -> bool:
     if need is not Need.PACKAGE:
         return not (shutil.which(what) if need is Need.PROGRAM else os.path.exists(what))
     for name in import_names(what):
-        if sys.modules.get(name) or (name not in sys.modules and name.isidentifier() and importlib.util.find_spec(name)):
+        if sys.modules.get(name) or (
+            name not in sys.modules and name.isidentifier() and importlib.util.find_spec(name)
+        ):
             return False
     return not any(importlib.metadata.distributions(name=what))
 

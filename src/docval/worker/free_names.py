@@ -57,6 +57,7 @@ class FreeNames:
         is_free = name not in self._variables
         is_called = is_free and any(_calls(node, name) for node in nodes)
         packages = self._packages if is_called and is_projects_name(name) else []
+        in_reach = [key for key, value in self._namespace.items() if is_called and callable(value)]
         return Undefined(
             name,
             deleted=name in self._deleted,
@@ -64,7 +65,7 @@ class FreeNames:
             project_line=next(filter(None, (it.export(name) for it in packages)), None),
             nearby=frozenset(nearby),
             earlier=frozenset(self._earlier),
-            project_names=tuple(own for package in packages for own in package.names),
+            project_names=(*in_reach, *(own for package in packages for own in package.names)),
         )
 
     def _import_lines(self, name: str, nodes: list[ast.AST], is_called: bool) -> Iterator[str]:
@@ -75,9 +76,11 @@ class FreeNames:
         # A module that is imported whole has a function for most verbs, and so may the reader.
         whole = [it for it in self._namespace.values() if type(it) is ModuleType]
         modules = [sys.modules.get(source) for source in sorted(self._sources)]
-        for module in filter(None, modules + (whole if name[0].isupper() or attributes else [])):
+        for module in filter(None, [*modules, *(whole if name[0].isupper() or attributes else ())]):
             value = vars(module).get(name)
-            is_part = attributes and type(value) is ModuleType and self._holds_class(value, attributes[0])
+            is_part = (
+                attributes and type(value) is ModuleType and self._holds_class(value, attributes[0])
+            )
             if (is_part or (is_called and callable(value))) and module.__name__ != "torch":
                 yield f"from {module.__name__} import {name}"
 
@@ -109,8 +112,14 @@ class FreeNames:
 
     @functools.cached_property
     def _packages(self) -> list[Package]:
-        specs = (importlib.util.find_spec(it) for it in sorted(self._project.packages) if it.isidentifier() and it not in sys.modules)
-        loaded = (getattr(sys.modules.get(it), "__path__", ()) for it in sorted(self._project.packages))
+        specs = (
+            importlib.util.find_spec(it)
+            for it in sorted(self._project.packages)
+            if it.isidentifier() and it not in sys.modules
+        )
+        loaded = (
+            getattr(sys.modules.get(it), "__path__", ()) for it in sorted(self._project.packages)
+        )
         places = [*loaded, *(spec.submodule_search_locations or () for spec in specs if spec)]
         with watch.paused():
             return [package_in(Path(folder)) for folders in places for folder in folders]

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import inspect
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import PurePath
 from types import ModuleType
 from typing import Any
 
 from docval.core.config import Settings
-from docval.core.flow import ANY_NAME, Names, names_of
-from docval.core.gaps import Gap, Need, Shortfall
+from docval.core.flow import Names, names_of
+from docval.core.gaps import AFTER_FAILURE, Gap, Need, Shortfall
 from docval.core.model import Example, Finding, Observation, Statement
 from docval.core.paths import is_installed
 from docval.gaps import guesses, rules, wording
@@ -31,8 +32,6 @@ from docval.worker.script import Script
 from docval.worker.sites import literals
 from docval.worker.unrun import UnrunCode
 
-AFTER_FAILURE = Gap(Need.EARLIER_FAILURE)
-
 
 class Gaps:
     """For each statement in order: `begin`, `foreseen`, `explaining` if it raises, `recorded`."""
@@ -45,7 +44,7 @@ class Gaps:
         self._project = Project(settings, example.module)
         self._ledger = Ledger(example.statements)
         self._names = FreeNames(example.statements, namespace, self._project)
-        self._unrun = UnrunCode(example.statements, namespace)
+        self.unrun = UnrunCode(example.statements, namespace)
         self._findings: list[Finding] = []
         self._index = 0
         self._libraries_lack_state = False
@@ -60,18 +59,24 @@ class Gaps:
         if not statement.tolerates:
             return None
         gaps = [self._ledger.blocking()]
-        if Need.PLACEHOLDER in statement.tolerates and not _shows(statement, "NameError", "SyntaxError", "BaseException"):
+        if Need.PLACEHOLDER in statement.tolerates and not _shows(
+            statement, "NameError", "SyntaxError", "BaseException"
+        ):
             gaps.append(sketch(statement.source, self._next_line()))
             gaps += self._of_free_names(is_skipped=any(gaps))
         if not _shows(statement, "Error", "Exception"):
             gaps.append(devices.final_move(statement.source, self._namespace))
         return next(filter(None, gaps), None)
 
-    def explaining(self, error: BaseException, searches: Iterable[Search], stopped: Gap | None) -> Gap | None:
+    def explaining(
+        self, error: BaseException, searches: Iterable[Search], stopped: Gap | None
+    ) -> Gap | None:
         """The gap that explains an error which the docs do not show."""
         statement = self._statement
         with watch.paused():
-            evidence = Evidence(error, self._settings, self._project, self._script, searches, self._texts())
+            evidence = Evidence(
+                error, self._settings, self._project, self._script, searches, self._texts()
+            )
             failure = evidence.failure()
         reached = None
         if "NameError" in failure.types:
@@ -85,9 +90,9 @@ class Gaps:
             stopped=stopped,
             reached_by=reached if statement.tolerates else None,
             source=statement.source,
-            repeats_signature=Need.PLACEHOLDER in statement.tolerates and repeats_signature(statement.source, self._namespace),
+            repeats_signature=Need.PLACEHOLDER in statement.tolerates
+            and repeats_signature(statement.source, self._namespace),
         )
-        self._unrun.met(error, self._script)
         gap = rules.gap_of(failure, statement.tolerates)
         if not gap and "NameError" in failure.types and Need.NAME in statement.tolerates:
             self._ledger.lack([failure.name], AFTER_FAILURE)  # Or each use would be reported.
@@ -102,19 +107,23 @@ class Gaps:
             self._ledger.doubt(names_of(source).bound, gap)
         return bool(gap)
 
-    def recorded(self, seen: Observation, has_failed: bool, searches: Sequence[Search]) -> Observation:
+    def recorded(
+        self, seen: Observation, has_failed: bool, searches: Sequence[Search]
+    ) -> Observation:
         """The observation, with what the judge needs to keep the same ledger."""
         statement = self._statement
         if not statement.tolerates:
             return seen
         gap = seen.skipped or (AFTER_FAILURE if has_failed else None)
-        self._unrun.note(self._index, seen, self._ledger)
+        self.unrun.note(self._index, seen, self._ledger)
         shortfall, state = None, frozenset[str]()
         if gap and self._index + 1 < len(self._statements):
             written = library_state.written(statement.source, self._namespace)
             self._libraries_lack_state |= bool(written)
             files = map(_file, self._texts())
-            shortfall = Shortfall(gap, True, self._spared(names_of(statement.source)), written.union(files))
+            shortfall = Shortfall(
+                gap, True, self._spared(names_of(statement.source)), written.union(files)
+            )
         elif not gap:
             if self._libraries_lack_state:
                 state = library_state.read(statement.source, self._namespace)
@@ -124,7 +133,7 @@ class Gaps:
         return replace(seen, shortfall=shortfall, state=state) if shortfall or state else seen
 
     def findings(self, observations: Sequence[Observation]) -> tuple[Finding, ...]:
-        return (*self._findings, *self._unrun.findings(observations))
+        return (*self._findings, *self.unrun.findings(observations))
 
     @property
     def _statement(self) -> Statement:
@@ -146,7 +155,9 @@ class Gaps:
             gap = rules.gap_of_name(undefined, statement.tolerates)
             if gap and gap.need is Need.IMPORT:
                 gap = self._supply(name, gap.what)
-            elif not gap and (rules.forgotten_import(undefined) or guesses.misspelt_project_name(undefined)):
+            elif not gap and (
+                rules.forgotten_import(undefined) or guesses.misspelt_project_name(undefined)
+            ):
                 faults.append(name)
             if gap:
                 is_skipped = True
@@ -171,13 +182,18 @@ class Gaps:
     def _report(self, name: str, code: str, severity: Any, message: str) -> None:
         statement = self._statement
         nodes = ast.walk(parse(statement.source) or ast.Pass())
-        line = min((it.lineno for it in nodes if isinstance(it, ast.Name) and it.id == name), default=1)
+        line = min(
+            (it.lineno for it in nodes if isinstance(it, ast.Name) and it.id == name), default=1
+        )
         place = statement.path, statement.line + line - 1
         self._findings.append(Finding(code, severity, *place, message, source=statement.source))
 
     def _of_late_name(self, name: str) -> Gap | None:
         """For a name that a function of the example missed, as the page defines it further down."""
-        if Need.NAME not in self._statement.tolerates or name in names_of(self._statement.source).read:
+        if (
+            Need.NAME not in self._statement.tolerates
+            or name in names_of(self._statement.source).read
+        ):
             return None
         gap = rules.gap_of_name(self._names.facts(self._index, name), self._statement.tolerates)
         return gap and Gap(Need.NAME, name)
@@ -191,8 +207,8 @@ class Gaps:
 
     def _texts(self) -> list[str]:
         source = self._statement.source
-        values = map(self._namespace.get, sorted(names_of(source).read))
-        held = (os.fspath(it) for it in values if type(it) is str or type(it).__module__.startswith("pathlib"))
+        values = [self._namespace.get(name) for name in sorted(names_of(source).read)]
+        held = (str(it) for it in values if type(it) is str or issubclass(type(it), PurePath))
         return [text for text in (*literals(parse(source)), *held) if 0 < len(text) < 300]
 
     def _spared(self, names: Names) -> frozenset[str]:
@@ -202,12 +218,23 @@ class Gaps:
         # Installed libraries follow torch in marking a call that changes a tensor.
         marked = any(name.endswith(("_", "hook", "grad")) for name in names.mentioned)
         code = [it for it in map(namespace.get, names.read) if callable(it) or inspect.ismodule(it)]
-        if "torch" in sys.modules and not marked and not any(map(_may_write, code)):
+        has_unknown = any(it not in namespace and not hasattr(builtins, it) for it in names.given)
+        if (
+            "torch" in sys.modules
+            and not (marked or has_unknown)
+            and not any(map(_may_write, code))
+        ):
             kinds += (sys.modules["torch"].Tensor,)
         handed = names.called | names.passed
-        unchanged = (name for name in handed - names.changed if isinstance(namespace.get(name), kinds))
-        only_read = (name for name in names.given - handed - names.changed if _is_data(namespace.get(name)))
-        return frozenset({*unchanged, *only_read, *((handed | names.changed) - namespace.keys() - {".grad"})})
+        unchanged = (
+            name for name in handed - names.changed if isinstance(namespace.get(name), kinds)
+        )
+        only_read = (
+            name for name in names.given - handed - names.changed if _is_data(namespace.get(name))
+        )
+        return frozenset(
+            {*unchanged, *only_read, *((handed | names.changed) - namespace.keys() - {".grad"})}
+        )
 
 
 def _is_data(value: object) -> bool:

@@ -12,10 +12,8 @@ import sys
 import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from types import FunctionType
 
 from docval.core.flow import free_names, names_of
-from docval.core.import_lines import nearest_name
 from docval.core.model import Example
 from docval.sources.code.lexer import parse
 
@@ -50,19 +48,6 @@ def _means_package(package: str, sources: list[str]) -> bool:
     # `graph.copy() is graph`: it is used as a value, and the package has none of its attributes.
     own = getattr(sys.modules.get(package), "__dict__", {})
     return uses == len(attributes) or any(name in own for name in attributes)
-
-
-def resembles_own_name(name: str, example: Example) -> bool:
-    """Whether a docstring's package has this name or nearly this one, so it is not the reader's."""
-    package = example.module.name.partition(".")[0] if example.module else None
-    modules = (it for key, it in list(sys.modules.items()) if key.partition(".")[0] == package)
-    own = (
-        key
-        for module in modules
-        for key, value in list(getattr(module, "__dict__", {}).items())
-        if type(value) is FunctionType or issubclass(type(value), type)
-    )
-    return nearest_name(name, own) is not None
 
 
 def _typing_imports(file: str) -> Iterator[tuple[str, str]]:

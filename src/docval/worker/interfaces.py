@@ -23,7 +23,9 @@ from docval.worker.sites import UNKNOWN
 
 #: `f(a, ..., b=1)` parses, but `f(a=1, ...)` and `def f(a, ...)` do not.
 _ELIDED_ARGUMENTS = re.compile(r"(?<=[(,])(\s*)\.{2,3}(?=\s*[,)])")
-_PROVIDES_FOR_OTHERS = re.compile("(?i)hasattr|version|platform|TYPE_CHECKING|raises|suppress|script")
+_PROVIDES_FOR_OTHERS = re.compile(
+    "(?i)hasattr|version|platform|TYPE_CHECKING|raises|suppress|script"
+)
 #: A class whose code mentions one of these may give its instances any attribute.
 _OPENS_INSTANCES = {"setattr", "__setattr__", "__dict__", "vars", "add_module", "register_module"}
 
@@ -38,7 +40,9 @@ class Instance:
     is_certain: bool = True
 
 
-def misuses(source: str, known: Mapping[str, object], stored: Collection[str] = ()) -> Iterator[tuple[int, str]]:
+def misuses(
+    source: str, known: Mapping[str, object], stored: Collection[str] = ()
+) -> Iterator[tuple[int, str]]:
     """The line in `source` and the message of each error that running it would raise.
 
     `stored` are the attributes that the example sets itself.
@@ -53,7 +57,11 @@ def misuses(source: str, known: Mapping[str, object], stored: Collection[str] = 
             case ast.Assign([ast.Name(name)], value) if own[name] == 1:
                 visible[name] = instance_from(value, visible) or UNKNOWN
     for node in _unguarded(tree):
-        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load) and node.attr not in stored:
+        if (
+            isinstance(node, ast.Attribute)
+            and isinstance(node.ctx, ast.Load)
+            and node.attr not in stored
+        ):
             owner = _resolve(node.value, visible)
             if _is_closed(owner) and _lacks(owner, node.attr):
                 kind = "module" if isinstance(owner, ModuleType) else "type object"
@@ -67,7 +75,7 @@ def misuses(source: str, known: Mapping[str, object], stored: Collection[str] = 
 def instance_from(value: ast.expr, known: Mapping[str, object]) -> Instance | None:
     """What an expression gives, where it calls a class that makes nothing but its own instances."""
     cls: Any = _resolve(value.func, known) if isinstance(value, ast.Call) else None
-    is_plain = isinstance(cls, type) and cls.__new__ is object.__new__
+    is_plain = isinstance(cls, type) and cls.__new__ == vars(object)["__new__"]
     return Instance(cls) if is_plain and type(cls).__call__ is type.__call__ else None
 
 
@@ -80,34 +88,59 @@ def repeats_signature(source: str, namespace: Mapping[str, object]) -> bool:
             names = [getattr(argument, "id", "") for argument in arguments]
             defaults = {name: repr(it.default) for name, it in parameters.items()}
             # `train(model, loader)` is a real call where the page has both.
-            is_code = (inspect.ismodule(it) or inspect.isroutine(it) or it is UNKNOWN for it in (namespace.get(name, UNKNOWN) for name in names))
-            shows_defaults = keywords and all(defaults.get(it.arg or "") == ast.unparse(it.value) for it in keywords)
+            is_code = (
+                inspect.ismodule(it) or inspect.isroutine(it) or it is UNKNOWN
+                for it in (namespace.get(name, UNKNOWN) for name in names)
+            )
+            shows_defaults = keywords and all(
+                defaults.get(it.arg or "") == ast.unparse(it.value) for it in keywords
+            )
             return names == list(parameters)[: len(names)] and bool(any(is_code) or shows_defaults)
     return False
 
 
-def _misfits(call: ast.Call, known: Mapping[str, object], is_whole: bool) -> Iterator[tuple[int, str]]:
+def _misfits(
+    call: ast.Call, known: Mapping[str, object], is_whole: bool
+) -> Iterator[tuple[int, str]]:
     callee, name = _resolve(call.func, known), ast.unparse(call.func)
     owner = _resolve(call.func.value, known) if isinstance(call.func, ast.Attribute) else None
     if isinstance(owner, Instance) and isinstance(call.func, ast.Attribute):
         method = call.func.attr
         if owner.is_certain and _lacks_method(owner.cls, method):
-            yield call.lineno, f"AttributeError: {owner.cls.__name__!r} object has no attribute {method!r}"
+            yield (
+                call.lineno,
+                f"AttributeError: {owner.cls.__name__!r} object has no attribute {method!r}",
+            )
         callee = getattr(owner.cls, method, UNKNOWN)
-    is_method = type(callee) is FunctionType and isinstance(call.func, ast.Attribute) and (
-        type(inspect.getattr_static(owner.cls if isinstance(owner, Instance) else owner, call.func.attr, None)) is FunctionType
-        and isinstance(owner, Instance | type)
+    is_method = (
+        type(callee) is FunctionType
+        and isinstance(call.func, ast.Attribute)
+        and (
+            type(
+                inspect.getattr_static(
+                    owner.cls if isinstance(owner, Instance) else owner, call.func.attr, None
+                )
+            )
+            is FunctionType
+            and isinstance(owner, Instance | type)
+        )
     )
     signature, keywords = _signature(callee), [it.arg for it in call.keywords if it.arg]
     accepted = _keywords(callee, signature) if keywords else None
-    unexpected = [it for it in call.keywords if it.arg and accepted is not None and it.arg not in accepted]
+    unexpected = [
+        it for it in call.keywords if it.arg and accepted is not None and it.arg not in accepted
+    ]
     for given in unexpected:
         yield given.lineno, f"TypeError: {name}() got an unexpected keyword argument {given.arg!r}"
     has_more = len(keywords) < len(call.keywords) or any(
         isinstance(it, ast.Starred) or getattr(it, "value", None) is ... for it in call.args
     )
     # `Trainer.fit(model)` names a method as prose does, without its instance.
-    if signature and is_whole and not (unexpected or has_more or (is_method and isinstance(owner, type))):
+    if (
+        signature
+        and is_whole
+        and not (unexpected or has_more or (is_method and isinstance(owner, type)))
+    ):
         try:
             signature.bind(*[None] * (len(call.args) + is_method), **dict.fromkeys(keywords))
         except TypeError as error:
@@ -128,7 +161,11 @@ def _bound_by(node: ast.AST) -> str | None:
 
 def _unguarded(node: ast.AST) -> Iterator[ast.AST]:
     """Every node, but for code that expects errors, other versions of a library or a compiler."""
-    heads = [getattr(node, "test", None), *getattr(node, "items", ()), *getattr(node, "decorator_list", ())]
+    heads = [
+        getattr(node, "test", None),
+        *getattr(node, "items", ()),
+        *getattr(node, "decorator_list", ()),
+    ]
     is_guarded = any(_PROVIDES_FOR_OTHERS.search(ast.unparse(head)) for head in heads if head)
     if not is_guarded and not (isinstance(node, ast.Try) and node.handlers):
         yield node
@@ -164,8 +201,12 @@ def _lacks(owner: object, name: str) -> bool:
             return _lacks_method(owner, name)  # Prose writes `Trainer.model` for an instance's.
         assert isinstance(owner, ModuleType)
         # It may be a submodule that was not imported, or be defined only with some package.
-        is_submodule = hasattr(owner, "__path__") and importlib.util.find_spec(f"{owner.__name__}.{name}")
-        return not (is_submodule or names_any_member(name) or name in names_of(source_of(owner)).bound)
+        is_submodule = hasattr(owner, "__path__") and importlib.util.find_spec(
+            f"{owner.__name__}.{name}"
+        )
+        return not (
+            is_submodule or names_any_member(name) or name in names_of(source_of(owner)).bound
+        )
     except Exception:
         return False
     return False
@@ -179,7 +220,9 @@ def _lacks_method(cls: type, name: str) -> bool:
         # A torch module finds there only what its own code has named.
         if (base.__module__, base.__name__) == ("torch.nn.modules.module", "Module"):
             continue
-        codes = [inspect.unwrap(it).__code__ for it in vars(base).values() if type(it) is FunctionType]
+        codes = [
+            inspect.unwrap(it).__code__ for it in vars(base).values() if type(it) is FunctionType
+        ]
         names = {it for code in codes for it in (*code.co_names, *code.co_consts)}
         if "__getattr__" in vars(base) or names & _OPENS_INSTANCES:
             return False
@@ -189,7 +232,9 @@ def _lacks_method(cls: type, name: str) -> bool:
 
 def _signature(callee: Any) -> inspect.Signature | None:
     """Only of Python code, since that of compiled code often leaves out what it takes."""
-    function = callee.__init__ if instance_from(ast.Call(ast.Name("c"), [], []), {"c": callee}) else callee
+    function = (
+        callee.__init__ if instance_from(ast.Call(ast.Name("c"), [], []), {"c": callee}) else callee
+    )
     function = getattr(function, "__func__", function) if inspect.ismethod(function) else function
     while type(function) is FunctionType and hasattr(function, "__wrapped__"):
         if not _only_forwards(function.__code__):
@@ -207,7 +252,11 @@ def _signature(callee: Any) -> inspect.Signature | None:
 def _only_forwards(code: Any) -> bool:
     """Whether a decorator's wrapper passes its arguments on as they are. Others rename or add."""
     match (parse(textwrap.dedent(source_of(code))) or ast.Module([], [])).body:
-        case [ast.FunctionDef(args=ast.arguments([], given, ast.arg(rest), [], _, ast.arg(named))) as wrapper]:
+        case [
+            ast.FunctionDef(
+                args=ast.arguments([], given, ast.arg(rest), [], _, ast.arg(named))
+            ) as wrapper
+        ]:
             whole = ", ".join([*(it.arg for it in given), f"*{rest}", f"**{named}"])
             body = ast.unparse(ast.Module(wrapper.body, [])).replace(f"({whole})", "")
             return not re.search(rf"\b(?:{rest}|{named})\b", body)

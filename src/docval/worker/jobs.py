@@ -33,11 +33,13 @@ from docval.protocol.messages import (
 from docval.worker import surroundings
 from docval.worker.capture import Abridger, Limit
 from docval.worker.execution import Execution
-from docval.worker.importing import distrust_stale_bytecode, load, when_imported
+from docval.worker.facts import load_documented
+from docval.worker.importing import distrust_stale_bytecode, when_imported
 from docval.worker.inputs import watch
 from docval.worker.isolation import leaks
 from docval.worker.keeper import track_resources
 from docval.worker.leftovers import uses_unimported
+from docval.worker.lookups import lookups
 
 FAULT_FILE = "fault"
 #: A job that imports modules and takes longer than this has the server import them.
@@ -54,6 +56,7 @@ def prepare_process(settings: Settings) -> None:
     first, last = search_path(settings)
     sys.path[:] = dict.fromkeys([*first, *sys.path, *last])
     sys.argv = [""]
+    lookups.start()
     distrust_stale_bytecode()
     scratch = os.path.dirname(os.environ["TMPDIR"])
     ignored = [scratch, str(settings.root / ".docval_cache")]
@@ -100,11 +103,11 @@ class _Worker:
 
         def load_and_tell(module: ModuleSource) -> ModuleType:
             if module.name in sys.modules:
-                return load(module)
+                return load_documented(module, self._settings)
             self._journal.append(Importing(module))
             try:
                 with watch.paused(None):
-                    return load(module)
+                    return load_documented(module, self._settings)
             finally:
                 self._journal.append(Importing(None))
 

@@ -12,22 +12,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from docval.core.gaps import AFTER_FAILURE, Gap, Need
 from docval.core.model import Cell, Claim, Example, Observation, Statement
 from docval.sources.code.lexer import lex
 from docval.sources.notebook.cells import CARRIER
 from docval.sources.notebook.outputs import bundle_text, stream_text
-from docval.worker import skips
+from docval.worker import devices
 from docval.worker.capture import Capture
 from docval.worker.importing import when_imported
 
 if TYPE_CHECKING:
     from docval.worker.shell import ZMQInteractiveShell
 
-_AFTER_FAILURE = "follows a statement that failed"
 _VERSION = re.compile(r"\d+(?:\.\d+){2,}[\w.+-]*")
-_INSTALLS = re.compile(r"\b(?:pip3?|conda|mamba|micromamba|uv|apt(?:-get)?)\b")
-#: Commands and magics that make no file and install nothing.
-_ONLY_SHOWS = re.compile(r"\s*(?:ls|pwd|nvidia-smi|nvcc|tree|which|pinfo2?|watermark)\b[^>;&|]*")
 
 #: By the form of the claim: each text that a cell has shown, with its display id.
 Shown = defaultdict[str, list[tuple[str | None, str]]]
@@ -45,12 +42,11 @@ class Kernel:
         #: What `clear_output(wait=True)` leaves in view until the next output.
         self._fading: Shown | None = None
         #: Why some of this cell did not run, and why some of this statement.
-        self._cell_gap: str | None = None
-        self._statement_gap: str | None = None
+        self._cell_gap: Gap | None = None
+        self._statement_gap: Gap | None = None
         self._displayed = ""
-        self._failed = False
-        #: The reason and the text of each command that did not run.
-        self._commands: list[tuple[str, str]] = []
+        #: The gap and the text of each command that did not run.
+        self._commands: list[tuple[Gap, str]] = []
 
     @contextlib.contextmanager
     def started(self, folder: Path) -> Iterator[Kernel]:
@@ -84,8 +80,7 @@ class Kernel:
         if cell.may_raise and not (claim and claim.form == "error"):
             seen = replace(seen, raised=None)
         elif seen.raised and not cell.may_raise and (not claim or claim.is_stored):
-            self._cell_gap = self._cell_gap or _AFTER_FAILURE
-            self._failed = True
+            self._cell_gap = self._cell_gap or AFTER_FAILURE
         self._cell_gap = self._cell_gap or seen.skipped
 
         if claim and not claim.is_stored:
@@ -108,37 +103,21 @@ class Kernel:
         silent = not any(text for _, text in self._shown["stream"])
         return claim.form == "stream" and value is None and silent
 
-    def explaining(self, index: int, error: BaseException) -> str | None:
-        """The reason to skip, where an error follows from something that did not run."""
+    def stopped(self, error: BaseException) -> Gap | None:
+        """Where an error is that of a command which does not run, or misses its result."""
         if type(error).__name__ == "NotRun":
-            return str(error)
-        missing = (error.name or "") if isinstance(error, ImportError | NameError) else ""
-        if missing.startswith("google") and "colab" in self._statements[index].source:
-            return "needs Google Colab"
-        if isinstance(error, FileNotFoundError) and self._failed:
-            return _AFTER_FAILURE
-        word = re.escape(missing.partition(".")[0]).replace("_", "[-_]")
-        for reason, command in self._commands:
-            if _ONLY_SHOWS.fullmatch(command):
-                continue
-            installs = bool(_INSTALLS.search(command))
-            if isinstance(error, ModuleNotFoundError):
-                # A clone, a download or a list of requirements may bring any module.
-                unnamed = not installs or re.search(r"\s-[re]\s|git\+", command)
-                if unnamed or re.search(word, command, re.IGNORECASE):
-                    return f"needs the module {missing}, and {reason}"
-            elif isinstance(error, FileNotFoundError) and not installs:
-                return f"needs a missing file, and {reason}"
-            elif isinstance(error, NameError) and re.search(rf"\b{word}\s*=(?!=)", command):
-                return reason
-        return None
+            return self._statement_gap
+        name = error.name if isinstance(error, NameError) else None
+        return next(
+            (gap for gap, command in self._commands if name in re.findall(r"\w+", command)), None
+        )
 
     def _begin_cell(self) -> None:
         self._shown, self._fading, self._cell_gap = defaultdict(list), None, None
         if pyplot := sys.modules.get("matplotlib.pyplot"):  # As the inline backend does.
             pyplot.close("all")
 
-    def _reason_not_to_compare(self, claim: Claim, cell: Cell, text: str) -> str | None:
+    def _reason_not_to_compare(self, claim: Claim, cell: Cell, text: str) -> Gap | None:
         """A stored output also records the machine that it came from, which is no claim."""
         if claim.text.split() == text.split():
             return None
@@ -147,8 +126,8 @@ class Kernel:
             return self._cell_gap
         stored, new = (_VERSION.sub("", each).split() for each in (claim.text, text))
         if stored == new and "version" in cell.code:
-            return "shows the versions that are installed"
-        return None if skips.shows_absent_device(text) else skips.shows_absent_device(claim.text)
+            return Gap(Need.EXTRA, "versions")
+        return None if devices.shown_in(text) else devices.shown_in(claim.text)
 
     def _show_result(self, index: int, value: object) -> None:
         statement, shell = self._statements[index], self._shell
@@ -187,9 +166,9 @@ class Kernel:
             self._fading = self._shown if wait else None
         self._shown = defaultdict(list)
 
-    def _skip(self, reason: str, command: str) -> None:
-        self._statement_gap = reason
-        self._commands.append((reason, command))
+    def _skip(self, magic: str, command: str) -> None:
+        self._statement_gap = Gap(Need.SHELL, magic)
+        self._commands.append((self._statement_gap, command))
 
 
 def _is_empty(shown: Shown) -> bool:

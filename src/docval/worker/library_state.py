@@ -10,7 +10,15 @@ import functools
 import inspect
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Iterator, Mapping, MutableMapping, MutableSequence, MutableSet
+from collections.abc import (
+    Collection,
+    Iterable,
+    Iterator,
+    Mapping,
+    MutableMapping,
+    MutableSequence,
+    MutableSet,
+)
 from types import CodeType, FunctionType, ModuleType
 
 from docval.core.flow import Names, names_of
@@ -27,7 +35,13 @@ Scope = Mapping[str, object]
 
 
 def written(source: str, namespace: Scope) -> frozenset[str]:
-    return frozenset(key for names, scope in _reached(source, namespace) for key in _writes(names, scope))
+    keys: set[str] = set()
+    for names, scope in _reached(source, namespace):
+        keys.update(_writes(names, scope))
+        # An empty container exists to be filled, perhaps under another name.
+        named = _resolved(names.used, names.mentioned, scope)
+        keys.update(key for key, value in named if type(value) in (dict, list, set) and not value)
+    return frozenset(keys)
 
 
 def read(source: str, namespace: Scope) -> frozenset[str]:
@@ -44,15 +58,14 @@ def keys_of(identifiers: Collection[str], scope: Scope) -> set[str]:
 
 
 def _writes(names: Names, scope: Scope) -> Iterator[str]:
-    yield from (key for key, it in _resolved(names.changed, names.mentioned, scope) if not callable(it))
+    yield from (
+        key for key, it in _resolved(names.changed, names.mentioned, scope) if not callable(it)
+    )
     # Only a container is known to change when a method is called. A logger does not.
     called = _resolved(names.called, names.mentioned, scope)
     yield from (key for key, value in called if issubclass(type(value), _CONTAINERS))
     if scope.get("__name__") != "__main__":  # The ledger follows the example's own variables.
         yield from (_slot(scope, name) for name in names.bound)
-        # An empty container exists to be filled, perhaps under another name.
-        named = _resolved(names.used, names.mentioned, scope)
-        yield from (key for key, it in named if type(it) in (dict, list, set) and not it)
 
 
 def _reached(source: str, namespace: Scope) -> Iterator[tuple[Names, Scope]]:
@@ -75,14 +88,22 @@ def _reached(source: str, namespace: Scope) -> Iterator[tuple[Names, Scope]]:
 
 
 def _resolved(
-    roots: Iterable[str], attributes: Collection[str], scope: Scope, own: bool = False, depth: int = 3
+    roots: Iterable[str],
+    attributes: Collection[str],
+    scope: Scope,
+    own: bool = False,
+    depth: int = 3,
 ) -> Iterator[tuple[str, object]]:
     """Each value with its key. The example's own variables count only with `own`."""
     for name in sorted(name for name in roots if name in scope):
         value = scope[name]
         is_holder = issubclass(type(value), ModuleType | type)
         if is_holder and depth:
-            inner = vars(value) if isinstance(value, type) else object.__getattribute__(value, "__dict__")
+            inner = (
+                vars(value)
+                if isinstance(value, type)
+                else object.__getattribute__(value, "__dict__")
+            )
             yield from _resolved(attributes, attributes, inner, own, depth - 1)
         if not issubclass(type(value), ModuleType) and (own or scope.get("__name__") != "__main__"):
             yield _slot(scope, name) if type(value) in _IMMUTABLE else f"@{id(value)}", value
@@ -107,5 +128,10 @@ def _is_followed(code: object) -> bool:
 def _names_in(code: CodeType) -> Names:
     names = names_of(textwrap.dedent(source_of(code)))
     return Names(
-        names.used, {}, names.bound - {code.co_name}, changed=names.changed, called=names.called, mentioned=names.mentioned
+        names.used,
+        {},
+        names.bound - {code.co_name},
+        changed=names.changed,
+        called=names.called,
+        mentioned=names.mentioned,
     )

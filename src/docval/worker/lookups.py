@@ -17,7 +17,7 @@ from docval.core.gaps import Need
 _MOST_SEARCHES, _MOST_FRAMES = 100, 12
 #: A library often asks through a helper, or through a module of its own that it imports.
 _MOST_ASKERS = 3
-_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", "docval")
+_MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", __name__)
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,13 @@ class _Lookups:
         frames = [it for it in _callers() if not module_of(it).startswith(_MACHINERY)]
         modules = list(dict.fromkeys(map(module_of, frames)))[:_MOST_ASKERS]
         # The standard library probes for the modules of other systems.
-        if not modules or modules[0].partition(".")[0] in sys.stdlib_module_names:
+        if not modules or modules[0].partition(".")[0] in (*sys.stdlib_module_names, "docval"):
             return
-        self.askers[name].update(modules)
+        self.askers[name].update(module for module in modules if module != "__main__")
         if self._searches is not None:
-            called = (it for it in frames if it.f_back and it.f_back.f_code.co_filename == self._script)
+            called = (
+                it for it in frames if it.f_back and it.f_back.f_code.co_filename == self._script
+            )
             self._searches.append(Search(Need.PACKAGE, name, _lines(frames), next(called, None)))
 
     @contextlib.contextmanager
@@ -100,10 +102,14 @@ class _Lookups:
                 raise
 
         # `shutil` looks the function up in these to learn what it can do.
-        abilities = [it for it in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks) if stat in it]
+        abilities = [
+            it
+            for it in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks)
+            if stat in it
+        ]
         for ability in abilities:
             ability.add(noting)
-        os.stat = noting  # type: ignore[assignment]
+        os.stat = noting
         try:
             yield
         finally:

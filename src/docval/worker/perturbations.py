@@ -12,9 +12,9 @@ import time
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from docval.core.gaps import Gap, Need
 from docval.core.model import Effects, Plan
 from docval.worker.importing import when_imported
-from docval.worker.requirements import needs_device
 from docval.worker.stand_ins import StandIns
 
 #: Every field of the date changes. It goes back, so that no file looks old enough to delete.
@@ -100,7 +100,7 @@ class Perturbation:
         self._plan = plan
         self._consulted: set[str] = set()
         self._identifiers: list[str] = []
-        self._device_reason: str | None = None
+        self._device_gap: Gap | None = None
         self._vectors = 0
         self._elapsed = 0.0
         self._chosen: set[str] = set()
@@ -111,7 +111,7 @@ class Perturbation:
         dtype = str(torch.get_default_dtype()).removeprefix("torch.") if torch else "float32"
         consulted, self._consulted = frozenset(self._consulted), set()
         identifiers, self._identifiers = tuple(self._identifiers[-_MOST_IDENTIFIERS:]), []
-        device, self._device_reason = self._device_reason, None
+        device, self._device_gap = self._device_gap, None
         drew = bool(generators) or "generator" in consulted
         return Effects(drew, generators, dtype, consulted, identifiers, device, self._vectors)
 
@@ -188,7 +188,7 @@ class Perturbation:
 
         device = name.split(".")[-2].replace("accelerator", "cuda")
         absent = runtime.device_memory(device) is None
-        self._device_reason = needs_device(device) if absent else "depends on which device there is"
+        self._device_gap = Gap(Need.DEVICE, device if absent else "choice")
         answer = function(*arguments, **options)
         if self._plan.perturbation != "device":
             return answer

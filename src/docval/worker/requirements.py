@@ -21,6 +21,7 @@ from docval.core.conditions import (
 )
 from docval.core.config import Settings, parse_size
 from docval.core.machine import show_size, total_memory
+from docval.gaps import wording
 
 
 def unmet(conditions: Sequence[str], settings: Settings) -> str | None:
@@ -28,32 +29,9 @@ def unmet(conditions: Sequence[str], settings: Settings) -> str | None:
     device = device_of(conditions)
     for condition in sorted(conditions, key=lambda condition: condition.startswith("memory:")):
         if not _holds(condition, device, settings):
-            reason = _describe(condition, device)
-            if condition == device and (size := memory_of(conditions)):
-                reason += f" with {show_size(size)} of memory"
-            return reason
+            size = memory_of(conditions)
+            return wording.unmet(condition, device, show_size(size) if size else None)
     return None
-
-
-def needs_device(device: str) -> str:
-    return f"needs {'a' if device == 'cuda' else 'an'} {device.upper()} device"
-
-
-def _describe(condition: str, device: str | None) -> str:
-    kind, _, argument = condition.partition(":")
-    if condition.lower() in DEVICES:
-        return needs_device(condition.lower())
-    if kind == "memory":
-        return f"needs {argument} of {device.upper() + ' ' if device else ''}memory"
-    if condition == "remote-data":
-        return "needs remote data"
-    wording = {
-        "module": "needs the module {}",
-        "package": "needs {}",
-        "env": "needs the environment variable {}",
-        "not": "does not run with {}",
-    }
-    return wording[kind].format(argument) if kind in wording else f"needs {condition}"
 
 
 def _holds(condition: str, device: str | None, settings: Settings) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import bisect
 import contextlib
+import functools
 import json
 import linecache
 import os
@@ -19,6 +20,7 @@ from typing import Any
 
 import docval
 from docval.core.model import Example, Raised
+from docval.sources.code.lexer import parse
 
 DEFINITIONS_VARIABLE = "DOCVAL_DEFINITIONS"
 _OURS = os.path.dirname(docval.__file__) + os.sep
@@ -57,6 +59,11 @@ class Script:
             raise
         return ast.increment_lineno(tree, shift)
 
+    @functools.cached_property
+    def tree(self) -> ast.Module | None:
+        """Of all the statements that are valid Python."""
+        return parse("".join(self._lines(must_parse=True)))
+
     def locate(self, filename: str, line: int) -> tuple[str, int] | None:
         """The place in the docs of a line of compiled code; None for code from elsewhere."""
         if filename != self.filename or not self._starts:
@@ -74,7 +81,7 @@ class Script:
         pending = [summary]
         while pending:
             link = pending.pop()
-            link.stack[:] = [frame for frame in link.stack if not _is_machinery(frame.filename)]
+            link.stack[:] = [frame for frame in link.stack if not is_machinery(frame.filename)]
             pending += filter(None, (link.__cause__, link.__context__))
         message = str(error.msg) if isinstance(error, SyntaxError) else str(summary)
         notes = getattr(error, "__notes__", None)
@@ -118,21 +125,13 @@ class Script:
         lines: list[str] = []
         for start, statement in zip(self._starts, self._example.statements, strict=True):
             # `inspect` parses the whole text to find a class.
-            mark = "# " if must_parse and not _parses(statement.source) else ""
+            mark = "# " if must_parse and not parse(statement.source) else ""
             lines += ["\n"] * (start - 1 - len(lines))
             lines += [f"{mark}{line}\n" for line in statement.source.rstrip("\n").split("\n")]
         return lines
 
 
-def _parses(source: str) -> bool:
-    try:
-        ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True
-
-
-def _is_machinery(filename: str) -> bool:
+def is_machinery(filename: str) -> bool:
     return filename.startswith((_OURS, "<frozen importlib")) or filename == ast.__file__
 
 

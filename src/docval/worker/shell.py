@@ -46,7 +46,7 @@ class ZMQInteractiveShell(InteractiveShell):
 
     on_display: Callable[[dict[str, Any], str | None, bool], None]
     on_clear: Callable[[bool], None]
-    #: Told the reason, and the command's text.
+    #: Told the magic, or nothing for a shell command, and the command's text.
     on_skip: Callable[[str, str], None]
     _shown_error: BaseException | None = None
 
@@ -74,11 +74,11 @@ class ZMQInteractiveShell(InteractiveShell):
     showsyntaxerror = showtraceback
 
     def system(self, cmd: str) -> None:
-        self.on_skip("shell commands do not run", cmd)
+        self.on_skip("", cmd)
 
     def getoutput(self, cmd: str, *_: Any, **__: Any) -> Any:
         self.system(cmd)
-        raise NotRun("shell commands do not run")
+        raise NotRun
 
     def run_line_magic(self, magic_name: str, line: str, _stack_depth: int = 1) -> Any:
         is_setup = magic_name in ("load_ext", "reload_ext") and line.strip() == "autoreload"
@@ -95,9 +95,8 @@ class ZMQInteractiveShell(InteractiveShell):
     def _running(self, name: str, kind: str, text: str) -> Iterator[None]:
         function = self.magics_manager.magics[kind].get(name)
         if name not in _RUN and getattr(function, "__module__", None) != "__main__":
-            reason = f"`{'%%' if kind == 'cell' else '%'}{name}` does not run"
-            self.on_skip(reason, f"{name} {text}")
-            raise NotRun(reason)
+            self.on_skip(("%%" if kind == "cell" else "%") + name, f"{name} {text}")
+            raise NotRun
         self._shown_error = None
         yield
         if error := self._shown_error:

@@ -56,7 +56,11 @@ class Site:
         """What the instruction was computing, unless it is a `raise`."""
         nodes = ast.walk(self.statement) if self.statement and not self.is_raise else ()
         end = self._end_line, self._end_column
-        ending = (it for it in nodes if isinstance(it, ast.expr) and (it.end_lineno, it.end_col_offset) == end)
+        ending = (
+            it
+            for it in nodes
+            if isinstance(it, ast.expr) and (it.end_lineno, it.end_col_offset) == end
+        )
         return next(ending, None)
 
     def answers(self, line: int | None) -> bool:
@@ -79,14 +83,22 @@ class Site:
     @property
     def blanks(self) -> list[str]:
         """The globals in the expression that hold no value, as after a failed import."""
-        names = (it.id for it in ast.walk(self.expression or ast.Pass()) if isinstance(it, ast.Name))
+        names = (
+            it.id for it in ast.walk(self.expression or ast.Pass()) if isinstance(it, ast.Name)
+        )
         names = (name for name in names if name in self.frame.f_code.co_names)
-        values = ((name, self._scope.get(name)) for name in names if name not in self.frame.f_builtins)
+        values = (
+            (name, self._scope.get(name)) for name in names if name not in self.frame.f_builtins
+        )
         return [name for name, value in values if value is None or value is False]
 
     def identifiers(self, node: ast.AST | None) -> list[str]:
         nodes = ast.walk(node or ast.Pass())
-        return [getattr(it, "id", None) or it.attr for it in nodes if isinstance(it, ast.Name | ast.Attribute)]
+        return [
+            it.id if isinstance(it, ast.Name) else it.attr
+            for it in nodes
+            if isinstance(it, ast.Name | ast.Attribute)
+        ]
 
     def values(self, node: ast.AST | None) -> Iterator[object]:
         """What the names and attributes in an expression hold. No code runs for it."""
@@ -103,7 +115,11 @@ class Site:
             return self.identifiers(self.condition)
         functions = [it for it in self._path if isinstance(it, ast.FunctionDef)]
         nodes = ast.walk(functions[-1] if functions else self.statement or ast.Pass())
-        above = (it for it in nodes if isinstance(it, ast.Name | ast.Attribute) and it.lineno <= self.line)
+        above = (
+            it
+            for it in nodes
+            if isinstance(it, ast.Name | ast.Attribute) and it.lineno <= self.line
+        )
         return [name for node in above for name in self.identifiers(node)]
 
     @functools.cached_property
@@ -143,7 +159,9 @@ def _holding(node: ast.AST, line: int) -> Iterator[ast.stmt | ast.ExceptHandler]
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.match_case):
             yield from _holding(child, line)
-        elif isinstance(child, ast.stmt | ast.ExceptHandler) and child.lineno <= line <= (child.end_lineno or 0):
+        elif isinstance(child, ast.stmt | ast.ExceptHandler) and child.lineno <= line <= (
+            child.end_lineno or 0
+        ):
             yield child
             yield from _holding(child, line)
             return

@@ -37,7 +37,9 @@ class UnrunCode:
         """Note an error of the run, which is then not reported a second time."""
         if isinstance(error, AttributeError | TypeError):
             frames = traceback.walk_tb(error.__traceback__)
-            self._met.update(script.locate(frame.f_code.co_filename, line) for frame, line in frames)
+            self._met.update(
+                script.locate(frame.f_code.co_filename, line) for frame, line in frames
+            )
 
     def note(self, index: int, seen: Observation, ledger: Ledger) -> None:
         statement, gap = self._statements[index], seen.skipped
@@ -47,7 +49,9 @@ class UnrunCode:
         if ran_whole or is_off or statement.expects_error:
             return
         for position in range(self._count, index):
-            self._binders |= dict.fromkeys(names_of(self._statements[position].source).bound, position)
+            self._binders |= dict.fromkeys(
+                names_of(self._statements[position].source).bound, position
+            )
         self._count = index
         names = names_of(statement.source)
         used = names.used if names.compiles else names.mentioned
@@ -58,16 +62,23 @@ class UnrunCode:
                 self._skipped[name] = index, made
 
     def findings(self, observations: Sequence[Observation]) -> Iterator[Finding]:
-        nodes = (node for it in self._statements if self._pending for node in ast.walk(parse(it.source) or ast.Pass()))
-        stored = {it.attr for it in nodes if isinstance(it, ast.Attribute) and isinstance(it.ctx, ast.Store)}
-        # An example may provoke an error in its own function, to show it.
-        shown = "".join(seen.output + seen.stderr + (seen.raised.message if seen.raised and not seen.skipped else "") for seen in observations)
-        documented = any(it.expects_error for it in self._statements)
+        nodes = (
+            node
+            for it in self._statements
+            if self._pending
+            for node in ast.walk(parse(it.source) or ast.Pass())
+        )
+        stored = {
+            it.attr
+            for it in nodes
+            if isinstance(it, ast.Attribute) and isinstance(it.ctx, ast.Store)
+        }
+        # An example may provoke an error in its own function, to print it.
+        printed = "".join(seen.output + seen.stderr for seen in observations)
         for statement, known in self._pending:
             for line, message in misuses(statement.source, known, stored):
                 place = statement.path, statement.line + line - 1
-                is_shown = message.rpartition(" ")[2] in shown and (documented or place[1] > statement.line) and names_of(statement.source).deferred
-                if place not in self._met and not is_shown:
+                if place not in self._met and " ".join(message.split()[-2:]) not in printed:
                     yield Finding("error", "error", *place, message, source=statement.source)
 
     def _known(self, name: str, statement: Statement, ledger: Ledger) -> object:
@@ -81,6 +92,8 @@ class UnrunCode:
         if inspect.ismodule(value) or inspect.isroutine(value) or isinstance(value, type):
             # The `Net` of another block may stand for any network here.
             return value if is_near or getattr(value, "__module__", None) != "__main__" else None
+        if ledger.doubts(name):
+            return None
         is_own = type(value).__module__ == "__main__"
         is_fixed = binder is not None and name in names_of(statement.source).read
         return Instance(type(value), is_near) if is_fixed and (is_near or not is_own) else None

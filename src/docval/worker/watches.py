@@ -17,6 +17,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from docval.core.claims import Sighting
+from docval.core.gaps import AFTER_FAILURE
 from docval.core.model import Claim, Observation, Statement, Watch
 from docval.worker.console import Console
 
@@ -88,7 +89,7 @@ class Watcher:
 
     def completed(self, statement: Statement, seen: Observation) -> Observation:
         """Record what a whole statement did, and give it the sightings for its own claim."""
-        missed = seen.skipped or ("follows a statement that failed" if seen.raised else None)
+        missed = seen.skipped or (AFTER_FAILURE if seen.raised else None)
         for watch in statement.watches:
             if missed or watch.node is None:
                 self._sightings[watch.claim].append(Sighting(seen.output, missed=missed))

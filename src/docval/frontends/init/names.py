@@ -121,7 +121,7 @@ def _usage(example: Example, known: Collection[str]) -> _Usage:
     deferred = free_names((name for it in names for name in it.deferred), bound)
     free = frozenset().union(*free_names(sources, known), *deferred)
     variables = frozenset().union(*(it.bound - it.imported for it in names))
-    prompts = [it.used for it, s in zip(names, statements, strict=True) if not s.may_be_fragment]
+    prompts = [it.used for it, s in zip(names, statements, strict=True) if not s.plain]
     return _Usage(tuple(sources), free, frozenset(), variables, "", tuple(prompts))
 
 

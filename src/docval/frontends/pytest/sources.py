@@ -23,6 +23,7 @@ from docval.sources import discover, formats
 from docval.sources.docstrings import collect_modules
 from docval.sources.headings import is_read_without_prompts
 from docval.sources.source import Unreadable
+from docval.worker.facts import load_documented
 from docval.worker.importing import load
 
 _FIXTURE = re.compile(rb"^@(?:pytest\.)?fixture\b", re.MULTILINE)
@@ -179,7 +180,9 @@ class Sources:
 
     def _import_here(self, sources: list[ModuleSource]) -> list[Example]:
         with self._importing(sources):
-            return collect_modules(sources, self._settings, load)
+            return collect_modules(
+                sources, self._settings, lambda it: load_documented(it, self._settings)
+            )
 
     @contextlib.contextmanager
     def _importing(self, sources: list[ModuleSource]) -> Iterator[None]:

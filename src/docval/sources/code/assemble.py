@@ -12,6 +12,7 @@ from typing import Literal
 from docval.core.claims import DocumentedError
 from docval.core.config import Settings
 from docval.core.flow import names_of
+from docval.core.gaps import LEFT_OPEN, TOLERATES, Need
 from docval.core.model import Claim, Example, Finding, Kind, Role, Statement, UnrunBlock
 from docval.sources.code import directives
 from docval.sources.code.blocks import Block, Directive, Piece, Problem
@@ -60,7 +61,7 @@ def assemble(
         if fnmatch(path, glob) or fnmatch(path, f"*/{glob}") or fnmatch(path, f"{glob}/*"):
             wanted = tuple(f"package:{package.strip()}" for package in packages)
             state = state.after([Directive("REQUIRES", True, wanted)])
-    builder = _Builder(settings, state)
+    builder = _Builder(settings, state, kind)
     if kind == "docstring":
         builder.read_first_comment(blocks)
     for block, outputs in _with_outputs(blocks):
@@ -101,6 +102,7 @@ def _with_outputs(blocks: list[Block]) -> list[tuple[Block, list[Block]]]:
 class _Builder:
     settings: Settings
     state: State
+    kind: Kind
     statements: list[Statement] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     #: Some finding is worth a report entry of its own.
@@ -245,8 +247,6 @@ class _Builder:
         mode: Literal["single", "last", "exec"],
         skipif: str | None,
     ) -> None:
-        is_allowed = self.settings.allow_undefined_names and block.kind == "prompts"
-        may_be_fragment = piece.may_be_fragment or is_allowed
         statement = Statement(
             piece.source,
             piece.path or block.path,
@@ -261,7 +261,7 @@ class _Builder:
             mode,
             _ROLES.get(block.kind, "code"),
             block.number or 0,
-            may_be_fragment=may_be_fragment and not self.dialect.is_peer,
+            tolerates=self.tolerated(block, piece),
             watches=piece.watches,
             plain=block.kind == "code" or (block.kind == "prompts" and piece.plain),
         )
@@ -271,6 +271,16 @@ class _Builder:
                 claim = typed(claim, self.dialect)
                 carrier = replace(statement, source="", line=inner.line, claim=claim, watches=())
                 self.statements.append(replace(carrier, role="comment", about=inner.code))
+
+    def tolerated(self, block: Block, piece: Piece) -> frozenset[Need]:
+        if self.dialect.is_peer:
+            return TOLERATES["peer"]
+        if piece.may_be_fragment:
+            has_imports = any(it.source.startswith(("import ", "from ")) for it in block.pieces)
+            return TOLERATES["plain" if has_imports else "excerpt"]
+        needs = TOLERATES["notebook" if self.kind == "notebook" else "written to run"]
+        is_open = self.settings.allow_undefined_names and block.kind == "prompts"
+        return needs | LEFT_OPEN if is_open else needs
 
     def add_graph(self, block: Block) -> None:
         expression = block.lines[0].text

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import mmap
 import os
 import re
@@ -13,22 +12,20 @@ from pathlib import Path
 from types import ModuleType
 
 from docval.core.config import Settings
+from docval.core.gaps import Lacking
 from docval.core.model import Example, Finding, ModuleSource
-from docval.core.optional import absent_package
-from docval.core.overrides import settings_at
+from docval.gaps import wording
 from docval.sources.discover import holds_prompt
 from docval.sources.docstrings.literals import literals_of
-from docval.sources.docstrings.objects import Name, is_within
+from docval.sources.docstrings.objects import Name
 from docval.sources.headings import is_read_without_prompts
-from docval.sources.source import Unreadable, read_source
+from docval.sources.source import Unreadable
 from docval.sources.templates import borrowers
 
 #: A module without prompts may still re-export an object, or apply a docstring's template. Under
 #: `-m` the public ones are imported too, unless so many are left that it would take seconds.
 _MAX_PLAIN_MODULES = 50
 _TESTS = re.compile(r"\.(?:tests?|testing|test_\w+)(?:\.|$)")
-_IMPORT = re.compile(r"^[ \t]*(?:import|from) +(\w+)", re.MULTILINE)
-_ADVICE = re.compile(r"pip3? install (?:-\S+ )*['\"]?(\w+)")
 
 
 def load_all(
@@ -110,7 +107,9 @@ def import_failure(
     if _is_irrelevant(module, settings):
         return []
     is_extra = not module.walked or _is_wanted_without_prompts(module, settings)
-    if is_extra and not _has_examples(module):
+    # A page that shows no import of the package must not hide that it is broken.
+    is_package = "." not in module.name and module.file.endswith("__init__.py")
+    if is_extra and not is_package and not _has_examples(module):
         return _skipped(module, settings, f"its module {message}")
     peer = settings.peer
     if peer.ignore_import_errors or (peer.ignore_syntax_errors and "SyntaxError" in message):
@@ -145,13 +144,8 @@ def _failure_of(module: ModuleSource, settings: Settings, error: BaseException) 
     # The frames before the first module's own are those of the machinery that imports it.
     start = next((i for i, frame in enumerate(frames) if frame.name == "<module>"), len(frames))
     frames = frames[start:]
-    if type(error).__name__ in ("Skipped", "SkipTest"):  # pytest's and unittest's
-        return _skipped(module, settings, str(error))
-    optional = settings_at(settings, module.file, [module.name]).optional_packages
-    if reason := absent_package(error, optional):
-        return _skipped(module, settings, reason)
-    if module.walked and (missing := _missing_package(module, error, frames)):
-        return _skipped(module, settings, f"needs the package {missing}")
+    if isinstance(error, Lacking):
+        return _skipped(module, settings, wording.reason(error.gap))
     places = [(frame.filename, frame.lineno) for frame in frames]
     if isinstance(error, SyntaxError) and error.filename:
         places.append((error.filename, error.lineno))
@@ -161,27 +155,3 @@ def _failure_of(module: ModuleSource, settings: Settings, error: BaseException) 
     cause = f"{type(error).__name__}: {summary}".removesuffix(": ")
     detail = "".join(traceback.format_list(frames) + traceback.format_exception_only(error))
     return import_failure(module, settings, f"cannot be imported: {cause}", line, detail.rstrip())
-
-
-def _missing_package(
-    module: ModuleSource, error: BaseException, frames: list[traceback.FrameSummary]
-) -> str | None:
-    """The third-party package whose absence caused an error."""
-    package = module.name.partition(".")[0]
-    cause: BaseException | None = error
-    for _ in range(10):
-        name = cause.name if isinstance(cause, ModuleNotFoundError) else None
-        if name and not is_within(name, package):
-            return name.partition(".")[0]
-        cause = cause and (cause.__cause__ or cause.__context__)
-    # A guard of the package's own names it: "this needs optree; pip install optree".
-    words = set(re.findall(r"\w+", str(error).lower()))
-    suspects: list[str] = _ADVICE.findall(str(error))
-    if isinstance(error, ImportError) and frames:
-        try:
-            imported = _IMPORT.findall(read_source(Path(frames[-1].filename)).text)
-        except Unreadable:
-            imported = []
-        suspects += (name for name in imported if name.lower() in words)
-    unknown = (name for name in suspects if name not in sys.modules)
-    return next((name for name in unknown if not importlib.util.find_spec(name)), None)
