@@ -124,7 +124,7 @@ def test_prose_clocks_and_chance_are_no_change():
         junk = torch.empty(99) + torch.Tensor(99)
         _ = torch.seed()
         x = torch.rand(9)
-        steady = torch.ones(2)
+        steady = torch.empty(2).fill_(1)
     """
     library = "import numpy\nf = lambda: numpy.random.default_rng()"
     head = report(code, library, "More prose.\n\n")

@@ -21,9 +21,8 @@ _WORDS = {
     "anywhere": """time time_ns perf_counter perf_counter_ns monotonic monotonic_ns process_time
         default_timer now utcnow today timeit autorange blocked_autorange elapsed_time key_averages
         urandom uuid1 uuid4 getpid gethostname getuser memory_info virtual_memory getrusage""",
-    # A library fills its empty tensors, and keeps its paths to itself.
-    "in the example": """empty empty_like empty_strided empty_permuted new_empty new_empty_strided
-        to_empty skip_init resize_ resize_as_ id hash data_ptr get_ident getrefcount get_objects
+    # A library keeps these to itself.
+    "in the example": """id hash data_ptr get_ident getrefcount get_objects
         get_traced_memory ctime strftime localtime gmtime profiler cProfile benchmark
         run_line_magic run_cell_magic environ getenv getcwd cwd home expanduser abspath resolve
         __file__ tempfile mkdtemp mkstemp TemporaryDirectory NamedTemporaryFile listdir scandir
@@ -32,10 +31,13 @@ _WORDS = {
 }
 _CLOCKS_AND_IDS = frozenset(_WORDS["anywhere"].split())
 _OF_THE_EXAMPLE = _CLOCKS_AND_IDS.union(_WORDS["in the example"].split())
-#: Calls that are chance by their arguments: `torch.seed()`, and `torch.Tensor(2, 3)`.
-_CALLS = re.compile(
-    r"\b(?:seed|Random)\((?:None)?\)|(?:\btorch\.\w*Tensor|\bTensor|Storage|\.new|\.ndarray)\(\s*[\w*]"
+_UNSEEDED = re.compile(r"\b(?:seed|Random)\((?:None)?\)")
+#: Calls that give uninitialised memory, such as `torch.Tensor(2, 3)`, and those that fill it.
+_EMPTY = re.compile(
+    r"(?:\b(?:new_|to_)?empty\w*|skip_init|resize(?:_as)?_)\((?<!cache\()"
+    r"|(?:\btorch\.\w*Tensor|\bTensor|Storage|\.new|\.ndarray)\(\s*[\w*]"
 )
+_FILLS = re.compile(r"(?:random|uniform|normal|bernoulli|exponential|\.fill|\.zero)_\(")
 #: These reach a module's parameters without naming the module.
 UPDATES = frozenset({"backward", "step", "zero_grad"})
 _LOOP = re.compile(r"\b(?:for|while)\b")
@@ -48,11 +50,8 @@ def basis_of(
 ) -> set[Basis]:
     """`words` are the names and attributes in `source`. `used` holds those that its calls reach."""
     basis: set[Basis] = set()
-    if (
-        words & _OF_THE_EXAMPLE
-        or _CALLS.search(source)
-        or any(map(_reads_a_clock, _named(words, namespace)))
-    ):
+    by_call = _UNSEEDED.search(source) or (_EMPTY.search(source) and not _FILLS.search(source))
+    if words & _OF_THE_EXAMPLE or by_call or any(map(_reads_a_clock, _named(words, namespace))):
         basis.add("chance")
     if "fit" in words or (used & UPDATES and _LOOP.search(source)):
         basis.add("training")

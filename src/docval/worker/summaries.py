@@ -90,7 +90,7 @@ def printed(text: str) -> Value:
     """Its numbers count as numbers, so that a last digit may round the other way."""
     text, sample = _lasting(text), _Sample([])
     for match in _NUMBER.finditer(text):
-        if len(match[1]) <= 9:  # A longer one is an id, or a secret.
+        if len(match[1]) <= 7:  # A longer one is an id, or a secret.
             sample.numbers.append(float(match[0]))
         if match[2]:
             sample.unit = max(sample.unit, 10.0 ** min(int(match[3] or 0) - len(match[2]), 99))

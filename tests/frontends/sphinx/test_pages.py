@@ -428,3 +428,13 @@ def test_a_project_that_autodocs_torch_linalg(tmp_path):
     (finding,) = run.findings()
     lines = Path(torch.linalg.__file__).read_text().splitlines()
     assert "torch.linalg.solve_ex(A)" in lines[finding["line"] - 1]
+
+
+def test_a_build_that_mocks_leave_unchecked_fails_but_read_the_docs_gets_its_site(tmp_path):
+    site = Site(tmp_path / "project", 'autodoc_mock_imports = ["absent_package"]')
+    site.write("docs/a.rst", "A\n=\n\n>>> import absent_package\n")
+    run = site.build()
+    assert run.status == 1 and "no example could run" in run.output
+    site.write("docs/b.rst", "B\n=\n\n>>> 1\n2\n")
+    run = site.build("-W", env={"READTHEDOCS": "True"})
+    assert (run.status, site.marks("b")) == (0, ["Failed"])

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from docval.core.model import Finding, Result
 
+_MOCKED = "which autodoc mocks"
 _MISSING = re.compile(r"No module named '(\w+)")
 
 
@@ -36,5 +37,13 @@ def without_mocked(result: Result, mocked: Sequence[str]) -> Result:
     for package in sorted({name.partition(".")[0] for name in mocked}):
         lacking = [each for each in result.errors if package in _MISSING.findall(each.message)]
         if lacking:
-            result = excused(result, lacking, f"needs the module {package}, which autodoc mocks")
+            result = excused(result, lacking, f"needs the module {package}, {_MOCKED}")
     return result
+
+
+def only_mocks(results: Sequence[Result]) -> bool:
+    """Whether mocked packages left nothing to run. Reading a reference section is no run."""
+    if not any(_MOCKED in (result.reason or "") for result in results):
+        return False
+    others = (result for result in results if _MOCKED not in (result.reason or ""))
+    return all(outcome.state == "skipped" for result in others for outcome in result.outcomes)

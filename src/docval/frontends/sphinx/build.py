@@ -276,7 +276,8 @@ class Build:
 
     def _report_page(self, app: Sphinx) -> Iterator[tuple[str, dict[str, Any], str]]:
         if self._site and has_report_page(app.builder, self._settings):
-            body = html_page.render(self._site.report, self._site.places())
+            site = self._site
+            body = html_page.render(site.report, site.places(), site.unrun_addresses())
             report_page.add_to_search(app)
             yield REPORT_PAGE, {"title": html_page.TITLE, "body": body}, "page.html"
 
@@ -293,6 +294,10 @@ class Build:
                 logger.warning("%s", problem, location=location, type="docval", subtype="graph")
         with private.warnings_forgiven(app) if self._settings.warn_only else nullcontext():
             messages.log_report(report, self._settings)
+            if amendments.only_mocks(report.examples):
+                status = 1
+                message = "no example could run: install the packages of autodoc_mock_imports"
+                logger.warning(message, type="docval", subtype="mocks")
         # A site with no example is still a site. Only a check that checked nothing is an error.
         if (status == 1 and not self._settings.warn_only) or (
             status == 5 and app.builder.name == "docval"

@@ -43,6 +43,8 @@ def read(app: Sphinx) -> Settings:
             values[key] = [item for item in value.split(",") if item]
     # The site says what a build checks. `[tool.docval]` lists paths for the command.
     settings = replace(settings, paths=(), modules=())
+    if os.environ.get("READTHEDOCS") == "True":  # It uploads only a build that succeeds.
+        settings = replace(settings, warn_only=True)
     settings = override(settings, values, lambda key: _origin(app, _PREFIX + key))
     defaults(settings)  # A wrong flag must not first be met in one of Sphinx's forked readers.
 
