@@ -48,8 +48,10 @@ copybutton_line_continuation_character = "\\"
 def setup(app):
     # A block that starts otherwise is a file, such as a page with prompts, and is copied whole.
     script = r"""
-        const withoutPrompts = formatCopyText;
-        formatCopyText = (text, ...rest) =>
-            /^(>>>|\$) /.test(text) ? withoutPrompts(text, ...rest) : text;
+        addEventListener("click", (event) => {
+            const target = event.target.closest("button.copybtn")?.dataset.clipboardTarget;
+            const text = target && document.querySelector(target).textContent;
+            if (text && !/^(>>>|\$) /.test(text)) navigator.clipboard.writeText(text);
+        });
     """
-    app.add_js_file(None, body=script, priority=900)
+    app.add_js_file(None, body=script)
