@@ -10,7 +10,7 @@ from docval.report.alignment import align
 
 #: The author said so, the machine lacks it whatever the docs say, or a failure is shown already.
 _EXPLAINED = frozenset(
-    {Need.DIRECTIVE, Need.DEVICE, Need.RANKS, Need.NETWORK, Need.EARLIER_FAILURE}
+    {Need.DIRECTIVE, Need.EXTRA, Need.DEVICE, Need.RANKS, Need.NETWORK, Need.EARLIER_FAILURE}
 )
 #: The machine explains these where the statement that asks for them is unchanged. A new or
 #: edited one may hold a typo.
