@@ -74,7 +74,7 @@ def test_a_main_site_that_would_overwrite_a_preview(site):
         ),
         ('forks = "no"', "expected true or false"),
         ('url = "javascript:x"', "expected an address"),
-        ('ignore = "a"', "expected a list"),
+        ("ignore = 3", "expected a list"),
     ],
 )
 def test_limits_and_settings(site, setting, said):

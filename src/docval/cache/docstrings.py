@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import re
 
-_STRING_OR_COMMENT = re.compile(
-    rb'''"""(?:[^"\\]++|\\.|"(?!""))*+"""|\'\'\'(?:[^'\\]++|\\.|'(?!\'\'))*+\'\'\''''
-    rb"""|"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'|#[^\n]*+""",
-    re.DOTALL,
-)
+from docval.core.python_text import STRING_OR_COMMENT
+
+_STRING_OR_COMMENT = re.compile(STRING_OR_COMMENT.pattern.encode(), re.DOTALL)
 _STARTS_LINE = re.compile(rb"(?:\A(?:\xef\xbb\xbf)?|(?<!\\)(?<!\\\r)\n)[ \t]*[rRuU]?\Z")
 _ENDS_LINE = re.compile(rb"[ \t]*(?:#[^\n]*)?\r?(?:\n|\Z)")
 #: Code that can see a docstring. Copying one into another `__doc__` changes no behaviour.

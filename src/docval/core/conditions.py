@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from docval.core.config import parse_size, suggest
+from docval.core.setting_types import parse_size, suggest
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement

@@ -1,7 +1,8 @@
-"""Writes files so that a reader sees the old content or the new, never a part."""
+"""Decodes files, and writes them so that a reader sees the old content or the new, never a part."""
 
 from __future__ import annotations
 
+import codecs
 import contextlib
 import errno
 import fcntl
@@ -11,6 +12,34 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from docval.core.model import UsageError
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+def byte_order_mark(data: bytes) -> tuple[bytes, str | None]:
+    """The mark that a file starts with, if any, and the encoding of what follows it."""
+    return next((row for row in _MARKS.items() if data.startswith(row[0])), (b"", None))
+
+
+def read_settings_file(path: Path, errors: str = "strict") -> str:
+    """The text of a file that configures a run: UTF-8, unless marked. Empty if it is missing."""
+    try:
+        mark, encoding = byte_order_mark(data := path.read_bytes())
+        return data.removeprefix(mark).decode(encoding or "utf-8", errors)
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}:{line}: this is not UTF-8") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

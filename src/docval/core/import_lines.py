@@ -16,6 +16,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from docval.core.python_text import IMPORT, Import, parse_import
+
 #: What these names mean in nearly every project.
 CONVENTIONS = {
     "np": "import numpy as np",
@@ -34,7 +36,6 @@ CONVENTIONS = {
 }
 
 _DEFINITION = re.compile(r"\n(?:class|def|async def) (\w+)")
-_IMPORT = re.compile(r"\n( *+(?:>>> )?)(?:from ([\w.]+) )?import (\([^()]*+\)|[^\n]*+)")
 #: Two words of a class, or three of a function, and not marked as the reader's own.
 _LIBRARY_NAME = re.compile(
     r"(?!(?i:my|your|some|custom))(?:[a-z]?[A-Z][^\W_]*[a-z][A-Z][^\W_]*|[a-z]+(?:_[a-z]+){2,})"
@@ -50,8 +51,8 @@ class Package:
         self._folder = folder
         #: For each name, the modules that define it.
         self._homes: dict[str, list[str]] = defaultdict(list)
-        #: For each module: the lead, origin and names of each import, as written.
-        self._imports: dict[str, list[tuple[str, str, str]]] = {}
+        #: For each module: the lead and the code of each import. Few are ever parsed.
+        self._imports: dict[str, list[tuple[str, str]]] = {}
         self._packages: set[str] = set()
         self._lazy: set[str] = set()
         for module, file in self._modules():
@@ -59,7 +60,7 @@ class Package:
                 text = "\n" + file.read_text("utf-8", errors="replace")
                 for name in dict.fromkeys(_DEFINITION.findall(text)):
                     self._homes[name].append(module)
-                self._imports[module] = _IMPORT.findall(text)
+                self._imports[module] = IMPORT.findall(text)
                 if module in self.homes("__getattr__"):
                     self._lazy.add(module)
 
@@ -96,12 +97,11 @@ class Package:
         """The top package that re-exports a name from the module that defines it."""
         holders, parent = [home], home
         while parent := parent.rpartition(".")[0]:
-            for lead, origin, listed in self._imports.get(parent, ()):
+            for lead, item in self._mentions(parent, name, "*"):
                 # A package that imports on demand lists its exports under `TYPE_CHECKING`.
                 is_lazy = parent in self._lazy and ">>>" not in lead
-                names = re.findall(r"\w+|\*", listed)
-                offered = (is_lazy or not lead) and ("*" in names or name in names)
-                if offered and self._absolute(origin, parent) in holders:
+                offered = (is_lazy or not lead) and {item.name, item.alias} & {name, "*"}
+                if offered and self._absolute(item.origin, parent) in holders:
                     holders.append(parent)
                     break
         return holders[-1]
@@ -109,20 +109,26 @@ class Package:
     def usual_import(self, name: str) -> str | None:
         """How the package's examples most often import a name, or else its code."""
         lines: Counter[tuple[bool, str]] = Counter()
-        for module, imports in self._imports.items():
-            for lead, origin, listed in (it for it in imports if name in it[2]):
-                if alias := _binding(name, listed):
-                    start = f"from {self._absolute(origin, module)} " if origin else ""
-                    lines[">>>" in lead, f"{start}import {alias}"] += 1
+        for module in self._imports:
+            for lead, item in self._mentions(module, name):
+                if name == (item.alias or item.name):
+                    start = f"from {self._absolute(item.origin, module)} " if item.origin else ""
+                    end = f" as {name}" if item.alias else ""
+                    lines[">>>" in lead, f"{start}import {item.name}{end}"] += 1
         best = max(lines, key=lambda key: (key[0], lines[key]), default=None)
         return best[1] if best else None
 
     def origin(self, name: str, module: str) -> str | None:
         """The module from which one of the package's modules imports a name."""
-        for lead, origin, listed in self._imports.get(module, ()):
-            if not lead and (alias := _binding(name, listed)):
-                return self._absolute(origin, module) if origin else alias.split()[0]
+        for lead, item in self._mentions(module, name):
+            if not lead and name == (item.alias or item.name):
+                return self._absolute(item.module, module)
         return None
+
+    def _mentions(self, module: str, *words: str) -> Iterator[tuple[str, Import]]:
+        for lead, code in self._imports.get(module, ()):
+            if any(word in code for word in words):
+                yield from ((lead, item) for item in parse_import(code))
 
     def _absolute(self, origin: str, module: str) -> str:
         package = module if module in self._packages else module.rpartition(".")[0]
@@ -130,12 +136,6 @@ class Package:
             return importlib.util.resolve_name(origin, package)
         except ImportError:
             return origin
-
-
-def _binding(name: str, listed: str) -> str | None:
-    """The item of an import's list that binds a name: `numpy as np` for `np`."""
-    items = (" ".join(it.split()) for it in re.sub(r"#.*|[();]", ",", listed).split(","))
-    return next((it for it in items if re.fullmatch(rf"(?:[\w.]+ as )?{name}", it)), None)
 
 
 @functools.lru_cache(8)

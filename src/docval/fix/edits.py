@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import difflib
 import functools
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docval.core.config import Settings
-from docval.core.files import overwrite
+from docval.core.files import byte_order_mark, overwrite
 from docval.fix.proof import prove
 from docval.sources.formats import Editor, Format, format_of
 from docval.sources.rewrite import splices
@@ -23,14 +22,6 @@ from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
 from docval.sources.source import Unreadable, read_source
 
 CHANGED = "the file has changed since it was read; run `docval fix` again"
-# UTF-32's little-endian mark begins with UTF-16's. Under these codecs a mark is kept as text.
-_BY_MARK = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,10 +78,9 @@ def _open(
     file: Path, row: Format | None, data: bytes, settings: Settings
 ) -> tuple[bytes, str, str, Editor]:
     python = file.suffix == ".py"
-    mark = next((mark for mark in _BY_MARK if data.startswith(mark)), b"")
+    mark = byte_order_mark(data)[0]
     try:
-        declared = read_source(file, None if python else settings.peer.encoding).encoding
-        encoding = _BY_MARK.get(mark, declared)
+        encoding = read_source(file, None if python else settings.peer.encoding).encoding
         text = data[len(mark) :].decode(encoding)
         if mark + text.encode(encoding) != data:
             raise Unmendable(f"saving it in {encoding} would change other bytes")

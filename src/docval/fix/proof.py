@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import ast
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 
 from docval.core.config import Settings
-from docval.core.model import ModuleSource, Statement
-from docval.sources.docstrings.catalogue import Entry
-from docval.sources.docstrings.literals import literals_of
-from docval.sources.docstrings.text import read_docstring
+from docval.core.model import Statement
+from docval.sources.docstrings.text import read_unimported
 from docval.sources.formats import Format
 from docval.sources.rewrite.literals import parse
 from docval.sources.rewrite.mend import Mend, Unmendable
@@ -50,20 +47,9 @@ def _read(name: str, data: bytes, row: Format | None, settings: Settings) -> lis
     with tempfile.TemporaryDirectory(prefix="docval-") as folder:
         file = Path(folder, name)
         file.write_bytes(data)
-        if row is None:
-            return list(_in_strings(file, settings))
-        found = (s for example in row.reads(file, settings) for s in example.statements)
+        examples = row.reads(file, settings) if row else read_unimported(file, settings)
+        found = (statement for example in examples for statement in example.statements)
         return [statement for statement in found if statement.path == settings.relative(file)]
-
-
-def _in_strings(file: Path, settings: Settings) -> Iterator[Statement]:
-    source = ModuleSource(file.stem, str(file))
-    for literal in literals_of(str(file)):
-        text = "\n".join(line.text for line in literal.lines)
-        entry = Entry("", (), text, None, file.name, source, None, "")
-        for example in read_docstring(entry, settings):
-            for statement in (it for it in example.statements if it.path == entry.path):
-                yield replace(statement, line=literal.lines[statement.line - 1].number)
 
 
 def _source(statement: Statement) -> str:

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from docval.core import config
 from docval.core.model import Example, UsageError
+from docval.core.setting_types import suggest
 from docval.session import Session
 
 
@@ -34,7 +34,7 @@ def gather(
     chosen = set()
     for pattern in only:
         if not (matching := {example.id for example in examples if _is_called(example, pattern)}):
-            nearest = config.suggest(pattern, (example.id for example in examples))
+            nearest = suggest(pattern, (example.id for example in examples))
             raise UsageError(f"no example has the id {pattern!r}. {nearest}")
         chosen |= matching
     session.unrun.clear()  # The report is of the chosen examples alone.

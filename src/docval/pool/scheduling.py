@@ -15,6 +15,7 @@ from docval.core import machine
 from docval.core.conditions import device_of, memory_of
 from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource, Result
+from docval.core.python_text import IMPORT, imported_modules
 from docval.pool.shards import estimate
 from docval.protocol import ranks
 from docval.protocol.messages import Preload
@@ -23,7 +24,6 @@ from docval.protocol.messages import Preload
 _WORTH_SORTING_SECONDS = 0.2
 _NAMES_DEVICE = re.compile(r"\b(?:cuda|mps|xpu|accelerator)\b")
 _PORT_TAKEN = re.compile(r"[Aa]ddress already in use|EADDRINUSE")
-_IMPORTED = re.compile(r"^[ \t]*(?:from|import) +([\w.]+)", re.MULTILINE)
 _ATTRIBUTE = re.compile(r"[.'\"](\w+)")
 _NAMES_TORCH = re.compile(rb"\btorch\b")
 
@@ -119,8 +119,8 @@ def may_use_unimported(example: Example, settings: Settings, submodules: Set[str
     if not submodules:
         return False
     source = "\n".join([settings.setup, *(statement.source for statement in example.statements)])
-    imported = " ".join([*_IMPORTED.findall(source), example.module.name if example.module else ""])
-    attributes = set(_ATTRIBUTE.findall(_IMPORTED.sub("", source)))
+    imported = " ".join([*imported_modules(source), example.module.name if example.module else ""])
+    attributes = set(_ATTRIBUTE.findall(IMPORT.sub("", "\n" + source)))
     return any(
         not re.search(rf"(?<![\w.]){re.escape(name)}\b", imported)
         and (example.module or name.partition(".")[0] in source)

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from docval.core.config import Settings
-from docval.core.files import write_output
+from docval.core.files import read_settings_file, write_output
 from docval.core.model import Finding, Result, UsageError
 from docval.core.secrets import masked
 from docval.report.migration import is_record_of
@@ -93,16 +93,7 @@ def path(settings: Settings) -> Path:
 
 def load(settings: Settings) -> KnownFailures:
     name = settings.relative(path(settings))
-    try:
-        data = path(settings).read_bytes()
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except FileNotFoundError:
-        return KnownFailures()
-    except OSError as error:
-        raise UsageError(f"{name}: cannot be read: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        number = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{name}:{number}: this is not UTF-8") from None
+    text = read_settings_file(path(settings))
     entries = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if (version := _VERSION.fullmatch(line)) and int(version[1]) > FORMAT:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from docval.core.config import Settings
+from docval.core.config import Settings, is_project
 from docval.core.globs import matches
 from docval.core.model import Example, ModuleSource, UsageError
 from docval.core.overrides import is_named
@@ -161,9 +161,7 @@ def module_source(file: Path, settings: Settings) -> ModuleSource:
     while (root / "__init__.py").is_file() and root.parent != root and "." not in root.name:
         name, root = root.name, root.parent
         # A checkout may have an `__init__.py` of its own, to serve as a git submodule.
-        if root.name == name and any(
-            (root / it).is_file() for it in ("pyproject.toml", "setup.py")
-        ):
+        if root.name == name and is_project(root):
             break
     # Folders without `__init__.py` are namespace packages below a known import root or a package.
     known = [Path(os.path.abspath(settings.root / entry)) for entry in settings.python_path]

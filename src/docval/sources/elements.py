@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from docval.core.config import suggest
+from docval.core.setting_types import suggest
 from docval.sources.code import directives
 from docval.sources.code.blocks import Block, BlockKind, Directive, Problem, message
 from docval.sources.code.plain_code import read_code

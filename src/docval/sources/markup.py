@@ -9,6 +9,7 @@ from pathlib import Path
 from docval.core.config import Settings
 from docval.core.dialects import Dialect
 from docval.sources.code.blocks import Block, Problem, message
+from docval.sources.code.lexer import ends_in_string
 from docval.sources.code.prompts import read_session, starts_statement
 from docval.sources.source import Line, expand_tabs
 
@@ -82,5 +83,4 @@ def first_prompt(lines: Sequence[Line]) -> int | None:
 
 def inside_string(above: Sequence[Line]) -> bool:
     """Whether a prompt below these lines is in a docstring of the code that the block shows."""
-    text = "\n".join(line.text for line in above)
-    return bool(text.count('"""') % 2 or text.count("'''") % 2)
+    return ends_in_string(line.text for line in above)

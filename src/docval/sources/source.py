@@ -8,19 +8,12 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
+from docval.core.files import byte_order_mark
 from docval.core.model import Example, Finding, Kind
 
 MAX_BYTES = 20_000_000
 PYTHON_SUFFIXES = (".py", ".pyi")
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _PYTHON_CODING = re.compile(rb"(?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 _PAGE_CODING = re.compile(
     rb"(?:.*\n)??(?:\.\.|%|<!--|#)[ \t]*(?:-\*-.*?|vim?:.*?)?(?:en)?coding[:=][ \t]*([-\w.]+)"
@@ -77,11 +70,11 @@ def read_bytes(file: Path) -> bytes:
 def read_source(file: Path, encoding: str | None = None) -> Source:
     """Decode by the byte-order mark, else a coding line, else `encoding`, else as UTF-8."""
     data = read_bytes(file)
-    encoding = (
-        _declared_encoding(data, python=file.suffix in PYTHON_SUFFIXES) or encoding or "utf-8"
-    )
+    mark, marked = byte_order_mark(data)
+    declared = marked or _declared_encoding(data, python=file.suffix in PYTHON_SUFFIXES)
+    encoding = declared or encoding or "utf-8"
     try:
-        text = data.decode(encoding)
+        text = data.removeprefix(mark).decode(encoding)
     except UnicodeDecodeError as error:
         raise Unreadable(
             f"byte 0x{error.object[error.start]:02x} is not valid {encoding}; "
@@ -99,9 +92,6 @@ def read_source(file: Path, encoding: str | None = None) -> Source:
 
 
 def _declared_encoding(data: bytes, python: bool) -> str | None:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
     match = (_PYTHON_CODING if python else _PAGE_CODING).match(data[:400].replace(b"\r", b""))
     if not match:
         return None

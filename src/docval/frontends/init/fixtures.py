@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from docval.core.files import read_settings_file
 from docval.sources.code.lexer import parse
 
 _SEEDING = re.compile(r"(?:\w+\.)*(?:manual_seed|seed|seed_everything|set_seed)")
@@ -35,7 +36,7 @@ def plugins(root: Path) -> list[Path]:
 
 
 def read(files: list[Path]) -> Fixtures:
-    trees = [tree for file in files if (tree := parse(file.read_text("utf-8-sig", "replace")))]
+    trees = [tree for file in files if (tree := parse(read_settings_file(file, "replace")))]
     imports = [line for tree in trees for line in _namespace_imports(tree)]
     seeds = {seed for tree in trees for seed in _seeds(tree)}
     return Fixtures(list(dict.fromkeys(imports)), seeds.pop() if len(seeds) == 1 else None)

@@ -10,6 +10,7 @@ from typing import Any
 
 from docval.core.config import read_pyproject
 from docval.core.dialects import DIALECTS
+from docval.core.files import read_settings_file
 from docval.core.model import UsageError
 
 #: In pytest's order of precedence.
@@ -68,8 +69,8 @@ def read(root: Path) -> PytestIni:
 def read_ini(file: Path) -> dict[str, Any]:
     parser = configparser.ConfigParser(interpolation=None, strict=False, allow_no_value=True)
     try:
-        parser.read_string(file.read_text("utf-8-sig", errors="replace"), file.name)
-    except (OSError, configparser.Error) as error:
+        parser.read_string(read_settings_file(file, "replace"), file.name)
+    except configparser.Error as error:
         raise UsageError(f"{file}: cannot be read: {error}") from None
     return {section: dict(parser[section]) for section in parser.sections()}
 

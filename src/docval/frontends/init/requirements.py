@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from docval.core.config import read_pyproject
+from docval.core.files import read_settings_file
 from docval.frontends.init.pytest_ini import read_ini, table_at
 from docval.sources.code.lexer import parse
 
@@ -62,7 +63,7 @@ def _lines(values: Iterable[object]) -> Iterator[str]:
 def _given_to_setup(root: Path, keyword: str) -> Iterator[str]:
     """The strings in the lists of an argument of `setup()`, through the variables that it names."""
     file = root / "setup.py"
-    tree = parse(file.read_text("utf-8-sig", errors="replace")) if file.is_file() else None
+    tree = parse(read_settings_file(file, "replace")) if file.is_file() else None
     nodes = list(ast.walk(tree)) if tree else []
     assigned = {
         ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import json
 import textwrap
 import tomllib
@@ -10,12 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from docval.core.config import read_pyproject
-from docval.core.files import write_atomically
+from docval.core.files import byte_order_mark, write_atomically
 from docval.core.model import UsageError
 
 Value = str | int | list[str]
-
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def render(values: Mapping[str, Value], reasons: Mapping[str, str]) -> str:
@@ -53,6 +50,6 @@ def append(file: Path, table: str) -> None:
         ) from None
     try:
         data = file.read_bytes() if file.exists() else b""
-        write_atomically(file, data + addition.encode(_WIDE.get(data[:2], "utf-8")))
+        write_atomically(file, data + addition.encode(byte_order_mark(data)[1] or "utf-8"))
     except OSError as error:
         raise UsageError(f"{file}: cannot be written: {error.strerror}") from None

@@ -6,16 +6,15 @@ import contextlib
 import decimal
 import os
 import random
-import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from docval.core.model import Example
+from docval.core.python_text import imported_modules
 from docval.worker.importing import when_imported
 
 Undo = Callable[[], object]
-_IMPORTED = re.compile(r"^\s*(?:import|from)\s+([\w.]+)", re.MULTILINE)
 
 
 @contextlib.contextmanager
@@ -29,7 +28,7 @@ def settings_restored(example: Example) -> Iterator[None]:
     def add_library() -> None:
         steps.extend(list(_settings())[len(steps) :])
 
-    named = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
+    named = {name for s in example.statements for name in imported_modules(s.source)}
     with contextlib.ExitStack() as stack:
         for name in (named | {"torch", "numpy"}) - sys.modules.keys():
             stack.enter_context(when_imported(name, start_anew if name in named else add_library))

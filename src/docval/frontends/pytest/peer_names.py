@@ -7,16 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from docval.core.model import Example
+from docval.core.python_text import STRING_OR_COMMENT
 from docval.sources.source import Unreadable, read_source
 
 # Parsing every module would take longer than collecting it.
 _TOKEN = re.compile(
-    r"""\#[^\n]*+
-    |^(?P<indent>[ \t]*+)(?:async\ +)?(?:def|class)\ +(?P<name>\w+)
-    |(?P<long>\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"|'''(?:[^'\\]++|\\.|'(?!''))*+''')
-    |"(?:[^"\\\n]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+'
-    """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
+    rf"{STRING_OR_COMMENT.pattern}|^(?P<indent>[ \t]*+)(?:async +)?(?:def|class) +(?P<name>\w+)",
+    re.DOTALL | re.MULTILINE,
 )
 
 
@@ -45,7 +42,7 @@ def _docstrings(text: str) -> list[tuple[int, int, list[str]]]:
             depth = len(token["indent"])
             scopes = [*(scope for scope in scopes if scope[0] < depth), (depth, token["name"])]
             expected = True
-        elif token["long"] and expected:
+        elif token[0][:3] in ('"""', "'''") and expected:
             line += text.count("\n", position, token.start())
             position, expected = token.start(), False
             spans.append((line, line + token[0].count("\n"), [name for _, name in scopes]))

@@ -16,6 +16,7 @@ from docutils import nodes
 from sphinx import addnodes
 
 from docval.core.model import Example, Statement
+from docval.sources.code.lexer import ends_in_string
 from docval.sources.code.transcripts import transcript_of
 from docval.sources.source import split_lines
 
@@ -45,8 +46,7 @@ def has_prompts(node: nodes.Element) -> bool:
     """Prompts in a docstring of the code that a block shows do not count."""
     text = text_of(node)
     prompt = re.search(r"^[ \t]*>>>", text, re.MULTILINE)
-    above = text[: prompt.start()] if prompt else ""
-    return bool(prompt) and not (above.count('"""') % 2 or above.count("'''") % 2)
+    return prompt is not None and not ends_in_string(text[: prompt.start()].split("\n"))
 
 
 def code_nodes(doctree: nodes.document) -> list[nodes.Element]:

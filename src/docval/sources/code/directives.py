@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from docval.core.conditions import problem
-from docval.core.config import CHECKS, Settings, suggest
+from docval.core.config import CHECKS, Settings
 from docval.core.dialects import DIALECTS, FLAGS, Dialect
 from docval.core.model import Level, Severity, UsageError
+from docval.core.setting_types import suggest
 from docval.sources.code.blocks import Directive, Problem
 from docval.sources.source import Line
 

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from docval.core.python_text import STRING_ENDS, STRING_OR_COMMENT
+
 _TOKEN = re.compile(r"""\#|\"\"\"|'''|["'()\[\]{}]""")
-_STRING_END = {
-    quote: re.compile(rf"(?:[^\\{quote[0]}]|\\.|(?!{quote}){quote[0]})*+{quote}")
-    for quote in ('"""', "'''", '"', "'")
-}
-STRING_OR_COMMENT = re.compile(r"""(\"\"\"|'''|"|')(?:\\.|(?!\1).)*\1|#[^\n]*""", re.DOTALL)
+_STRING_END = {quote: re.compile(rest) for quote, rest in STRING_ENDS.items()}
 _NO_BREAK_SPACE = re.compile(rf"{STRING_OR_COMMENT.pattern}|\xa0", re.DOTALL)
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _COMPOUND = re.compile(r"\s*(?:@|(?:if|for|while|try|with|def|class|async)\b)")
@@ -57,6 +57,11 @@ def lex(text: str, before: Lexed = START) -> Lexed:
             depth -= 1
         else:
             quote = token[0]
+
+
+def ends_in_string(lines: Iterable[str]) -> bool:
+    """Whether what follows these lines is in a long string, as a prompt in a docstring is."""
+    return len(functools.reduce(lambda last, line: lex(line, last), lines, START).quote) == 3
 
 
 def opens_suite(first: Lexed, last: Lexed) -> bool:

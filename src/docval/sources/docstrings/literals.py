@@ -15,19 +15,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from docval.core.python_text import STRING_OR_COMMENT
 from docval.sources.code.prompts import has_promptless_example, may_hold_example, starts_statement
 from docval.sources.headings import has_plain_block, has_sections, is_promptless
 from docval.sources.source import PYTHON_SUFFIXES, Line, Unreadable, read_bytes, read_source
 
-_TOKEN = re.compile(
-    r"""\#[^\n]*+
-    |\"\"\"(?:[^"\\]++|\\.|"(?!""))*+\"\"\"
-    |'''(?:[^'\\]++|\\.|'(?!''))*+'''
-    |"(?:[^"\\\n]++|\\.)*+"
-    |'(?:[^'\\\n]++|\\.)*+'
-    """,
-    re.VERBOSE | re.DOTALL,
-)
 _ESCAPE = re.compile(r"\\(?:N\{[^}\n]*\}|x\w\w|u\w{4}|U\w{8}|[0-7]{1,3}|[ -~\n])|\n")
 _ADJACENT = re.compile(r"[\s+\\]*[rRuUfF]{0,2}")
 _DOUBLED = re.compile(r"([{}%])\1+")
@@ -118,7 +110,7 @@ def _read(file: str, sections: bool, *version: int) -> tuple[Literal, ...]:
         return ()
     last = len(text) if sections or has_promptless_example(text) else text.rfind(">>>")
     runs: list[list[re.Match[str]]] = []
-    for token in _TOKEN.finditer(text):
+    for token in STRING_OR_COMMENT.finditer(text):
         if token[0][0] == "#":
             continue
         if runs and _continues(runs[-1], token):
