@@ -3,16 +3,33 @@
 import pytest
 from support import Project
 
-from docval.core.sections import RESULT, Call
-from docval.judge.sections import shape_fault
+from docval.core.sections import RESULT, Call, Value
+from docval.judge.calls import judge_calls
 from docval.sources.docstrings.sections.shapes import shape_claims
 from docval.sources.source import split_lines
 
 
 def fault(text, result, **sizes):
     claims = list(shape_claims(split_lines(text.replace("; ", "\n")), ["x", "y"]))
-    found = shape_fault(claims, Call((*sizes.items(), (RESULT, result))))
-    return found and (found.offset, found.message)
+    values = ((name, Value(("Tensor",), it)) for name, it in {**sizes, RESULT: result}.items())
+    found = judge_calls(claims, [Call(tuple(values))], by_tests=False).faults
+    return next(((it.offset, it.message) for it in found), None)
+
+
+def test_a_formula_is_computed():
+    assert fault("x: (N, C); Output: (N, C / 2)", (3, 4), x=(3, 8)) is None
+    assert fault("x: (N, C); Output: (N, 2 * C)", (3, 4), x=(3, 8))
+
+
+def test_a_list_of_inputs_gives_the_symbols_their_sizes_and_is_never_blamed():
+    text = (
+        r"- **input:** node features :math:`(|\mathcal{V}|, F)` or :math:`((S, F), (T, F))` if "
+        r"bipartite, edge indices :math:`(2, |\mathcal{E}|)`; "
+        r"- **output:** node features :math:`(|\mathcal{V}|, F_{out})`"
+    )
+    assert fault(text, (4, 9), x=(4, 3), y=(2, 6)) is None
+    assert fault(text, (6, 9), x=(4, 3), y=(2, 6))[0] == 2
+    assert fault(text, (6, 9), x=(4, 3), y=(6,)) is None
 
 
 def test_one_symbol_has_one_size():
@@ -166,4 +183,44 @@ def test_with_scope_all_they_are_errors_and_each_section_is_counted(project):
     assert run.statuses["layers.bare"] == "passed"
     assert run.examples["layers.decorated"]["sections"] == [{"kind": "Shape", "unchecked": None}]
     assert "Sections: 1 Args, 2 Shape checked, 1 not checked" in run.output
-    assert "Shape: no example calls the object with a tensor" in run.output
+    assert "Shape: no call shows what it speaks of" in run.output
+
+
+USES = '''
+def total(items, how="sum"):
+    """Add up.
+
+    Args:
+        how: "sum", "max", "first" or "median".
+
+    >>> total([])
+    0
+    """
+    if how not in ("sum", "max", "first"):
+        raise ValueError(f"how cannot be {how!r}")
+    return {"sum": sum, "max": max, "first": lambda it: it[0]}[how](items)
+
+def copied():
+    """>>> total([1])
+    2
+    """
+
+def bare(x):
+    """Args:
+        x: right.
+    """
+'''
+
+
+def test_options_are_tried_and_objects_are_counted(tmp_path):
+    project = Project(tmp_path / "project")
+    project.write("uses.py", USES)
+    run = project.check(".", "--scope", "all", "-j", "1")
+    assert [it["message"] for it in run.findings() if it["code"] == "section"] == [
+        "'how' is documented with the option 'median', but that raises "
+        "ValueError: how cannot be 'median'"
+    ]
+    assert [it["message"] for it in run.findings("note")] == ["the example never runs copied"]
+    assert "Objects: 3 documented and public, 1 called by their example or a test, 3" in run.output
+    assert "0 not checked; 2 false" in run.output
+    assert "2 examples: 2 failed; 1 docstring without an example: 1 passed" in run.output

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from docval.core.sections import RESULT
 from docval.sources.docstrings.sections.reading import read_sections
+from docval.sources.docstrings.sections.results import result_claims
 from docval.sources.docstrings.sections.shapes import shape_claims
 from docval.sources.source import split_lines
 
@@ -70,8 +71,8 @@ def test_a_signature_line_is_checked(read):
             """relu(input, inplace=True) -> Tensor"""
     '''
     assert faults(read, source) == [
-        (2, "relu takes no parameter 'input'"),
         (2, "'inplace' is documented with the default True, but its default is False"),
+        (2, "relu takes no parameter 'input'"),
     ]
 
 
@@ -195,6 +196,73 @@ def test_a_placeholder_may_stand_for_a_default_that_is_set_later(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("signature", "said", "code", "is_false"),
+    [
+        ("a=UNSET", "(default: None)", "pass", False),
+        ("a=UNSET", "Default: 'x'", "return 'x' if a is UNSET else a", False),
+        ("a=UNSET", "Default: 'x'", "pass", True),
+        ("a='acme/net-small'", "(default: SmallNet)", "pass", False),
+        ("a='mean'", "Default: sum", "return a == 'sum'", True),
+        ("a=False", "Uses the ``size`` that you pass (224 by default).", "pass", False),
+        ("a=None", "Default: 1e-5", "if a is None:\n        a = 1e-8", True),
+        ("a=None", "Default: 1e-8", "if a is None:\n        a = 1e-8", False),
+        ("a=None", "Default: None", "if a is None:\n        a = 1e-8", False),
+        ("a=None", "Default: 3", "a = 2 if a is None else a", True),
+        ("a=None", "Default: 3", "a = look(a)\n    a = a or 2", False),
+        ("a=-1", "Default: 4", "return real(a)", False),
+    ],
+)
+def test_a_default_may_stand_for_another(read, signature, said, code, is_false):
+    source = function(signature, f"Args:\n    a: {said}", code).replace("\n", "; UNSET = '?'\n", 1)
+    source += "def real(a):\n    a = 4 if a < 0 else a\n"
+    assert [line for line, _ in faults(read, source)] == [5] * is_false
+
+
+@pytest.mark.parametrize(
+    ("signature", "code", "is_false"),
+    [
+        ("*args", "return real(*args)", False),
+        ("*args", "return len(args)", True),
+        ("", "def hook(size): ...\n    return hook", False),
+        ("", "def hook(other): ...\n    return hook", True),
+    ],
+)
+def test_a_wrapper_may_describe_the_real_function(read, signature, code, is_false):
+    body = "Args:\n    size: how many." + "\n    *args: the rest." * bool(signature)
+    assert len(faults(read, function(signature, body, code))) == is_false
+
+
+@pytest.mark.parametrize(
+    ("section", "more", "is_false"),
+    [
+        ("Attributes:\n        sigma: it.", "", True),
+        (":ivar sigma: it.", "", True),
+        ("Attributes\n    ----------\n    sigma : int", "", True),
+        ("Attributes:\n        width: it.", "", False),
+        ("Attributes:\n        sigma: it.", "    def fit(self): self.sigma = 1", False),
+        ("Attributes:\n        sigma: it.", "    sigma: int", False),
+        ("Attributes:\n        sigma: it.", "def attach(blob): blob.sigma = 1", False),
+        ("Attributes:\n        sigma: it.", "    def put(self, n): setattr(self, n, 1)", False),
+    ],
+)
+def test_an_attribute_is_false_if_nothing_can_set_it(read, section, more, is_false):
+    head = (
+        f'class Blob:\n    """A blob.\n\n    Args:\n        width: it.\n\n    {section}\n    """\n'
+    )
+    source = f"{head}    def __init__(self, width): self.width = width\n{more}\n"
+    expected = ["no instance of Blob has the attribute 'sigma'"] * is_false
+    assert [message for _, message in faults(read, source)] == expected
+
+
+def test_an_assert_contradicts_the_item_that_describes_it(read):
+    code = "assert n % 2 == 0, 'n is odd'\n    return int(n)"
+    body = "Args:\n    n: it.\n\nRaises:\n    ValueError: if n is {}."
+    assert faults(read, function("n", body.format("odd"), code)) == [
+        (8, "documented ValueError, but an `assert` raises AssertionError")
+    ]
+
+
 def test_the_default_of_a_listed_field_is_not_that_of_a_required_parameter(read):
     body = "Args:\n    paths: Tuples.\n\n        * ``weight``: A factor. Defaults to 1."
     assert faults(read, function("paths", body)) == []
@@ -249,7 +317,7 @@ def shapes(text):
     ("item", "claim"),
     [
         (r"- Input: :math:`(N, C_{in})` or :math:`(C_\text{in})`", ("x", ["N C_in", "C_in"], None)),
-        ("Input2: (B, 3, H / 2), where H is even", ("target", ["B 3 ?"], None)),
+        ("Input2: (B, 3, H / 2), where H is even", ("target", ["B 3 H/2"], None)),
         (r"- x: logits ``[*, C]`` in :math:`[0, 1]`", ("x", ["* C"], None)),
         ("- Target: :math:`(N, d_1, d_2, ..., d_K)`", ("target", ["N * * * *"], None)),
         ("- Output: :math:`(*)`, same shape as the input.", (RESULT, ["*"], "x")),
@@ -273,6 +341,7 @@ def test_shape_items(item, claim):
 
 
 PIECES = ["Args:", "Shape:", "Raises", "Parameters", "---", ":param ", ":raises ", "- Input: "]
+PIECES += ["Returns:", "Returns\n---", ":rtype: ", ":returns: ", "A tuple ", "of shape ", "int"]
 PIECES += ["\n", "\n    ", "x", ":", "(", ")", "[", "`", "*", ", ", "\\", " or ", "..."]
 
 
@@ -282,3 +351,7 @@ def test_any_text_can_be_read_and_each_item_is_on_a_line_that_names_it(text):
     found = read_sections(lines)
     assert all(it.name in lines[it.line - 1].text for it in found.parameters + found.raises)
     assert all(it.label in lines[it.offset - 1].text for it in shape_claims(lines, ["x"]))
+    for style in ("google", "numpy"):
+        assert all(0 < it.offset <= len(lines) for it in result_claims(style, lines, ["x"], {}))
+    if found.returns:
+        list(result_claims(*found.returns, ["x"], {}))

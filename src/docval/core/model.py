@@ -15,7 +15,7 @@ from typing import ClassVar, Literal, get_args
 from docval.core.claims import DocumentedError, Shape, Sighting
 from docval.core.gaps import TOLERATES, Gap, Need, Shortfall
 from docval.core.secrets import masked
-from docval.core.sections import Call, Reference, Section
+from docval.core.sections import PublicObject, Reference, Rewording, Section, Usage
 from docval.core.values import Computed
 
 Severity = Literal["error", "note"]
@@ -36,6 +36,8 @@ Role = Literal["code", "setup", "cleanup", "comment", "aside"]
 #: - `rounding` rounds all arithmetic down or up, and `double` makes float64 torch's default.
 Perturbation = Literal["probe", "poison", "device", "signs", "rounding", "double"]
 InterruptionCode = Literal["timeout", "crash", "memory", "output-limit"]
+#: Ends the id of a result that the calls of the project's tests gave.
+BY_TESTS = "@tests"
 
 
 class UsageError(Exception):
@@ -73,6 +75,8 @@ class Finding:
     url: str | None = None
     #: In a notebook, as `Cell.number`.
     cell: int | None = None
+    #: Where there is one right text: what `fix` writes. Its `line` counts from the finding's.
+    rewording: Rewording | None = None
     #: What tells it from other findings of its code at its statement, such as a name. It holds none
     #: of docval's wording, since the fingerprint covers it.
     subject: str = ""
@@ -356,6 +360,8 @@ class Plan:
     variant: int = 0
     #: It repeats an earlier run, so it may have no effect outside the example.
     sealed: bool = False
+    #: Run no statement, and repeat these calls with the options that the docstring offers.
+    repeats: tuple[tuple[bytes, ...], ...] = ()
 
     #: What `poison` fills numbers with.
     POISON: ClassVar[int] = 77
@@ -423,8 +429,6 @@ class Observation:
     #: The state of libraries that it read, once an earlier statement has left some unset.
     state: frozenset[str] = frozenset()
     effects: Effects = Effects()
-    #: Its calls of the object that a `Shape` section documents.
-    calls: tuple[Call, ...] = ()
     #: What the watches for its claim saw.
     sightings: tuple[Sighting, ...] = ()
     #: None where it did not run to its end, and in an experiment.
@@ -479,6 +483,8 @@ class Trace:
     seconds: float = 0.0
     #: In a sealed run, the first statement that was kept from repeating an effect.
     withheld: int | None = None
+    #: Of the object whose docstring it is.
+    usage: Usage = field(default_factory=Usage)
 
 
 Runner = Callable[[Plan], Trace]
@@ -567,6 +573,10 @@ class Result:
     known: bool = False
     #: The reference sections of its docstring.
     sections: tuple[Section, ...] = ()
+    #: What the docs were held against. A docstring without an example has only its `code`.
+    basis: Literal["example", "code", "tests"] = "example"
+    #: The example called the object whose docstring it is.
+    called: bool = False
     #: A checksum of each of the project's functions that it called, by `path:name`.
     functions: dict[str, int] = field(default_factory=dict)
 
@@ -629,10 +639,17 @@ class Report:
     seconds: float = 0.0
     blocks: Blocks = field(default_factory=Blocks)
     unrun_blocks: tuple[UnrunBlock, ...] = ()
+    objects: tuple[PublicObject, ...] = ()
 
     @property
     def claims(self) -> Claims:
         return Claims.total(result.claims for result in self.examples)
+
+    @property
+    def false_claims(self) -> int:
+        """How many outputs, comments and items of sections were found to be wrong."""
+        errors = (finding for result in self.examples for finding in result.errors)
+        return sum(finding.code in ("output", "comment", "section") for finding in errors)
 
     @property
     def unavailable(self) -> dict[str, int]:

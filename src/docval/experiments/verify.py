@@ -27,6 +27,7 @@ from docval.core.model import (
 from docval.core.overrides import settings_of
 from docval.core.secrets import masked
 from docval.core.transient import portable, without_transients
+from docval.experiments.choices import rejections
 from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.fix_hints import FIX_HINT, without_vain_hints
 from docval.experiments.runs import Experiments, Run
@@ -58,7 +59,10 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     final = final.revised(explained_by_gaps(example.statements, observations, final.verdicts))
     final = final.revised(as_notes(example.statements, final.verdicts, experiments.rules))
 
-    false, sections = judge_sections(example, final.trace, settings)
+    usage = final.trace.usage
+    if not experiments.dialect.is_peer:
+        usage = replace(usage, rejections=rejections(usage, settings, run))
+    false, sections = judge_sections(example, replace(final.trace, usage=usage), settings)
     findings = [*false, *_findings(experiments, final)]
     findings += deprecated_calls(example, final.trace, settings)
     failed = any(finding.severity == "error" for finding in findings)
@@ -96,6 +100,8 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         graphs=final.trace.graphs,
         seconds=experiments.seconds,
         sections=sections,
+        basis="code" if example.reference and not pairs else "example",
+        called=bool(usage.entered),
     )
     # Every front end, report and cache gets its results from here.
     return masked(without_vain_hints(result, example, settings.root))

@@ -20,6 +20,7 @@ from docval.core.model import (
     Trace,
 )
 from docval.core.overrides import settings_of
+from docval.core.sections import Usage
 from docval.protocol import ranks
 from docval.protocol.messages import Drawn, Facts, Ready, Withheld
 
@@ -40,6 +41,7 @@ class Tracer:
         self._findings: list[Finding] = []
         self._gradients: dict[tuple[str, int], GradientCheck] = {}
         self._graphs: list[Graph] = []
+        self._usage = Usage()
         self._phase = "preparing"
         self._withheld: int | None = None
         self._distributed = not settings.dialect_rules.is_peer and ranks.is_distributed(example)
@@ -54,6 +56,8 @@ class Tracer:
         match event:
             case Observation():
                 self._observations.append(event)
+            case Usage():
+                self._usage = event
             case Ready():
                 self._phase = "running"
             case Withheld() if self._withheld is None:
@@ -127,4 +131,5 @@ class Tracer:
             tuple(self._graphs),
             time.monotonic() - self._start,
             self._withheld,
+            usage=self._usage,
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from docval.core.model import Claims, Finding, Report, Result
+from docval.report import objects
 from docval.report.html_marks import (
     GRADIENTS,
     describe_environment,
@@ -89,6 +90,7 @@ def render(
         _overview(report),
         _section("failures-and-skips", "Failures, skips and notes", _entries(results, places)),
         _section("blocks-not-run", "Blocks that did not run", _unrun_blocks(report, blocks or {})),
+        _section("what-to-write-next", "What to write next", _unchecked_objects(report)),
         _section("coverage-by-page", "Coverage by page", _coverage("Page", pages)),
         _section("coverage-by-module", "Coverage by module", _coverage("Module", modules)),
         _section("slowest-examples", "Slowest examples", _slowest(results, places)),
@@ -137,7 +139,7 @@ def _link(
 def _overview(report: Report) -> str:
     if not report.examples:
         return "<p>No example was found.</p>\n"
-    counts = Counter(map(_status, report.examples))
+    counts = Counter(_status(result) for result in report.examples if result.basis == "example")
     totals = " ".join(
         verdict(tone, f"{plural(counts[status], 'example')} {words}")
         for status, (tone, _, words) in _STATUSES.items()
@@ -147,6 +149,12 @@ def _overview(report: Report) -> str:
         verdict("doubt", f"Not checked: {message} ({plural(count, 'example')})")
         for message, count in report.unavailable.items()
     ]
+    for words, results in objects.by_basis(report.examples):
+        if results[0].basis != "example":
+            failed = sum(result.status == "failed" for result in results)
+            facts.append(verdict("failed", f"{words}: {failed} failed") if failed else f"{words}.")
+    if report.objects:
+        facts.append(f"Classes and functions: {objects.tally(report.objects)}.")
     facts.append(_claims(report.claims))
     if report.blocks.found:
         facts.append(f"{report.blocks.run} of {plural(report.blocks.found, 'Python block')} ran.")
@@ -232,6 +240,19 @@ def _unrun_blocks(report: Report, addresses: Mapping[tuple[str, int], str]) -> s
         f'<details class="docval-blocks"><summary>{plural(len(blocks), "block")}: {prose(reason)}'
         f"</summary>{_list(blocks)}</details>\n"
         for reason, blocks in sorted(by_reason.items(), key=lambda item: -len(item[1]))
+    )
+
+
+def _unchecked_objects(report: Report) -> str:
+    by_module = defaultdict(list)
+    for it in report.objects:
+        lacks = ["never called"] * (not it.called) + ["no checked claim"] * (not it.checked)
+        if lacks:
+            by_module[it.module].append(f"<code>{text(it.name)}</code>: {', '.join(lacks)}")
+    return "".join(
+        f'<details class="docval-blocks"><summary>{_breakable(module)}: '
+        f"{plural(len(items), 'object')}</summary>{_list(items)}</details>\n"
+        for module, items in sorted(by_module.items())
     )
 
 

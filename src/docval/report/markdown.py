@@ -16,6 +16,7 @@ from itertools import accumulate
 from urllib.parse import quote
 
 from docval.core.model import Claims, Finding, Outcome, Report, Result
+from docval.report import objects
 from docval.report.changed import Difference, by_cause, describe
 from docval.report.comparison import Comparison, added_errors
 
@@ -134,19 +135,24 @@ def verdict(comparison: Comparison) -> str:
 
 
 def counts(report: Report) -> str:
-    states = ["known" if result.known else result.status for result in report.examples]
+    groups = [_counted(*group) for group in objects.by_basis(report.examples)]
+    unavailable = [
+        f"Not checked, in {plural(examples, 'example')}: {code(message)}."
+        for message, examples in Counter(report.unavailable).most_common(_MOST_REASONS)
+    ]
+    public = [f"Objects: {objects.tally(report.objects)}."] * bool(report.objects)
+    return " ".join([*(groups or ["0 of 0 examples passed."]), *unavailable, *public])
+
+
+def _counted(total: str, results: Sequence[Result]) -> str:
+    states = ["known" if result.known else result.status for result in results]
     words = {"partial": "passed in part", "known": "failed as known"}
     others = [
         f"{states.count(state)} {words.get(state, state)}"
         for state in ("partial", "skipped", "failed", "flaky", "known")
         if state in states
     ]
-    passed = f"{states.count('passed')} of {plural(len(states), 'example')} passed"
-    unavailable = [
-        f"Not checked, in {plural(examples, 'example')}: {code(message)}."
-        for message, examples in Counter(report.unavailable).most_common(_MOST_REASONS)
-    ]
-    return " ".join([", ".join([passed, *others]) + ".", *unavailable])
+    return ", ".join([f"{states.count('passed')} of {total} passed", *others]) + "."
 
 
 def coverage(claims: Claims, before: Claims | None = None) -> str:

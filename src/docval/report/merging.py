@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from docval.core.model import Blocks, Report, Shard, UsageError
+from docval.report import objects
 
 
 def merge(reports: Mapping[str, Report]) -> Report:
@@ -44,6 +45,7 @@ def merge(reports: Mapping[str, Report]) -> Report:
         seconds=max(report.seconds for report in reports.values()),
         blocks=Blocks.of(sum(report.blocks.run for report in reports.values()), unrun),
         unrun_blocks=tuple(unrun),
+        objects=objects.account((it for r in reports.values() for it in r.objects), results),
     )
 
 

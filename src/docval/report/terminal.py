@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from docval.core.config import Settings
-from docval.core.model import Finding, Report
-from docval.report import undefined_names
+from docval.core.model import Finding, Report, Result
+from docval.report import objects, undefined_names
 
 _MOST_SOURCE_LINES = 8
 _MOST_DETAIL_LINES = 40
@@ -46,16 +46,27 @@ def describe(finding: Finding) -> str:
     return f"{message}\n{textwrap.indent(chr(10).join(body), '    ')}".rstrip()
 
 
+def described(result: Result) -> str:
+    """All of a result's findings, each with its place."""
+    parts = []
+    for finding in result.findings:
+        message, _, body = describe(finding).partition("\n")
+        place = printable(f"{finding.path}:{finding.line}")
+        parts.append(f"{place}: {finding.severity}: {message} [{finding.code}]\n{body}".rstrip())
+    return "\n\n".join(parts)
+
+
 def summary_lines(report: Report, settings: Settings) -> list[str]:
     if not report.examples:
         nothing = "No example falls to this shard." if report.shard else "No example found."
-        return [*_blocks(report), nothing]
+        return [*_blocks(report), *_objects(report), nothing]
     return [
         *map(printable, undefined_names.tally(report)),
         *_mended(report, settings),
         *_blocks(report),
         *_unavailable(report),
         *_gradients(report),
+        *_objects(report),
         *_sections(report),
         *_claims(report, settings),
         _tally(report),
@@ -101,6 +112,11 @@ def _gradients(report: Report) -> Iterable[str]:
         yield from _reasons(Counter(c.reason or "" for c in checks if c.verdict == "unchecked"))
 
 
+def _objects(report: Report) -> Iterable[str]:
+    if report.objects:
+        yield f"Objects: {objects.tally(report.objects)}"
+
+
 def _sections(report: Report) -> Iterable[str]:
     sections = [section for result in report.examples for section in result.sections]
     if sections:
@@ -117,14 +133,15 @@ def _claims(report: Report, settings: Settings) -> Iterable[str]:
     yield (
         f"Claims: {claims.documented:,} documented, {claims.by_value:,} checked by value, "
         f"{claims.by_structure:,} by structure, {claims.documented - claims.checked:,} not checked"
-        + f" ({percent} checked)"
-        * bool(claims.documented)
+        + f" ({percent} checked)" * bool(claims.documented and not report.false_claims)
+        + f"; {report.false_claims:,} false" * bool(report.false_claims)
     )
     yield from _reasons(claims.unchecked)
     if report.falls_short(settings.fail_under):
         yield f"Too few claims were checked: {percent}, and fail-under is {settings.fail_under:g}%."
     # A skipped statement without a claim is missing from the figures above.
-    skips = Counter(r.reason or "" for r in report.examples if r.status in ("partial", "skipped"))
+    ran = (result for result in report.examples if result.basis == "example")
+    skips = Counter(r.reason or "" for r in ran if r.status in ("partial", "skipped"))
     told = claims.unchecked | report.blocks.not_run
     if skips := Counter({text: n for text, n in skips.items() if text not in told}):
         yield "Also skipped, in examples:"
@@ -132,11 +149,13 @@ def _claims(report: Report, settings: Settings) -> Iterable[str]:
 
 
 def _tally(report: Report) -> str:
-    statuses = Counter("known to fail" if r.known else r.status for r in report.examples)
-    order = ("failed", "flaky", "known to fail", "passed", "partial", "skipped")
-    parts = ", ".join(f"{statuses[status]:,} {status}" for status in order if statuses[status])
+    groups = []
+    for words, results in objects.by_basis(report.examples):
+        statuses = Counter("known to fail" if r.known else r.status for r in results)
+        order = ("failed", "flaky", "known to fail", "passed", "partial", "skipped")
+        parts = ", ".join(f"{statuses[status]:,} {status}" for status in order if statuses[status])
+        groups.append(f"{words}: {parts}")
     cached = sum(result.cached for result in report.examples)
     shard = f"Shard {report.shard.index}/{report.shard.count}, " if report.shard else ""
-    examples = count(len(report.examples), "example")
-    parts += f" ({cached:,} cached)" * bool(cached)
-    return f"{shard}{examples}: {parts} in {report.seconds:.1f} s"
+    parts = "; ".join(groups) + f" ({cached:,} cached)" * bool(cached)
+    return f"{shard}{parts} in {report.seconds:.1f} s"

@@ -20,9 +20,17 @@ _PARAMETERS = (
 KINDS: dict[str, SectionKind] = {
     **dict.fromkeys(_PARAMETERS, "Args"),
     **dict.fromkeys(("Shape", "Shapes"), "Shape"),
+    **dict.fromkeys(("Returns", "Return"), "Returns"),
+    "Attributes": "Attributes",
     "Raises": "Raises",
 }
-FIELD = re.compile(r":(?:param|parameter|arg|argument|key|keyword|raises?) ")
+FIELDS: dict[str, SectionKind] = {
+    **dict.fromkeys(("param", "parameter", "arg", "argument", "key", "keyword"), "Args"),
+    **dict.fromkeys(("returns", "return", "rtype"), "Returns"),
+    **dict.fromkeys(("ivar", "var", "cvar"), "Attributes"),
+    **dict.fromkeys(("raises", "raise"), "Raises"),
+}
+FIELD = re.compile(rf":({'|'.join(FIELDS)})(?: |:(?!`))")
 _HEADING = re.compile(rf"(?:{'|'.join(KINDS)})(?::{{1,2}}[ \t]*\r?\n|\s*\n\s*---)|{FIELD.pattern}")
 #: At the start of a docstring: `relu(input, inplace=False) -> Tensor`.
 _SIGNATURE_LINE = re.compile(r'(?:\A|""")\s*[\w.]+\([\w*]')
@@ -65,7 +73,8 @@ def reads_promptless(settings: Settings) -> bool:
 
 def reads_all_docstrings(settings: Settings) -> bool:
     """Whether a docstring with sections and no example is checked."""
-    return settings.scope == "all" and settings.checks.get("section") != "off"
+    is_asked = settings.scope == "all"
+    return is_asked and settings.checks.get("section") != "off"
 
 
 def is_read_without_prompts(file: Path, settings: Settings) -> bool:
@@ -84,10 +93,14 @@ def is_read_without_prompts(file: Path, settings: Settings) -> bool:
 
 def is_safe_to_import(file: Path, text: str, root: Path) -> bool:
     """Whether a file is neither a test nor a script."""
-    if _TESTS.search(os.path.relpath(root / file, root).rpartition("/site-packages/")[2]):
+    if is_test(file, root):
         return False
     in_package = (file.parent / "__init__.py").is_file()
     return in_package or ((tree := parse(text)) is not None and not _is_script(tree))
+
+
+def is_test(file: Path, root: Path) -> bool:
+    return bool(_TESTS.search(os.path.relpath(root / file, root).rpartition("/site-packages/")[2]))
 
 
 def _is_script(module: ast.Module) -> bool:

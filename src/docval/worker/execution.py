@@ -22,7 +22,7 @@ from docval.core.overrides import settings_of
 from docval.gaps import wording
 from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
 from docval.worker import randomness, requirements, surroundings
-from docval.worker.calls import Calls
+from docval.worker.calls import Calls, Occasion, tried_choices
 from docval.worker.capture import Abridger, Capture, Limit
 from docval.worker.console import Console, assigned_value, printed_value
 from docval.worker.facts import leaving
@@ -75,6 +75,7 @@ class Execution:
         self._observations: list[Observation] = []
         self._observers: Observers | None = None
         self._calls: Calls | None = None
+        self._occasion = Occasion()
         self._recorder: Recorder | None = None
         self._kernel: Kernel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
@@ -104,6 +105,9 @@ class Execution:
             if not self._prepare(stack, extra_globals or {}, seed):
                 return
             self._emit(Ready())
+            if self._plan.repeats and self.example.reference:
+                self._emit(tried_choices(self.example.reference, self._plan.repeats))
+                return
             if driver:
                 module, _, name = driver.function.partition(":")
                 getattr(importlib.import_module(module), name)(self, driver.payload)
@@ -201,8 +205,8 @@ class Execution:
             stack.enter_context(when_imported("torch", lambda: self._watch_autograd(stack)))
             self._recorder = stack.enter_context(Recorder(self.namespace).active())
         reference = self.example.reference
-        if self._plan.checks and reference and reference.shapes:
-            self._calls = Calls(reference)
+        if self._plan.checks and reference and reference.target:
+            self._calls = stack.enter_context(contextlib.closing(Calls(reference, self._occasion)))
         self._capture.take()
         self._draws = stack.enter_context(randomness.draws_noticed())
         return True
@@ -266,8 +270,6 @@ class Execution:
         with self._unobserved():
             effects = self._perturbation.take_effects(self._draws())
             observation = replace(self._console.end(), effects=effects)
-            if self._calls:
-                observation = replace(observation, calls=self._calls.take())
             if watch.went_online:
                 return self._unable(observation, Gap(Need.NETWORK))
             if failure:
@@ -302,7 +304,7 @@ class Execution:
         self, index: int, statement: Statement, codes: list[CodeType]
     ) -> BaseException | None:
         observed = self._observers.statement(index) if self._observers else contextlib.nullcontext()
-        recorded = self._calls.recorded() if self._calls else contextlib.nullcontext()
+        recorded = self._occasion.of(statement.source)
         noted = lookups.noted(self._script.filename, files=Need.FILE in statement.tolerates)
         try:
             with noted as self._searches, self._console.warnings_of(statement), recorded, observed:
@@ -412,6 +414,8 @@ class Execution:
 
     def _check(self) -> None:
         observations = tuple(self._observations)
+        if self._calls:
+            self._emit(self._calls.usage())
         self._emit(Facts())
         if not self._plan.checks:
             return

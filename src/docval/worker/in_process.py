@@ -31,6 +31,8 @@ def run_here(
 
     Without `seed`, the generators stay as they are. `keep` receives the example's names.
     """
+    if plan.repeats:  # Only a confined worker may make calls that the example does not.
+        return Trace()
     tracer = Tracer(example, settings, fresh=False)
     with tempfile.TemporaryDirectory(prefix="docval-") as folder:
         execution = Execution(example, plan, settings, Path(folder), tracer.receive, on_error)

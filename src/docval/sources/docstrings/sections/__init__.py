@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from docval.core.model import Statement
-from docval.core.sections import Fault, Reference, Section, ShapeClaim
+from docval.core.sections import CallClaim, Choices, Fault, Reference, Section
 from docval.sources.docstrings.catalogue import Entry
-from docval.sources.docstrings.objects import attribute
+from docval.sources.docstrings.objects import attribute, layers_of
+from docval.sources.docstrings.sections.attributes import attribute_faults
+from docval.sources.docstrings.sections.choices import choices_of
 from docval.sources.docstrings.sections.parameters import parameter_faults, signature_line
 from docval.sources.docstrings.sections.raises import raises_faults
-from docval.sources.docstrings.sections.reading import read_sections
+from docval.sources.docstrings.sections.reading import Sections, read_sections
+from docval.sources.docstrings.sections.results import argument_claims, result_claims
 from docval.sources.docstrings.sections.shapes import shape_claims
 from docval.sources.docstrings.sections.signatures import (
     called_function,
@@ -22,6 +27,7 @@ from docval.sources.source import Line
 
 _NO_SIGNATURE = "the object has no signature in Python"
 _UNPARSED = "no item could be parsed"
+Placed = TypeVar("Placed", Fault, CallClaim, Choices)
 
 
 def reference_of(
@@ -38,36 +44,55 @@ def _reference(
     entry: Entry, lines: Sequence[Line], statements: Sequence[Statement], origin: int
 ) -> Reference | None:
     value, name = entry.objects[0], entry.id.removesuffix(".__init__").rpartition(".")[2]
+    scope = attribute(entry.module, "__dict__") or {}
     found = read_sections(lines)
     sections: list[Section] = []
     faults: list[Fault] = []
-    shapes: list[ShapeClaim] = []
-    method = ""
     items = [*signature_line(lines, name), *found.parameters]
     signatures = signatures_of(entry.objects) if items else None
     if signatures or "Args" in found.kinds:
         faults += parameter_faults(items, signatures, name) if signatures else ()
         reason = None if signatures else _NO_SIGNATURE if items else _UNPARSED
         sections.append(Section("Args", reason))
-    if "Shape" in found.kinds:
-        method, function = called_function(value)
-        signature = signature_of(function)
-        names = signature.parameters if signature else ()
-        shapes += shape_claims(found.shape, [it for it in names if it not in ("self", "cls")])
-        reason = _NO_SIGNATURE if not signature else None if shapes else _UNPARSED
-        sections.append(Section("Shape", reason))
+    claims = _call_claims(found, value, scope)
+    for kind in sorted(found.kinds.intersection(("Shape", "Returns"))):
+        is_read = any(claim.section == kind and not claim.partial for claim in claims or ())
+        unread = _UNPARSED if kind == "Shape" else "it gives no one type or shape"
+        sections.append(
+            Section(kind, _NO_SIGNATURE if claims is None else None if is_read else unread)
+        )
+    if "Attributes" in found.kinds and inspect.isclass(value):
+        false = attribute_faults(found.attributes, value)
+        faults += false or ()
+        reason = "the class computes the names of its attributes" if false is None else None
+        sections.append(Section("Attributes", reason if found.attributes else _UNPARSED))
     if "Raises" in found.kinds:
-        scope = attribute(entry.module, "__dict__") or {}
         false = raises_faults(found.raises, value, scope, statements)
         faults += false or ()
-        reason = "no example shows an error that the object raises" if false is None else None
+        reason = "nothing shows an error that the object raises" if false is None else None
         sections.append(Section("Raises", reason))
-    if not sections:
+    if not (sections or statements):
         return None
-    return Reference(
-        tuple(sections),
-        tuple(replace(fault, offset=fault.offset - origin) for fault in dict.fromkeys(faults)),
-        tuple(replace(claim, offset=claim.offset - origin) for claim in shapes),
-        f"{entry.source.name}:{entry.qualname}" if shapes else "",
-        method,
-    )
+
+    def placed(parts: Sequence[Placed]) -> tuple[Placed, ...]:
+        return tuple(replace(part, offset=part.offset - origin) for part in dict.fromkeys(parts))
+
+    choices = list(choices_of(found.parameters)) if signatures else []
+    target = f"{entry.source.name}:{entry.qualname}"
+    return Reference(tuple(sections), placed(faults), placed(claims or ()), placed(choices), target)
+
+
+def _call_claims(found: Sections, value: object, scope: Any) -> list[CallClaim] | None:
+    """None where the calls cannot be heard."""
+    function = called_function(value)
+    if not (signature := signature_of(function)):
+        return None
+    names = [name for name in signature.parameters if name not in ("self", "cls")]
+    claims = [*shape_claims(found.shape, names), *argument_claims(found.parameters, names, scope)]
+    # Their docs often say "returns" of what they yield.
+    if found.returns and not inspect.isgeneratorfunction(layers_of(function)[-1]):
+        of_result = list(result_claims(*found.returns, names, scope))
+        # A class's docstring may speak of what the constructor gives.
+        own = {base.__name__ for base in value.__mro__} if inspect.isclass(value) else set()
+        claims += [] if any(own.intersection(it.types) for it in of_result) else of_result
+    return claims

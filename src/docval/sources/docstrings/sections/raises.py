@@ -1,4 +1,4 @@
-"""Finds a `Raises` section that names another error than the one which the example shows.
+"""Finds a `Raises` section that names another error than an example or an `assert` shows.
 
 A section that only leaves an error out is not false. So a documented error is blamed only if the
 code never names it, and it cannot come from elsewhere or is described as the one that is raised.
@@ -17,8 +17,9 @@ from typing import Any
 from docval.core.model import Statement
 from docval.core.sections import Fault
 from docval.sources.code.lexer import parse
-from docval.sources.docstrings.objects import attribute
+from docval.sources.docstrings.objects import attribute, layers_of
 from docval.sources.docstrings.sections.reading import Item
+from docval.sources.docstrings.sections.signatures import source_of
 
 _FILLERS = {
     "if",
@@ -43,9 +44,10 @@ _HARMLESS_CALLS = ("len", "isinstance")
 def raises_faults(
     items: Sequence[Item], value: Any, scope: Mapping[str, object], statements: Sequence[Statement]
 ) -> list[Fault] | None:
-    """None where no example shows an error that the object raises itself. `offset` is the line."""
+    """None where nothing shows an error that the object raises itself. `offset` is the line."""
     claims = "\n".join(statement.claim.text for statement in statements if statement.claim)
-    if not re.search(r"Traceback|Error|Exception", claims):
+    shows_error = re.search(r"Traceback|Error|Exception", claims)
+    if not items or not (shows_error or "assert " in source_of(layers_of(value)[-1])):
         return None
     try:
         tree = parse(textwrap.dedent(inspect.getsource(value)))
@@ -54,12 +56,15 @@ def raises_faults(
     if tree is None:
         return None
     documented = [(item, kind) for item in items if (kind := _error_type(item.name, scope))]
-    shown = [
+    raised = [(kind, guard) for name, guard in _raised(tree) if (kind := _error_type(name, scope))]
+    shown = [(kind, guard) for kind, guard in raised if re.search(rf"\b{kind.__name__}\b", claims)]
+    # An `assert` that tests what an item describes needs no example.
+    asserted = [
         (kind, guard)
-        for name, guard in _raised(tree)
-        if (kind := _error_type(name, scope)) and re.search(rf"\b{kind.__name__}\b", claims)
+        for kind, guard in raised
+        if kind is AssertionError and any(_describes(item, guard) for item in items)
     ]
-    if not shown or len(documented) < len(items) or not items:
+    if not (shown or asserted) or len(documented) < len(items):
         return None
     named = [_error_type(ast.unparse(n), scope) for n in ast.walk(tree) if _is_dotted_name(n)]
     unraised = [
@@ -68,12 +73,13 @@ def raises_faults(
         if not any(other and issubclass(other, kind) for other in named)
     ]
     faults = {}
-    for actual, guard in shown:
+    for actual, guard in shown or asserted:
         if not any(issubclass(actual, kind) for _, kind in documented):
             for item, kind in unraised:
-                if _describes(item, guard) or not _may_arise(kind, item, tree):
-                    message = f"documented {item.name}, but the example shows {actual.__name__}"
-                    faults[item] = Fault(item.line, message)
+                if _describes(item, guard) or (shown and not _may_arise(kind, item, tree)):
+                    witness = "the example shows" if shown else "an `assert` raises"
+                    message = f"documented {item.name}, but {witness} {actual.__name__}"
+                    faults[item] = Fault(item.line, message, item.name)
     return list(faults.values())
 
 
@@ -90,10 +96,12 @@ def _error_type(name: str, scope: Mapping[str, object]) -> type | None:
 
 
 def _raised(node: ast.AST, condition: str = "") -> Iterator[tuple[str, str]]:
-    """The type of each `raise`, with the text of its condition and message."""
+    """The type of each `raise` and `assert`, with the text of its condition and message."""
     if isinstance(node, ast.Raise) and node.exc:
         kind = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
         yield ast.unparse(kind), f"{condition} {ast.unparse(node.exc)}"
+    elif isinstance(node, ast.Assert):
+        yield "AssertionError", ast.unparse(node)
     for child in ast.iter_child_nodes(node):
         yield from _raised(child, ast.unparse(node.test) if isinstance(node, ast.If) else condition)
 

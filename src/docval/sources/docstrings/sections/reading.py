@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from docval.core.sections import SectionKind
-from docval.sources.headings import FIELD, KINDS
+from docval.core.sections import Rewording, SectionKind
+from docval.sources.headings import FIELD, FIELDS, KINDS
 from docval.sources.source import Line, dedent
 
 Style = Literal["google", "numpy", "sphinx"]
@@ -30,18 +30,33 @@ _ITEM: dict[Style, str] = {
 
 @dataclass(frozen=True)
 class Item:
-    """A documented parameter or exception."""
+    """A documented parameter, attribute or exception."""
 
     name: str
     line: int
     #: All that is said of it, on one line.
     text: str
+    lines: tuple[Line, ...] = ()
+
+    def reworded(self, start: int, end: int, new: str) -> Rewording | None:
+        """Put other words in place of a span of `text`."""
+        position = 0
+        for line in self.lines:
+            old = line.text.strip()
+            position = self.text.find(old, position)
+            if position <= start and end <= position + len(old):
+                kept = old[: start - position]
+                return Rewording(line.number - self.line, old[: end - position], kept + new)
+            position += len(old)
+        return None
 
 
 @dataclass
 class Sections:
     parameters: list[Item] = field(default_factory=list)
     raises: list[Item] = field(default_factory=list)
+    attributes: list[Item] = field(default_factory=list)
+    returns: tuple[Style, list[Line]] | None = None
     #: The body of the `Shape` section.
     shape: list[Line] = field(default_factory=list)
     kinds: set[SectionKind] = field(default_factory=set)
@@ -53,8 +68,13 @@ def read_sections(lines: Sequence[Line]) -> Sections:
         found.kinds.add(kind)
         if kind == "Shape":
             found.shape = found.shape or body
-        else:
-            (found.parameters if kind == "Args" else found.raises).extend(_items(kind, style, body))
+        elif kind != "Returns":
+            items = {"Args": found.parameters, "Raises": found.raises}.get(kind, found.attributes)
+            items += _items(kind, style, body)
+        elif found.returns and found.returns[0] == style == "sphinx":
+            found.returns[1].extend(body)  # `:returns:` and `:rtype:` speak of one thing.
+        elif not found.returns and any(not line.blank for line in body):
+            found.returns = style, body
     return found
 
 
@@ -62,17 +82,19 @@ def _cut(lines: Sequence[Line]) -> Iterator[tuple[SectionKind, Style, list[Line]
     for index, line in enumerate(lines):
         title = line.text.rstrip().rstrip(":")
         if marker := FIELD.match(line.text):
-            kind: SectionKind = "Raises" if "raise" in marker[0] else "Args"
-            yield kind, "sphinx", [line, *_indented(lines[index + 1 :])]
+            yield FIELDS[marker[1]], "sphinx", [line, *_indented(lines[index + 1 :])]
         elif title not in KINDS:
             continue
         elif _is_underlined(lines, index):
             ends = (i for i in range(index + 2, len(lines)) if _is_underlined(lines, i))
-            yield KINDS[title], "numpy", dedent(list(lines[index + 2 : next(ends, None)]))
+            body = lines[index + 2 : next(ends, None)]
+            # An example may follow without a heading of its own.
+            items = itertools.takewhile(lambda line: not line.text.startswith((">>>", "..")), body)
+            yield KINDS[title], "numpy", dedent(list(items))
         elif title != line.text.rstrip():
             # Under a heading that follows the quotes, the items may have set the margin.
             body = _indented(lines[index + 1 :]) or list(lines[1:] if index == 0 else ())
-            yield KINDS[title], "google", dedent(body)
+            yield KINDS[title], "google", dedent(list(body))
 
 
 def _is_underlined(lines: Sequence[Line], index: int) -> bool:
@@ -86,7 +108,7 @@ def _indented(lines: Sequence[Line]) -> list[Line]:
 def _items(kind: SectionKind, style: Style, body: list[Line]) -> Iterator[Item]:
     import griffe  # Slow to import, and many projects have no sections.
 
-    title = "Parameters" if kind == "Args" else "Raises"
+    title = "Parameters" if kind == "Args" else kind
     heading = {"google": [f"{title}:"], "numpy": [title, "-" * len(title)], "sphinx": []}[style]
     margin = "    " if style == "google" else ""
     text = "\n".join(["Summary.", "", *heading, *(margin + line.text for line in body)])
@@ -102,4 +124,4 @@ def _items(kind: SectionKind, style: Style, body: list[Line]) -> Iterator[Item]:
                     first, *rest = (line.text.strip() for line in body[at : spans[at]])
                     # In NumPy style, the first line is no part of the description's sentence.
                     said = " ".join([first + "." * (style == "numpy"), *rest])
-                    yield Item(name, body[at].number, said)
+                    yield Item(name, body[at].number, said, tuple(body[at : spans[at]]))

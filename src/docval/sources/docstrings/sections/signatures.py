@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import inspect
 import re
+import tokenize
 import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+from docval.sources.code.lexer import parse
 from docval.sources.docstrings.objects import attribute, layers_of
 
 STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -29,6 +32,8 @@ class Signatures:
     related: tuple[inspect.Signature, ...]
     #: The functions behind `own`, and their wrappers.
     functions: tuple[Any, ...]
+    #: What runs when an instance is called.
+    calls: tuple[Any, ...]
 
     def named(self, name: str) -> list[inspect.Parameter]:
         """The parameters of this name, the object's own first."""
@@ -42,6 +47,8 @@ class Signatures:
                 nameless and parameter.name not in documented | {"self", "cls"}
             ):
                 return True
+        if any(_forwards(function, name) for function in (*self.functions, *self.calls)):
+            return True
         # A context manager that takes nothing can only describe the calls made inside it.
         is_wrapped = len(self.functions) > 1
         if is_wrapped and inspect.isgeneratorfunction(self.functions[-1]) and not self.names:
@@ -70,15 +77,31 @@ def signatures_of(objects: Sequence[object]) -> Signatures | None:
             others += (attribute(value, name) for name in _CALLS)
         for function in filter(callable, (first, *others)):
             related += filter(None, map(_literal_signature, _variants(function)))
-    return Signatures(tuple(own), tuple(related), tuple(functions))
+    calls = (called_function(value) for value in objects if inspect.isclass(value))
+    return Signatures(tuple(own), tuple(related), tuple(functions), tuple(filter(None, calls)))
 
 
-def called_function(value: object) -> tuple[str, Any]:
+def called_function(value: object) -> Any:
     """What runs when a function is called; for a class, the method that its instances run."""
     if not inspect.isclass(value):
-        return "", _unbound(value)
-    methods = ((name, inspect.getattr_static(value, name, None)) for name in _CALLS)
-    return next((method for method in methods if inspect.isfunction(method[1])), ("", None))
+        return value.fget if isinstance(value, property) else _unbound(value)
+    methods = (inspect.getattr_static(value, name, None) for name in _CALLS)
+    return next(filter(inspect.isfunction, methods), None)
+
+
+def source_of(function: Any) -> str:
+    """Empty for code that was generated."""
+    try:
+        return inspect.getsource(function.__code__)
+    except (OSError, AttributeError, SyntaxError, tokenize.TokenError):
+        return ""
+
+
+def definition_of(function: Any) -> ast.FunctionDef | None:
+    # A method cannot be dedented if one of its strings has a line at the margin.
+    source = source_of(function)
+    nodes = ast.walk(parse("if 1:\n" * source[:1].isspace() + source) or ast.Pass())
+    return next((node for node in nodes if isinstance(node, ast.FunctionDef)), None)
 
 
 def signature_of(function: Any) -> inspect.Signature | None:
@@ -113,6 +136,24 @@ def _constructors(cls: type) -> list[object]:
     # A `__new__` often takes anything, and leaves it to `__init__`.
     ordered = sorted(found.values(), key=lambda function: signature_of(function) is None)
     return [*ordered, attribute(type(cls), "__call__")]
+
+
+def _forwards(function: Any, name: str) -> bool:
+    """Whether it is a wrapper: it hands `*args` or `**kwargs` on, or returns what takes `name`."""
+    if not (node := definition_of(function)):
+        return False
+    # What a decorator wraps is known, and has its own signature.
+    starred = () if attribute(function, "__wrapped__") else (node.args.vararg, node.args.kwarg)
+    is_torchs = attribute(function, "__module__") == "torch.nn.modules.module"
+    rest = {argument.arg for argument in starred if argument and not is_torchs}
+    inner = {it.name: it for it in node.body if isinstance(it, ast.FunctionDef)}
+    for part in ast.walk(node):
+        match part:
+            case ast.Starred(ast.Name(given)) | ast.keyword(None, ast.Name(given)) if given in rest:
+                return True
+            case ast.Return(ast.Name(given)) if given in inner:
+                return any(getattr(it, "arg", "") == name for it in ast.walk(inner[given].args))
+    return False
 
 
 def _variants(function: Any) -> Iterator[object]:
