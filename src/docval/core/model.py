@@ -33,8 +33,10 @@ Role = Literal["code", "setup", "cleanup", "comment", "aside"]
 #: - `poison` fills uninitialised memory with other values;
 #: - `device` reverses the answers about devices;
 #: - `signs` turns the vectors of factorisations;
+#: - `seeds` changes each seed that the example sets;
+#: - `steps` rounds as `rounding` does, or to the nearest, and counts the calls;
 #: - `rounding` rounds all arithmetic down or up, and `double` makes float64 torch's default.
-Perturbation = Literal["probe", "poison", "device", "signs", "rounding", "double"]
+Perturbation = Literal["probe", "poison", "device", "signs", "seeds", "steps", "rounding", "double"]
 InterruptionCode = Literal["timeout", "crash", "memory", "output-limit"]
 #: Ends the id of a result that the calls of the project's tests gave.
 BY_TESTS = "@tests"
@@ -306,6 +308,8 @@ class Example:
     reference: Reference | None = None
     #: It is a script or notebook that the project's site executes, with or without docval.
     run_by_site: bool = False
+    #: The Python under which a notebook stored its outputs, where that is another than this one.
+    stored_under: str | None = None
 
     @property
     def is_only_counted(self) -> bool:
@@ -406,6 +410,8 @@ class Effects:
     device: Gap | None = None
     #: Under `signs`, how many vectors the factorisations so far have given.
     vectors: int = 0
+    #: Under `steps`, how many calls the example and its libraries have made so far.
+    calls: int = 0
 
 
 @dataclass(frozen=True)

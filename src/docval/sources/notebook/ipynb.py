@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import json
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -51,7 +52,14 @@ def read(file: Path, settings: Settings) -> list[Example]:
     example = assemble(path, "notebook", path, apply_gates(blocks), settings)
     if example is None:
         return cells.counted(path, stored.in_text)
-    return [replace(notebook.finish(example), unrun=(*example.unrun, *stored.in_text))]
+    unrun, python = (*example.unrun, *stored.in_text), _other_python(stored.metadata)
+    return [replace(notebook.finish(example), unrun=unrun, stored_under=python)]
+
+
+def _other_python(metadata: Mapping[str, Any]) -> str | None:
+    version = str(cells.table(metadata, "language_info").get("version", "")).split(".")[:2]
+    is_other = len(version) == 2 and version != [*map(str, sys.version_info[:2])]
+    return ".".join(version) if is_other else None
 
 
 def count(file: Path, settings: Settings) -> list[Example]:
