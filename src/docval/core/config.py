@@ -204,6 +204,8 @@ class Settings:
     #: `[tool.docval.preview]`, which `docval.preview` validates.
     preview: Table = field(default_factory=dict)
     peer: PeerOptions = field(default_factory=PeerOptions)
+    #: From `pytest --docval-calls`.
+    hears_tests: bool = False
 
     @property
     def dialect_rules(self) -> Dialect:
@@ -229,7 +231,7 @@ class Settings:
 
 
 #: Every setting that users can give, by its name in `Settings`, with its parser.
-PARSERS = parsers_of(Settings, "root", "peer")
+PARSERS = parsers_of(Settings, "root", "peer", "hears_tests")
 
 
 def override(

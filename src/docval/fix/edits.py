@@ -53,8 +53,14 @@ def prepare(
     def attempt(group: tuple[Mend, ...]) -> bytes:
         if not group:
             return data
-        new = mark + splices.apply(text, map(editor.splice, group)).encode(encoding)
-        prove(file.name, row, data, new, group, settings)
+        claims = [mend for mend in group if not mend.old]
+        changes = list(map(editor.splice, claims))
+        claimed = mark + splices.apply(text, changes).encode(encoding)
+        prove(file.name, row, data, claimed, claims, settings)
+        changes += (splices.reworded(text, mend) for mend in group if mend.old)
+        new = mark + splices.apply(text, changes).encode(encoding)
+        if len(claims) < len(group) and row is None:
+            prove(file.name, row, claimed, new, None, settings)
         return new
 
     def sift(group: Sequence[Mend]) -> list[Mend]:

@@ -16,17 +16,24 @@ from docval.sources.rewrite.mend import Mend, Unmendable
 
 
 def prove(
-    name: str, row: Format | None, old: bytes, new: bytes, mends: Sequence[Mend], settings: Settings
+    name: str,
+    row: Format | None,
+    old: bytes,
+    new: bytes,
+    mends: Sequence[Mend] | None,
+    settings: Settings,
 ) -> None:
     """`old` and `new` are contents of the file `name`: a module, or of this format.
 
-    Raises Unmendable.
+    Without `mends`, only the file's own code has to stay the same. Raises Unmendable.
     """
     try:
         if name.endswith(".py") and _code(old, not row) != _code(new, not row):
             raise Unmendable("writing the output here would change the file's code")
     except (SyntaxError, ValueError):
         raise Unmendable("writing the output here would break the file's syntax") from None
+    if mends is None:
+        return
     wanted = {_place(mend.statement): mend.text for mend in mends}
     before, after = (_read(name, data, row, settings) for data in (old, new))
     expected = [(_source(s), _gist(wanted.get(_place(s), _claim(s)))) for s in before]

@@ -17,6 +17,7 @@ from docval.core.model import Example, Report, Result, Statement
 from docval.fix import edits
 from docval.fix.edits import Edit
 from docval.fix.fixtures import SecondOpinion
+from docval.fix.rewordings import rewordings
 from docval.session import Session
 from docval.sources.rewrite.choice import choose
 from docval.sources.rewrite.mend import Mend, Refusal, Unmendable
@@ -43,12 +44,15 @@ class Repair:
         left = set(self.refusals)
         explained = {(place.path, place.line_in_file) for place in self.mended}
         explained |= {(refusal.path, refusal.line) for refusal in self.refusals}
+        ended = {mend.finding for edit in self.edits for mend in edit.mends}
         for result in (result for result in self.results if result.fails_run(strict)):
-            for finding in result.errors:
+            for finding in (finding for finding in result.errors if finding not in ended):
                 is_claim = finding.code in ("output", "error", "warning")
                 if not (is_claim and (finding.path, finding.line) in explained):
                     varies = finding.code == "output" and result.claims.by_structure
                     why = "its output varies" if varies else "a new output would not mend this"
+                    if finding.code == "section":
+                        why = "it has no one right text"
                     if is_claim and result.interrupted:
                         why = "the example does not finish"
                     message = finding.message.partition("\n")[0]
@@ -72,11 +76,13 @@ def repair(
     with Session(settings) as session:
         examples = gather(session)
         paths = {statement.path for example in examples for statement in example.statements}
+        paths |= {example.path for example in examples}
         digests = {path: _digest(settings.root / path, started) for path in paths}
         alone = check(session, examples).examples
     results, doubts = under_pytest.revise(examples, alone)
     need_fixtures = sum(map(Result.fails_run, alone)) - sum(map(Result.fails_run, results))
     mends, refusals = choose(zip(examples, results, strict=True))
+    mends += rewordings(zip(examples, results, strict=True), settings)
     refusals += doubts
     done = []
     for path, own in _by_path(mends).items():
@@ -178,8 +184,16 @@ def _still_failing(
     """The mended places, by their old lines, whose new claim does not hold."""
     places = {(mend.statement.path, mend.statement.line) for edit in done for mend in edit.mends}
     mended = {e.id: e for e in before if any((s.path, s.line) in places for s in e.statements)}
-    results = {r.id: r for r in check([e for e in after if e.id in mended])}
+    sections = [mend for edit in done for mend in edit.mends if mend.of_docstring]
+    wanted = {*mended, *(mend.of_docstring for mend in sections)}
+    results = {r.id: r for r in check([e for e in after if e.id in wanted])}
     failing = set()
+    for mend in sections:
+        result = results.get(mend.of_docstring)
+        if not result or (
+            mend.finding and mend.finding.subject in (f.subject for f in result.errors)
+        ):
+            failing.add((mend.statement.path, mend.statement.line))
     for name, example in mended.items():
         outcomes = results[name].outcomes if name in results else ()
         intact = len(outcomes) == len(example.statements)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from docval.core.config import Settings
 from docval.core.files import locked
-from docval.core.model import Result
+from docval.core.model import BY_TESTS, Result
 from docval.report import known_failures
 
 _FILE = re.compile(r"/|\.(?:rst|rest|md|txt|py|ipynb)$")
@@ -51,6 +51,8 @@ def _gone(absent: set[str], results: Sequence[Result], settings: Settings) -> se
     lacks_a_package = not all(map(_is_installed, settings.optional_packages))
 
     def is_gone(name: str) -> bool:
+        if name.endswith(BY_TESTS):  # Only a run of the tests can tell.
+            return False
         if _FILE.search(page := name.partition("#")[0]) or (settings.root / page).is_file():
             file = settings.root / page
             was_read = page not in unread and any(map(file.is_relative_to, places))

@@ -36,6 +36,8 @@ class Sources:
     refused: tuple[Example, ...] = ()
     #: Modules that are not to be imported, and may have plain code to count.
     unimported: tuple[Path, ...] = ()
+    #: The modules of packages, whether or not they hold anything to check.
+    packaged: tuple[Path, ...] = ()
 
 
 def discover(paths: Sequence[Path], settings: Settings) -> Sources:
@@ -44,6 +46,7 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
     imported: list[Path] = []
     others: list[Path] = []
     refused: list[Example] = []
+    packaged = []
     seen: set[str] = set()
     for file in (file for path in paths for file in _files(path, settings, refused)):
         if (real := os.path.realpath(file)) in seen:
@@ -52,6 +55,7 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
         if format_of(file, settings):
             files.append(file)
         elif file.name not in NEVER_IMPORTED:
+            packaged += [file] * (file.parent / "__init__.py").is_file()
             try:
                 wanted = holds_prompt(file) or is_read_without_prompts(file, settings)
                 (imported if wanted else others).append(file)
@@ -60,7 +64,13 @@ def discover(paths: Sequence[Path], settings: Settings) -> Sources:
     imported += (borrowing := borrowers(imported, others, settings.root))
     plain = [file for file in others if file not in borrowing and may_hold_plain_block(file)]
     modules, unimported = _modules(imported, settings), _modules(plain, settings)
-    return Sources(tuple(files), modules, tuple(refused), tuple(Path(m.file) for m in unimported))
+    return Sources(
+        tuple(files),
+        modules,
+        tuple(refused),
+        tuple(Path(m.file) for m in unimported),
+        packaged=tuple(packaged),
+    )
 
 
 def _modules(files: list[Path], settings: Settings) -> tuple[ModuleSource, ...]:

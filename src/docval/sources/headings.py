@@ -73,7 +73,7 @@ def reads_promptless(settings: Settings) -> bool:
 
 def reads_all_docstrings(settings: Settings) -> bool:
     """Whether a docstring with sections and no example is checked."""
-    is_asked = settings.scope == "all"
+    is_asked = settings.scope == "all" or settings.hears_tests
     return is_asked and settings.checks.get("section") != "off"
 
 

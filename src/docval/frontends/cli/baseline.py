@@ -10,29 +10,42 @@ import click
 from docval.frontends.cli import display
 from docval.frontends.cli.options import run_options, settings_from
 from docval.frontends.selection import gather
-from docval.report import baseline, known_failures
+from docval.report import baseline, json_file, known_failures
 from docval.session import Session, select_shard
 
 
 @click.command("baseline")
 @run_options()
+@click.option(
+    "--report",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Run nothing, and record the failures of this JSON report, as from pytest --docval-calls.",
+)
 def command(
-    paths: tuple[Path, ...], modules: tuple[str, ...], only: tuple[str, ...], **flags: object
+    paths: tuple[Path, ...],
+    modules: tuple[str, ...],
+    only: tuple[str, ...],
+    report: Path | None,
+    **flags: object,
 ) -> None:
     """Record today's failures, so that only new or changed ones fail from now on."""
     settings = settings_from(flags)
-    with Session(settings) as session:
-        examples = gather(session, paths, modules, only)
-        total = len(select_shard(examples, settings)[0])
-        with display.progress(total, session.running) as advance:
-            results = session.check(examples, advance).examples
+    if report:
+        results = json_file.read(report).examples
+    else:
+        with Session(settings) as session:
+            examples = gather(session, paths, modules, only)
+            total = len(select_shard(examples, settings)[0])
+            with display.progress(total, session.running) as advance:
+                results = session.check(examples, advance).examples
     if not results:
         click.echo("No example found.", err=True)
         sys.exit(5)
 
     # With no `paths` or `modules` setting, a run covers only the folder that it starts in.
     covered = settings.paths or settings.modules or Path.cwd() == settings.root
-    whole = bool(covered) and not (paths or modules or only or settings.shard)
+    whole = bool(covered) and not (paths or modules or only or report or settings.shard)
     if done := baseline.update(results, whole, settings):
         name = settings.relative(known_failures.path(settings))
         counts = f"{done.total} ({done.added} added, {done.removed} removed)"

@@ -20,7 +20,7 @@ from docval.frontends.pytest import placement, private
 from docval.frontends.pytest.in_process import InProcess
 from docval.frontends.pytest.peer_names import peer_names
 from docval.frontends.pytest.sources import Sources
-from docval.report.terminal import describe, printable
+from docval.report.terminal import described, printable
 
 
 class ExampleFailed(Exception):
@@ -135,7 +135,7 @@ class ExampleItem(pytest.DoctestItem):
         if result.status == "skipped":
             raise private.skipped_at_item(printable(result.reason or ""))
         if result.fails_run(self._settings.strict):
-            failure = ExampleFailed(_report(result))
+            failure = ExampleFailed(described(result))
             if self.runner_here and self.in_process_for and self.config.getoption("usepdb", False):
                 raise failure.with_traceback(self.runner_here.traceback_of(result.errors[0]))
             raise failure
@@ -178,12 +178,3 @@ def _function_at(file: Path, line: int) -> FunctionType:
     """`--fixtures-per-test` takes every item's place from its function."""
     code = compile("", file, "exec").replace(co_firstlineno=line)
     return FunctionType(code, {})
-
-
-def _report(result: Result) -> str:
-    parts = []
-    for finding in result.findings:
-        message, _, body = describe(finding).partition("\n")
-        place = printable(f"{finding.path}:{finding.line}")
-        parts.append(f"{place}: {finding.severity}: {message} [{finding.code}]\n{body}".rstrip())
-    return "\n\n".join(parts)

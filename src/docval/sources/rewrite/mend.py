@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from docval.core.model import Statement
+from docval.core.model import Finding, Statement
 
 
 class Unmendable(Exception):
@@ -17,6 +17,12 @@ class Mend:
 
     statement: Statement
     text: str
+    #: If given, `text` replaces these words on the statement's first line, and no claim.
+    old: str = ""
+    #: What such a mend is to end.
+    finding: Finding | None = None
+    #: For one in a reference section: the id of the docstring.
+    of_docstring: str = ""
 
 
 @dataclass(frozen=True, slots=True, order=True)

@@ -43,6 +43,18 @@ def apply(text: str, splices: Iterable[Splice]) -> str:
     return "".join(pieces) + text[position:]
 
 
+def reworded(text: str, mend: Mend) -> Splice:
+    lines = split_lines(text)
+    above, own = lines[: mend.statement.line - 1], "".join(lines[mend.statement.line - 1 :][:1])
+    # The words may begin the line, and then recur in it.
+    if own.count(mend.old) != 1 and not own.lstrip().startswith(mend.old):
+        raise Unmendable(_NOT_FOUND)
+    if any(mend.text.count(mark) != mend.old.count(mark) for mark in "\\{}%\n"):
+        raise Unmendable("the right text would have to be escaped")
+    start = sum(map(len, above)) + own.index(mend.old)
+    return Splice(start, start + len(mend.old), mend.text)
+
+
 class Document:
     """The text of a file, with its line ends as they are. Raises SyntaxError for bad Python."""
 
