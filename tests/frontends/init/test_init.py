@@ -241,7 +241,6 @@ LIBRARY = {
     "demo/nn/aggr.py": "def mean(): ...",
     "demo/zoo.py": "class Model: ...\nclass DeepModel: ...\ndef train(net): ...\n"
     "class Encoder:\n    def __init__(self, width, *, bias=True): ...",
-    "demo/flow.py": "import absent_backend\nclass FlowLayer: ...",
 }
 
 
@@ -258,7 +257,6 @@ LIBRARY = {
         ("Encoder(1, 2)", None),
         ("Encoder(bias=False)", None),
         ("fold(1, 2)", None),
-        ("FlowLayer()", None),
         ("Encoder(4, bias=False)", "from demo.zoo import Encoder"),
         ("DeepModel()", "from demo.zoo import DeepModel"),
         ("Pool()", "from demo import Pool"),
@@ -324,9 +322,10 @@ def test_neither_tools_nor_what_the_package_needs_are_optional(project, init):
         "demo/net.py",
         "import basis\nis_installed('wandb')\ndef plot():\n    from lazy.figures import draw",
     )
+    project.write("demo/other_backend.py", "import absent_backend, numpy")
     project.write("demo/tests/test_net.py", "import flaky")
     init()
-    assert table(project)["optional-packages"] == ["wandb", "lazy"]
+    assert table(project)["optional-packages"] == ["wandb", "absent_backend", "lazy"]
 
 
 def test_notebooks_and_scripts_that_are_left_out_are_named(project, init):
@@ -352,7 +351,7 @@ def test_setup_supplies_no_variable_and_hides_no_global(project, init):
     project.write("demo/b.py", '""">>> Path(), mean, signal.mean(), Absent()"""')
     project.write("demo/c.py", "from absent_package import Absent")
     init()
-    assert table(project) == {"paths": ["demo"]}
+    assert table(project) == {"paths": ["demo"], "optional-packages": ["absent_package"]}
 
 
 def test_the_projects_own_backward_passes_are_checked(project, init):

@@ -15,19 +15,19 @@ from docval.sources.code.lexer import parse
 _PROBE = re.compile(r"""(?:find_spec|optional_import|import_optional\w*)\(\s*["'](\w+)""")
 
 
-def conditional_imports(source: str) -> Iterator[str]:
-    """The packages that are probed for, or imported only under `try` or `if`, or in a function."""
-    yield from _PROBE.findall(source)
+def imports_in(source: str) -> Iterator[tuple[str, bool]]:
+    """Each package that a module imports or probes for, and whether it always imports it."""
+    yield from ((name, False) for name in _PROBE.findall(source))
     tree = parse(source)
     for statement in tree.body if tree else ():
-        inner = (node for node in ast.walk(statement) if node is not statement)
-        modules = (module for node in inner for module in _modules_of(node, package=""))
-        yield from (module.partition(".")[0] for module in modules)
+        for node in ast.walk(statement):
+            for module in _modules_of(node, package=""):
+                yield module.partition(".")[0], node is statement
 
 
-def needed_by(module: str, folder: Path) -> set[str]:
-    """The other packages without which a module of the package in `folder` cannot be imported."""
-    seen, pending = set(), [module]
+def needed_by(folder: Path) -> set[str]:
+    """The other packages without which the package in `folder` cannot be imported."""
+    seen, pending = set(), [folder.name]
     while pending:
         if (name := pending.pop()) and name not in seen:
             seen.add(name)

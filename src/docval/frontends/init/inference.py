@@ -13,7 +13,7 @@ from pathlib import Path
 from docval.core.config import Settings
 from docval.core.optional import import_names
 from docval.frontends.init import backwards, requirements
-from docval.frontends.init.imports import conditional_imports, needed_by
+from docval.frontends.init.imports import imports_in, needed_by
 from docval.frontends.init.names import assumed_names
 from docval.frontends.init.table import Value
 from docval.sources.discover import module_source
@@ -78,11 +78,13 @@ def _optional(
     renamed = {name for name in guessed & used if not PathFinder.find_spec(name)}
     files = [file for file in texts if file.suffix == ".py"]
     tops = {Path(module_source(file, settings).top_level) for file in files}
-    conditional = {name for file in files for name in conditional_imports(texts[file])}
-    needed = {name for top in tops for name in needed_by(top.name, top)}
-    others = (
-        (renamed | (conditional - needed)) - {top.stem for top in tops} - sys.stdlib_module_names
-    )
+    imports = {each for file in files for each in imports_in(texts[file])}
+    # A missing one that only a side module imports, such as another backend, is optional too.
+    dispensable = {
+        name for name, is_always in imports if not (is_always and PathFinder.find_spec(name))
+    }
+    dispensable -= {name for top in tops for name in needed_by(top)}
+    others = (renamed | dispensable) - {top.stem for top in tops} - sys.stdlib_module_names
     declared = {name for it in (*required, *extras) for name in import_names(it)}
     providers = importlib.metadata.packages_distributions() if others else {}
     return extras + sorted(

@@ -86,14 +86,14 @@ class Meanings:
             return self._spelled[name].most_common(1)[0][0]
         return line if self._suits(name, line, uses) else None
 
-    def folder_of(self, line: str) -> Path | None:
+    def _folder_of(self, line: str) -> Path | None:
         """The project's package from which a line imports."""
         return self._folders.get(line.split()[1].partition(".")[0])
 
     def _file_of(self, line: str) -> Path | None:
         """The project's module that a line binds."""
-        folder = self.folder_of(line)
-        return folder and file_of(imported_by(line), folder)
+        folder = self._folder_of(line)
+        return folder and file_of(_imported_by(line), folder)
 
     def _conventional(self, name: str, line: str) -> str:
         """A project's own habit beats the convention: `dist` may be its `distributions`."""
@@ -111,17 +111,17 @@ class Meanings:
 
     def _may_hold(self, line: str, attributes: frozenset[str]) -> bool:
         """Whether `data.x` may mean the module `data`, and not the reader's variable."""
-        folder = self.folder_of(line)
-        if folder is None or imported_by(line) == folder.name:
+        folder = self._folder_of(line)
+        if folder is None or _imported_by(line) == folder.name:
             return True
-        return _defines_most(package_in(folder), attributes, under=imported_by(line))
+        return _defines_most(package_in(folder), attributes, under=_imported_by(line))
 
     def _suits(self, name: str, line: str, uses: Uses) -> bool:
         """Whether one word means the class or function that happens to have this name."""
         is_class = name[0].isupper()
         # `Model()` and `Model(...)` would suit nearly any class.
         passes = any(call.keywords or _arguments(call) for call in uses.calls)
-        if (folder := self.folder_of(line)) is None:
+        if (folder := self._folder_of(line)) is None:
             return is_class and (passes or not uses.calls)
         origin = file_of(line.split()[1], folder)
         is_exported = origin is not None and origin.stem == "__init__"
@@ -133,7 +133,7 @@ class Meanings:
         return fits and (is_exported or (is_class and (passes or not uses.calls)))
 
 
-def imported_by(line: str) -> str:
+def _imported_by(line: str) -> str:
     """The dotted name of what an import binds: `torch.nn` for `from torch import nn`."""
     words = line.split()
     return f"{words[1]}.{words[3]}" if words[0] == "from" else words[1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib.util
 import symtable
-import sys
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -15,8 +14,7 @@ from docval.core.config import Settings
 from docval.core.flow import free_names, names_of
 from docval.core.import_lines import CONVENTIONS, Package, package_in
 from docval.core.model import Example, ModuleSource
-from docval.frontends.init.imports import needed_by
-from docval.frontends.init.meanings import Meanings, Uses, imported_by
+from docval.frontends.init.meanings import Meanings, Uses
 from docval.sources import discover, formats
 from docval.sources.docstrings.text import read_unimported
 
@@ -79,7 +77,7 @@ def assumed_names(settings: Settings, declared: Collection[str]) -> AssumedNames
         line = meanings.import_for(name, Uses.of(name, sources), name in variables)
         if (
             line
-            and _is_available(line, declared, meanings.folder_of(line))
+            and _is_available(line, declared, packages)
             and not _hides(name, line, usages, packages)
         ):
             lines[name] = line
@@ -129,11 +127,11 @@ def _top(line: str) -> str:
     return line.split()[1].partition(".")[0]
 
 
-def _is_available(line: str, declared: Collection[str], own: Path | None) -> bool:
-    """An import that fails in `setup` would fail every example. `own` is the package's folder."""
-    needed = needed_by(imported_by(line), own) - needed_by(own.name, own) if own else {_top(line)}
-    known = {*declared, *sys.stdlib_module_names}
-    return all(name in known or (name and importlib.util.find_spec(name)) for name in needed)
+def _is_available(line: str, declared: Collection[str], packages: list[Package]) -> bool:
+    """An import that fails in `setup` would fail every example."""
+    top = _top(line)
+    is_own = any(package.name == top for package in packages)
+    return is_own or top in declared or (bool(top) and importlib.util.find_spec(top) is not None)
 
 
 def _hides(name: str, line: str, usages: list[_Usage], packages: list[Package]) -> bool:
