@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from docval.compare import meaning
 from docval.core.dialects import DIALECTS
-from docval.judge.rules import Rules
+from docval.judge.rules import PeerRules, Rules
 
 
 def rules(*flags, **options):
@@ -170,7 +170,7 @@ def test_dots_are_text_without_ellipsis():
 
 def test_a_letter_and_its_accent_may_be_one_character_or_two():
     assert holds("'cafe\u0301'", "'caf\xe9'")
-    peer = Rules(DIALECTS["doctest"])
+    peer = PeerRules(DIALECTS["doctest"])
     assert peer.describe("cafe\u0301", "caf\xe9").endswith(r"cafe\u0301, got caf\xe9")
 
 

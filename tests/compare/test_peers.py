@@ -12,7 +12,7 @@ from xdoctest import checker, directive
 
 from docval.core.dialects import DIALECTS
 from docval.core.model import Observation, Warned
-from docval.judge.rules import Rules
+from docval.judge.rules import PeerRules
 
 WORDS = [
     "a",
@@ -51,7 +51,7 @@ XDOCTEST = [*COMMON, "IGNORE_WHITESPACE", "NORMALIZE_REPR"]
 def test_doctest_as_pytest_extends_it(pair, flags):
     bits = sum(doctest.register_optionflag(flag) for flag in flags)
     expected = pytest_doctest._get_checker().check_output(*pair, bits)
-    assert Rules(DIALECTS["doctest"], flags).compare(*pair).holds == expected
+    assert PeerRules(DIALECTS["doctest"], flags).compare(*pair).holds == expected
 
 
 @settings(max_examples=400)
@@ -59,7 +59,7 @@ def test_doctest_as_pytest_extends_it(pair, flags):
 def test_xdoctest(pair, flags):
     state = directive.RuntimeState({flag: flag in flags for flag in XDOCTEST})
     expected = checker.check_output(pair[1], pair[0], state)
-    assert Rules(DIALECTS["xdoctest"], flags).compare(*pair).holds == expected
+    assert PeerRules(DIALECTS["xdoctest"], flags).compare(*pair).holds == expected
 
 
 ERROR = "Traceback (most recent call last):\n  ...\nValueError: bad"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -37,6 +38,51 @@ FLAGS = frozenset(flag for flags in FLAGS_BY_TOOL.values() for flag in flags)
 
 
 @dataclass(frozen=True)
+class Grammar:
+    """How prompts, outputs and directives are read."""
+
+    #: Each `>>>` starts a statement, and only `# doctest:` beside one is a peer's directive.
+    strict: bool = False
+    #: It reads what the author meant: a body without prompts, an output that is out of line or has
+    #: blank lines, plain code among prompts. A misspelled directive is an error.
+    forgiving: bool = False
+    #: A lone `...` under a statement is always its output.
+    dots_are_output: bool = False
+    #: An expression shows its value even with no output under it.
+    always_echoes: bool = True
+    #: A documented traceback may start on any line of an output.
+    traceback_anywhere: bool = False
+    #: A peer's directive that it does not know is only worth a note.
+    tolerates_directives: bool = False
+    #: The `style` option can make an example of each `Example` section.
+    has_styles: bool = False
+    #: Matches a first comment that switches a docstring off.
+    disabling: re.Pattern[str] | None = None
+    #: Finds a label that switches the block under it off.
+    label: re.Pattern[str] | None = None
+
+
+_DISABLING = r"#\s*(DISABLE|UNSTABLE|FAILING|SCRIPT|SLOW_DOCTEST|pytest\.skip)"
+_LABEL = r"(?:DisableDoctest|DisableExample|SkipDoctest|Ignore|Script|Benchmark|Sympy):$"
+_DOCTEST = Grammar(strict=True)
+_DOCVAL = Grammar(
+    forgiving=True,
+    disabling=re.compile(_DISABLING + r"(?:_DOCTEST|D)?\s*(?:$|[:(-])"),
+    label=re.compile(f"^{_LABEL}", re.IGNORECASE),
+)
+# xdoctest also takes sentences, such as "# Script the model" and "Run this script:".
+_XDOCTEST = Grammar(
+    dots_are_output=True,
+    always_echoes=False,
+    traceback_anywhere=True,
+    tolerates_directives=True,
+    has_styles=True,
+    disabling=re.compile(_DISABLING, re.IGNORECASE),
+    label=re.compile(_LABEL, re.IGNORECASE),
+)
+
+
+@dataclass(frozen=True)
 class Dialect:
     #: The option flags that are on by default.
     flags: frozenset[str]
@@ -51,9 +97,7 @@ class Dialect:
     #: `markup` reads the examples that a reader sees; `sphinx` only directives and doctest blocks;
     #: `text` every prompt, in comments too, and no prompt-less directive.
     reads: Literal["markup", "sphinx", "text"]
-    #: Under `doctest` each `>>>` starts a statement and each directive covers one. The others let
-    #: `>>>` continue a statement, and `docval` lets an output with open brackets hold blank lines.
-    grammar: Literal["docval", "doctest", "xdoctest"]
+    grammar: Grammar
     #: `attached` docstrings are those that objects have at run time. `all` adds those of
     #: attributes, and those that a decorator dropped. `source` are those under a header in a file.
     docstrings: Literal["all", "attached", "source"]
@@ -76,7 +120,7 @@ DIALECTS = {
         module_globals=True,
         stops_at_error=False,
         reads="markup",
-        grammar="docval",
+        grammar=_DOCVAL,
         docstrings="all",
         top_level_await=True,
     ),
@@ -87,7 +131,7 @@ DIALECTS = {
         module_globals=True,
         stops_at_error=False,
         reads="text",
-        grammar="doctest",
+        grammar=_DOCTEST,
         docstrings="attached",
     ),
     "sphinx": Dialect(
@@ -97,7 +141,7 @@ DIALECTS = {
         module_globals=False,
         stops_at_error=False,
         reads="sphinx",
-        grammar="doctest",
+        grammar=_DOCTEST,
         docstrings="all",
     ),
     "doctestplus": Dialect(
@@ -107,7 +151,7 @@ DIALECTS = {
         module_globals=True,
         stops_at_error=False,
         reads="text",
-        grammar="doctest",
+        grammar=_DOCTEST,
         docstrings="attached",
         skips_generated_pages=True,
     ),
@@ -118,7 +162,7 @@ DIALECTS = {
         module_globals=True,
         stops_at_error=True,
         reads="text",
-        grammar="xdoctest",
+        grammar=_XDOCTEST,
         docstrings="source",
         top_level_await=True,
     ),

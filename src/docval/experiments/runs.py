@@ -22,7 +22,7 @@ from docval.core.model import (
 from docval.core.values import Computed
 from docval.judge.comments import judge
 from docval.judge.findings import levelled
-from docval.judge.rules import Rules
+from docval.judge.rules import rules_of
 from docval.judge.statements import Verdict, unchecked
 
 #: Unusual, so that docs which rely on a seed that they do not set cannot match by accident.
@@ -133,7 +133,7 @@ class Experiments:
         self._last_states: dict[int, int] = {}
         module = example.module.name if example.module else None
         self.rules = [
-            Rules(self.dialect, statement.flags, settings.peer, module)
+            rules_of(self.dialect)(self.dialect, statement.flags, settings.peer, module)
             for statement in example.statements
         ]
 

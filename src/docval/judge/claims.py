@@ -7,6 +7,8 @@ import re
 WARNING_LINE = re.compile(
     r"(?P<place>\S+:(?:\d+|\.\.\.): |\.\.\. ?)?(?:\w+\.)*(?P<text>\w*Warning: .*)"
 )
+#: What torch adds to a warning of its C++ code.
+ORIGIN = re.compile(r" ?\(Triggered internally at .*", re.DOTALL)
 _MARKER = r"(?i:may vary|random|uninitiali[sz]ed)\b"
 _REMARK = re.compile(rf"(?:^|(?<=\s))#(?:(?: |{_MARKER}).*)?$", re.M)
 _MAY_VARY = re.compile(rf"#\s*{_MARKER}")

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 from docval.compare import difference, peers, spellings
 from docval.compare.arrays import RELATIVE, SHORT, Reading, read
 from docval.compare.meaning import Comparison, Tolerance, compare
 from docval.compare.tokens import CUT
+from docval.core.claims import class_name
 from docval.core.config import PeerOptions
 from docval.core.dialects import Dialect
-from docval.judge.claims import without_remarks
+from docval.core.model import Observation, Warned
+from docval.judge.claims import ORIGIN, without_remarks
+
+#: How much output of earlier statements a claim may include.
+_EARLIER_CHARACTERS = 20_000
 
 
 def _terminated(text: str) -> str:
@@ -31,6 +38,8 @@ _respelled_short = functools.lru_cache(maxsize=2048)(_respelled)
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """Compares by meaning. `rules_of` gives the class that a dialect uses."""
+
     dialect: Dialect
     flags: frozenset[str] = frozenset()
     peer: PeerOptions = field(default_factory=PeerOptions)
@@ -39,9 +48,7 @@ class Rules:
     #: torch's default, as the statement ended.
     default_dtype: str = "float32"
 
-    @property
-    def by_meaning(self) -> bool:
-        return not self.dialect.is_peer
+    by_meaning: ClassVar[bool] = True
 
     @property
     def tolerance(self) -> Tolerance:
@@ -77,9 +84,6 @@ class Rules:
         return compare(want, got, self.tolerance)
 
     def compare(self, want: str, got: str) -> Comparison:
-        if not self.by_meaning:
-            peer = peers.COMPARISONS[self.dialect.comparison]
-            return Comparison(peer(_terminated(want), _terminated(got), self.flags, self.peer))
         if self._same_text(want, got):
             return Comparison(True)
         printed = self.printed(got, want)
@@ -114,6 +118,61 @@ class Rules:
         comparison = compare(documented, printed, self.tolerance)
         message = difference.describe(documented, printed, comparison)
         mended = spellings.rebalanced(want)
-        if mended and self.by_meaning and self.compare(mended, got).holds:
+        if mended and self.compare(mended, got).holds:
             return "the documented output has a bracket too many or too few"
         return difference.spelling(want, got) if comparison.holds else message
+
+    def warning(self, warned: Warned) -> str:
+        return f"{class_name(warned.category)}: {ORIGIN.sub('', warned.message)}"
+
+    def outputs(self, seen: Observation, earlier: Sequence[Observation]) -> dict[str, str]:
+        """The texts that a claim may stand for, by name. `earlier` has the latest first."""
+        shown = {"output": seen.output}
+        if seen.assigned is not None and not seen.output:
+            shown = {"assigned": seen.assigned} | shown
+        shown |= {name: text for name, text in _parts(seen).items() if text or name != "printed"}
+        if seen.stderr:
+            shown["stderr first"] = seen.stderr + seen.output
+            shown["stderr last"] = seen.output + seen.stderr
+        printed, output = seen.printed, seen.output
+        for count, before in enumerate(earlier):
+            printed, output = before.printed + printed, before.output + output
+            if len(output) > _EARLIER_CHARACTERS:
+                break
+            if before.printed and (seen.printed or not seen.output):
+                shown[f"printed {count}"] = printed
+            if output != printed:
+                shown[f"output {count}"] = output
+        return shown
+
+
+class PeerRules(Rules):
+    """Compares text, as the dialect's own tool does. Only its messages go by meaning."""
+
+    by_meaning = False
+
+    def compare(self, want: str, got: str) -> Comparison:
+        peer = peers.COMPARISONS[self.dialect.comparison]
+        return Comparison(peer(_terminated(want), _terminated(got), self.flags, self.peer))
+
+    def warning(self, warned: Warned) -> str:
+        return f"{warned.category}: {warned.message}"
+
+    def outputs(self, seen: Observation, earlier: Sequence[Observation]) -> dict[str, str]:
+        shown, printed = {"output": seen.output} | _parts(seen), seen.printed
+        for count, before in enumerate(earlier):
+            printed = before.printed + printed
+            shown |= {f"printed {count}": printed} if before.printed else {}
+        return shown
+
+
+def rules_of(dialect: Dialect) -> type[Rules]:
+    return PeerRules if dialect.is_peer else Rules
+
+
+def _parts(seen: Observation) -> dict[str, str]:
+    """What a statement printed and what it echoed, each alone."""
+    if seen.printed == seen.output:  # A console does not echo None.
+        return {} if seen.output or seen.assigned is not None else {"none": "None"}
+    echo = {"echo": seen.echo} if seen.printed and seen.echo is not None else {}
+    return {"printed": seen.printed} | echo

@@ -13,7 +13,7 @@ from docval.compare.tokens import CUT
 from docval.compare.variation import without_values
 from docval.core.claims import DocumentedError, class_name, error_in, members_in
 from docval.core.gaps import Gap
-from docval.core.model import Claim, Observation, Raised, Statement, Warned
+from docval.core.model import Claim, Observation, Raised, Statement
 from docval.gaps import wording
 from docval.judge import claims
 from docval.judge.rules import Rules
@@ -21,11 +21,10 @@ from docval.judge.rules import Rules
 ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
 _UNQUOTED = ("spelling", "the docs leave out the quotes of a string")
 IGNORING = frozenset({"IGNORE_OUTPUT", "IGNORE_OUTPUT_3", "IGNORE_WANT"})
-#: How much unclaimed output of earlier statements a claim may include: how many, and how long.
-_EARLIER, _EARLIER_CHARACTERS = 32, 20_000
+#: Of how many earlier statements a claim may include the unclaimed output.
+_EARLIER = 32
 #: How many lines a documented warning may be wrapped over.
 _WARNING_LINES = 20
-_ORIGIN = re.compile(r" ?\(Triggered internally at .*", re.DOTALL)
 _ADVICE = re.compile(r"\sHint: |\nException raised from ")
 #: What some versions of Python add when they show these errors. It is no part of the message.
 _SUGGESTED_FOR = ("NameError", "AttributeError", "ImportError")
@@ -77,45 +76,13 @@ def spelled(raised: Raised) -> str:
     return f"{raised.type}: {raised.message}" if raised.message else raised.type
 
 
-def _warning(warned: Warned) -> str:
-    return f"{class_name(warned.category)}: {_ORIGIN.sub('', warned.message)}"
-
-
 def _outputs(rules: Rules, seen: Observation, earlier: Sequence[Observation]) -> dict[str, str]:
-    """What a claim may stand for. xdoctest's users show a value or prints, or several at once."""
-    shown = {"output": seen.output}
+    """What a claim may stand for. Authors show a value, prints, or several at once."""
     if "SHOW_WARNINGS" in rules.flags:
-        lines = (
-            f"{w.category}: {w.message}" if not rules.by_meaning else _warning(w)
-            for w in seen.warnings
-        )
-        return {"output": seen.output + "".join(f"{line}\n" for line in lines)}
+        return {"output": seen.output + "".join(f"{rules.warning(w)}\n" for w in seen.warnings)}
     if rules.dialect.silence_is_claim:
-        return shown
-    if rules.by_meaning and seen.assigned is not None and not seen.output:
-        shown = {"assigned": seen.assigned} | shown
-    if seen.printed != seen.output:
-        if seen.printed or not rules.by_meaning:
-            shown["printed"] = seen.printed
-        if seen.printed and seen.echo is not None:
-            shown["echo"] = seen.echo
-    elif not seen.output and seen.assigned is None:
-        shown["none"] = "None"  # The value that a console does not echo.
-    if rules.by_meaning and seen.stderr:
-        shown |= {
-            "stderr first": seen.stderr + seen.output,
-            "stderr last": seen.output + seen.stderr,
-        }
-    printed, output = seen.printed, seen.output
-    for count, before in enumerate([o for o in reversed(earlier) if o.output][:_EARLIER]):
-        printed, output = before.printed + printed, before.output + output
-        if rules.by_meaning and len(output) > _EARLIER_CHARACTERS:
-            break
-        if before.printed and (seen.printed or not seen.output or not rules.by_meaning):
-            shown[f"printed {count}"] = printed
-        if rules.by_meaning and output != printed:
-            shown[f"output {count}"] = output
-    return shown
+        return {"output": seen.output}
+    return rules.outputs(seen, [each for each in reversed(earlier) if each.output][:_EARLIER])
 
 
 def compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output") -> Verdict:
@@ -130,9 +97,11 @@ def compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output
             if name == "echo" and rules.by_meaning:
                 notes.append(("spelling", "the docs leave out what the statement prints"))
             return Verdict("value", want=want, shown={name: got} | shown, notes=tuple(notes))
-    if rules.by_meaning and is_unquoted(want, verdict.got):
+    if not rules.by_meaning:
+        return verdict
+    if is_unquoted(want, verdict.got):
         return Verdict("value", want=want, shown=shown, notes=(_UNQUOTED,))
-    if rules.by_meaning and claims.may_vary(want):
+    if claims.may_vary(want):
         documented, printed = rules.readings_of(want)[-1], rules.printed(verdict.got, want)
         comparison = rules.compare_readings(documented, without_values(printed, strings=True))
         if comparison.holds:
@@ -187,7 +156,7 @@ def _wrong_cause(rules: Rules, error: DocumentedError, raised: Raised) -> Verdic
 def _without_warnings(rules: Rules, want: str, seen: Observation) -> tuple[str, str | None]:
     """The claim without the warnings that were given, and the first one that was not."""
     lines, rest = want.split("\n"), []
-    given = list(dict.fromkeys(map(_warning, seen.warnings)))
+    given = list(dict.fromkeys(map(rules.warning, seen.warnings)))
     index = 0
     while index < len(lines):
         match = claims.WARNING_LINE.fullmatch(lines[index].strip())
@@ -196,7 +165,7 @@ def _without_warnings(rules: Rules, want: str, seen: Observation) -> tuple[str, 
             rest.append(lines[index - 1])
             continue
         for end in range(index, min(index + _WARNING_LINES, len(lines)) + 1):
-            text = _ORIGIN.sub("", "\n".join([match["text"], *lines[index:end]]))
+            text = claims.ORIGIN.sub("", "\n".join([match["text"], *lines[index:end]]))
             if any(rules.compare(text, warning).holds for warning in given):
                 # Python shows the line that warned, indented, under a warning with a place.
                 echoed = match["place"] and end < len(lines) and lines[end].startswith("  ")
@@ -211,7 +180,8 @@ def _missing_warning(rules: Rules, missing: str, seen: Observation) -> Verdict:
     if not seen.warnings:
         message = f"documented {excerpt(missing, width=120)}, but no warning was given"
         return Verdict("failed", "warning", message, want=missing)
-    given = {str(count): _warning(warned) for count, warned in enumerate(seen.warnings[:_EARLIER])}
+    warnings = enumerate(seen.warnings[:_EARLIER])
+    given = {str(count): rules.warning(warned) for count, warned in warnings}
     return Verdict("failed", "warning", want=missing, shown=given)
 
 

@@ -181,7 +181,7 @@ def _transcript(lines: list[Line]) -> Transcript | None:
 
 def _mixed(language: str, lines: list[Line], context: Context) -> Block:
     """A block with prompts, and the plain code that they build on."""
-    if context.dialect.grammar != "docval":
+    if not context.dialect.grammar.forgiving:
         return session(lines, context)
     lines = expand_tabs(lines)
     pieces: list[Piece] = []

@@ -20,10 +20,6 @@ _OPTION = re.compile(r":([\w-]+):(?: +(.*))?")
 _FENCE = re.compile(r"(`{3,})([^`]*)|(~{3,}) *([A-Za-z{].*)")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+\.|#\.|:[\w ]+:) +(?=>>> |\.\. )")
 _UNDERLINE = re.compile(r"([^\w\s])\1{2,}")
-#: xdoctest leaves out the block under these.
-_LABEL = re.compile(
-    r"(?:DisableDoctest|DisableExample|SkipDoctest|Ignore|Script|Benchmark|Sympy):$", re.IGNORECASE
-)
 _COMMENT_MARKS = {".txt": "#", ".tex": "%"}
 
 
@@ -90,9 +86,8 @@ def _in_paragraph(lines: list[Line], index: int) -> bool:
 
 
 def _labelled(block: Block, label: str, context: Context) -> Block:
-    # xdoctest takes any sentence that ends so, such as "Run this script:".
-    find = {"docval": _LABEL.match, "xdoctest": _LABEL.search}.get(context.dialect.grammar)
-    if context.files or not find or not (found := find(label)):
+    pattern = context.dialect.grammar.label
+    if context.files or not pattern or not (found := pattern.search(label)):
         return block
     return replace(block, directives=(Directive("SKIP", True, (f"labelled {found[0]}",)),))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
@@ -20,12 +19,6 @@ from docval.sources.code.directives import State
 from docval.sources.code.outputs import typed
 from docval.sources.code.subjects import expecting_error, with_comment_claims, with_output_block
 
-_DISABLING = r"#\s*(DISABLE|UNSTABLE|FAILING|SCRIPT|SLOW_DOCTEST|pytest\.skip)"
-#: A first comment that switches a docstring off. xdoctest also takes "# Script the model".
-_DISABLED = {
-    "docval": re.compile(_DISABLING + r"(?:_DOCTEST|D)?\s*(?:$|[:(-])"),
-    "xdoctest": re.compile(_DISABLING, re.IGNORECASE),
-}
 _ROLES: dict[str, Role] = {"testsetup": "setup", "testcleanup": "cleanup", "aside": "aside"}
 _ORDER: dict[Role, int] = {"setup": 0, "code": 1, "aside": 1, "cleanup": 2, "comment": 3}
 _RUNNABLE = ("prompts", "code", "script", "aside", "testcode", "testsetup", "testcleanup")
@@ -121,7 +114,7 @@ class _Builder:
 
     def read_first_comment(self, blocks: list[Block]) -> None:
         first = next((piece for block in blocks for piece in block.pieces), None)
-        pattern = _DISABLED.get(self.dialect.grammar)
+        pattern = self.dialect.grammar.disabling
         comment = first.comments[0].text if first and first.comments and not first.source else ""
         if pattern and (marker := pattern.match(comment)):
             self.state = replace(self.state, skip=f"marked {marker[1]}")
@@ -207,7 +200,7 @@ class _Builder:
         piece = replace(piece, claim=self.at_level(piece.claim, state), watches=watches)
         mode: Literal["single", "last", "exec"] = "last" if piece.claim else "exec"
         if block.kind in ("prompts", "aside") and not piece.plain:
-            mode = "exec" if self.dialect.grammar == "xdoctest" and not piece.claim else "single"
+            mode = "single" if piece.claim or self.dialect.grammar.always_echoes else "exec"
         elif block.kind in ("code", "script", "prompts"):
             mode = "last" if piece.claim or (last and block.kind == "script") else "exec"
             if not piece.claim and self.dialect.silence_is_claim:

@@ -37,16 +37,15 @@ def read_comment(comment: Line, own_line: bool, dialect: Dialect) -> Iterator[Di
         prefix, text = mark[1].lower(), comment.text[mark.end() :]
         if prefix in ("doc", "xdoc") and not _begins_with_directive(text):
             continue  # prose
-        if dialect.grammar == "doctest" and prefix not in ("doctest", "docval"):
+        if dialect.grammar.strict and prefix not in ("doctest", "docval"):
             ignored = f"`# {prefix}:` has no effect in this dialect; write `# docval:`"
             yield Problem("directive", comment.number, ignored, "note")
             continue
-        if dialect.grammar == "doctest" and prefix == "doctest" and own_line:
+        if dialect.grammar.strict and prefix == "doctest" and own_line:
             misplaced = "in this dialect `# doctest:` must follow a statement on its line"
             yield Problem("directive", comment.number, misplaced)
             continue
-        # xdoctest only warns of a directive that it does not know.
-        lenient = dialect.grammar == "xdoctest" and prefix != "docval"
+        lenient = dialect.grammar.tolerates_directives and prefix != "docval"
         yield from read_options(text, comment.number, "note" if lenient else "error")
 
 
@@ -63,7 +62,7 @@ def _misspelled_mark(comment: Line, dialect: Dialect) -> Iterator[Problem]:
     near = _NEAR_MARK.search(comment.text)
     if near and near[2] in NAMES:
         for prefix in difflib.get_close_matches(near[1].lower(), _PREFIXES, n=1, cutoff=0.75):
-            severity: Severity = "error" if dialect.grammar == "docval" else "note"
+            severity: Severity = "error" if dialect.grammar.forgiving else "note"
             text = f"`{near[0]}` is no directive. Did you mean `# {prefix}: +{near[2]}`?"
             yield Problem("directive", comment.number, text, severity)
 

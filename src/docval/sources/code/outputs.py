@@ -16,5 +16,5 @@ def typed(claim: Claim, dialect: Dialect) -> Claim:
         shown, possible = error_in(claim.text), error_in(claim.text, anywhere=True)
     else:
         shown = traceback_of(claim.text, anywhere=True)
-        possible = traceback_of(claim.text, anywhere=dialect.comparison == "xdoctest")
+        possible = traceback_of(claim.text, anywhere=dialect.grammar.traceback_anywhere)
     return replace(claim, error=shown, error_if_raised=possible)

@@ -105,7 +105,7 @@ def read_chunk(lines: list[Line], start: int, dialect: Dialect) -> tuple[tuple[P
         # Output under a comment belongs to the statement above the comment.
         owner = next((i for i in reversed(range(len(pieces))) if pieces[i].source), None)
         waived = any(_WAIVER.search(comment.text) for comment in piece.comments)
-        attaches = dialect.grammar != "doctest" and not waived
+        attaches = not dialect.grammar.strict and not waived
         if attaches and owner is not None and not pieces[owner].claim:
             pieces[owner] = replace(pieces[owner], claim=piece.claim)
         pieces.append(replace(piece, claim=None))
@@ -147,7 +147,7 @@ class _Reader:
         self.lines = lines
         self.index = index
         self.dialect = dialect
-        self.strict = dialect.grammar == "doctest"
+        self.grammar = dialect.grammar
 
     def peek(self, index: int | None = None) -> Prompt | None:
         index = self.index if index is None else index
@@ -165,7 +165,7 @@ class _Reader:
             pass
         claim = self.claim(draft, first.indent)
         source = "\n".join(draft.texts).rstrip() if draft.head is not START else ""
-        if self.strict and draft.count > 1 and parses(source):
+        if self.grammar.strict and draft.count > 1 and parses(source):
             fault = "in this dialect each statement needs a `>>>` of its own"
             draft.problems.append(Problem("syntax", number, fault))
         return Piece(source, number, tuple(draft.comments), claim, tuple(draft.problems))
@@ -176,11 +176,11 @@ class _Reader:
             if self.dots_begin_output(draft, prompt):
                 return False
             fault = prompt.fault
-            if self.strict and prompt.indent != indent:
+            if self.grammar.strict and prompt.indent != indent:
                 fault = "`...` must stand right below its `>>>`"
             self.take(draft, prompt.code, fault)
             return True
-        if self.strict:
+        if self.grammar.strict:
             return False
         codes = self.closing_lines(draft, indent) if draft.last.open else self.suite_lines(draft)
         for code in codes:
@@ -189,13 +189,13 @@ class _Reader:
         return bool(codes)
 
     def dots_begin_output(self, draft: _Draft, prompt: Prompt) -> bool:
-        if self.strict or draft.last.open:
+        if self.grammar.strict or draft.last.open:
             return False
         if self.lines[self.index].text.lstrip()[3:4] not in ("", " ") and prompt.fault:
             return "invisible" not in prompt.fault and not draft.last.code.endswith(":")
         if prompt.code.strip() or draft.compound or len(draft.texts) > 1:
             return False
-        if self.dialect.grammar == "xdoctest":
+        if self.grammar.dots_are_output:
             return True
         after = self.index + 1
         return after < len(self.lines) and not self.lines[after].blank and not self.peek(after)
@@ -243,7 +243,7 @@ class _Reader:
 
     def unprompted_body(self, draft: _Draft) -> list[str]:
         """The body of a header such as `>>> def f():`, where its lines have no prompt at all."""
-        if self.dialect.grammar != "docval" or not draft.last.code.endswith(":"):
+        if not self.grammar.forgiving or not draft.last.code.endswith(":"):
             return []
         header = self.lines[self.index - 1]
         margin = header.indent + 4
@@ -287,12 +287,12 @@ class _Reader:
     def misaligned_output(self, draft: _Draft, indent: int, depth: int) -> bool:
         """Whether a line left of its prompt is output all the same, and not the next paragraph."""
         line = self.lines[self.index]
-        if self.strict:
+        if self.grammar.strict:
             if self.dialect.reads == "text":
                 fault = "the output is indented less than its prompt"
                 draft.problems.append(Problem("prompt", line.number, fault))
             return False
-        if self.dialect.grammar != "docval":
+        if not self.grammar.forgiving:
             return False
         above = self.lines[max(self.index - _LOOKAHEAD, 0) : self.index]
         margins = {other.indent for other in above if not other.blank}
@@ -301,13 +301,13 @@ class _Reader:
     def end_of_link(self) -> int | None:
         """Where a chained traceback goes on, after the sentence between its two blank lines."""
         below = self.lines[self.index + 1 : self.index + 4]
-        if self.dialect.grammar != "docval" or len(below) < 3 or not LINK.match(below[0].text):
+        if not self.grammar.forgiving or len(below) < 3 or not LINK.match(below[0].text):
             return None
         return self.index + 2 + below[1].blank
 
     def end_of_brackets(self, depth: int, indent: int) -> int | None:
         """Where an output ends that has blank lines inside its brackets, as 3-D tensors do."""
-        if depth <= 0 or self.dialect.grammar != "docval":
+        if depth <= 0 or not self.grammar.forgiving:
             return None
         for index in range(self.index, len(self.lines)):
             line = self.lines[index]

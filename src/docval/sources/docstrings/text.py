@@ -117,7 +117,7 @@ def _is_hidden_from_xdoctest(entry: Entry, settings: Settings) -> bool:
 
 def _parts(lines: list[Line], settings: Settings) -> list[list[Line]]:
     style = settings.peer.style
-    if settings.dialect_rules.grammar != "xdoctest" or style == "freeform":
+    if not settings.dialect_rules.grammar.has_styles or style == "freeform":
         return [lines]
     sections: list[list[Line]] = []
     inside = indented = False
