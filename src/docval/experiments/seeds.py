@@ -23,6 +23,12 @@ _BOOLEAN_SEEDS, _BOOLEAN_SECONDS = 6, 0.05
 _LONG_SEEDS = 4
 #: Past its budget, an example gets more seeds than this only for a value that follows from a draw.
 _USUAL_SEEDS = 8
+#: An output that this many other seeds leave as it is does not depend on the seed.
+_STEADY_SEEDS = 2
+_OTHER_PYTHON = (
+    "the notebook was stored under Python {}, where a seed may give other draws, "
+    "so what its seed decides is checked by structure"
+)
 _LOOKS = frozenset({2, 3, 4, 6, 8, 12, 16, 24})
 
 
@@ -174,6 +180,22 @@ def across_seeds(
             and not varies(experiments, i, [runs[0], *known])
         }
     )
+
+
+def after_reseeding(experiments: Experiments, run: Run) -> Run:
+    """A seed gives other draws under other releases, so what it decides is checked by structure."""
+    drawn = pending = [index for index in run.mismatches if run.drew(index)]
+    runs = [run]
+    while pending and len(runs) <= _USUAL_SEEDS:
+        runs.append(experiments.perturbed("seeds", len(runs)))
+        pending = [i for i in pending if by_structure(experiments, i, runs).mismatched]
+        if len(runs) > _STEADY_SEEDS:
+            pending = [index for index in pending if varies(experiments, index, runs)]
+    revised = {index: by_structure(experiments, index, runs) for index in drawn}
+    if held := [index for index in drawn if not revised[index].mismatched]:
+        note = ("seed-dependent", _OTHER_PYTHON.format(experiments.example.stored_under))
+        revised[held[0]] = replace(revised[held[0]], notes=(*revised[held[0]].notes, note))
+    return run.revised(revised)
 
 
 def _following_from_draws(experiments: Experiments, run: Run, indices: Sequence[int]) -> list[int]:
