@@ -9,9 +9,11 @@ from __future__ import annotations
 import ctypes
 import gc
 import inspect
-import re
+import itertools
+import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import CodeType
 from typing import Any, Protocol
 
@@ -19,7 +21,7 @@ from docval.protocol.messages import Function
 
 
 class _Probe(Protocol):
-    def add(self, code: CodeType) -> None: ...
+    def add(self, codes: Sequence[CodeType]) -> None: ...
 
     def take(self) -> list[CodeType]:
         """The code that has run since the last call."""
@@ -39,13 +41,13 @@ class _Monitor:
             self._monitoring.register_callback(self._tool, event, self._started)
         self._ran: list[CodeType] = []
 
-    def add(self, code: CodeType) -> None:
-        self._monitoring.set_local_events(self._tool, code, self._events)
+    def add(self, codes: Sequence[CodeType]) -> None:
+        for code in codes:
+            self._monitoring.set_local_events(self._tool, code, self._events)
 
     def take(self) -> list[CodeType]:
         ran, self._ran = self._ran, []
-        for code in ran:
-            self.add(code)
+        self.add(ran)
         return ran
 
     def _started(self, code: CodeType, offset: int) -> None:
@@ -62,29 +64,40 @@ class _WarmupCounters:
 
     #: After the object's header, three pointers and `co_flags`.
     _OFFSET = 6 * ctypes.sizeof(ctypes.c_void_p) + ctypes.sizeof(ctypes.c_int)
-    #: About -30,000. Both bytes are the same, so that one search finds any counter that moved.
-    _START = int.from_bytes(b"\x8a\x8a", signed=True)
-    _MOVED = re.compile(rb"[^\x8a]")
+    #: About -30,000. Both bytes are the same, whichever comes first in memory.
+    _BYTE = 0x8A
+    _START = int.from_bytes(bytes([_BYTE, _BYTE]), signed=True)
 
     def __init__(self) -> None:
-        self._codes: list[CodeType] = []
-        self._counters: list[ctypes.c_int16] = []
+        #: For each module: its code objects, what reads all their counters in one call into C, and
+        #: what that gives while none has run.
+        self._groups: list[tuple[list[CodeType], Callable[[], Any], tuple[int, ...]]] = []
+        self._memory = memoryview((ctypes.c_char * (sys.maxsize - 1)).from_address(1))
         sample = compile("", "<docval>", "exec")
         before = self._counter(sample).value
         exec(sample, {})
         if (before, self._counter(sample).value) != (-8, -7):
             raise ValueError("this interpreter keeps its counters elsewhere")
 
-    def add(self, code: CodeType) -> None:
-        self._codes.append(code)
-        self._counters.append(self._counter(code))
-        self._rewind(self._counters[-1])
+    def add(self, codes: Sequence[CodeType]) -> None:
+        if not (codes := sorted(codes, key=id)):
+            return
+        for code in codes:
+            self._rewind(self._counter(code))
+        gaps = (id(after) - id(before) - 2 for before, after in itertools.pairwise(codes))
+        layout = struct.Struct("2B" + "".join(f"{gap}x2B" for gap in gaps))
+        read = partial(layout.unpack_from, self._memory, id(codes[0]) + self._OFFSET - 1)
+        self._groups.append((codes, read, (self._BYTE,) * (2 * len(codes))))
 
     def take(self) -> list[CodeType]:
-        moved = {match.start() // 2 for match in self._MOVED.finditer(b"".join(self._counters))}
-        for index in moved:
-            self._rewind(self._counters[index])
-        return [self._codes[index] for index in moved]
+        ran = []
+        for codes, read, idle in self._groups:
+            if (now := read()) != idle:
+                moved = {index // 2 for index, byte in enumerate(now) if byte != self._BYTE}
+                ran += (codes[index] for index in moved)
+        for code in ran:
+            self._rewind(self._counter(code))
+        return ran
 
     def _counter(self, code: CodeType) -> ctypes.c_int16:
         return ctypes.c_int16.from_address(id(code) + self._OFFSET)
@@ -124,9 +137,9 @@ class FunctionCoverage:
         self._modules[file] = code
         self.ran.append((code, code))
         if self._probe:
-            for inner, name in _functions_in(code):
-                self._functions[id(inner)] = inner, (file, name)
-                self._probe.add(inner)
+            found = {id(inner): (inner, (file, name)) for inner, name in _functions_in(code)}
+            self._functions |= found
+            self._probe.add([inner for inner, _ in found.values()])
 
     def add_inspection(self, function: object) -> None:
         """Count a function as run, because something looked at its code."""

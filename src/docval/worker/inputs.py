@@ -12,7 +12,6 @@ import re
 import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, ModuleType
 from typing import Any
@@ -233,8 +232,7 @@ class _Watch:
         if only_new:
             sets = {name: each for name, each in sets.items() if self._told.get(name) != len(each)}
             self._told |= {name: len(each) for name, each in sets.items()}
-        return replace(
-            Inputs(),
+        return Inputs(
             **{name: frozenset(each) for name, each in sets.items()},
             calls=self._calls.take(),
             written=frozenset(self._written),

@@ -61,7 +61,7 @@ def _process_settings() -> dict[str, object]:
     multiprocessing = sys.modules.get("multiprocessing")
     return {
         "threads": threading.active_count(),
-        "environment": {k: v for k, v in vars(os.environ)["_data"].items() if k != _OUR_VARIABLE},
+        "environment": vars(os.environ)["_data"] | {_OUR_VARIABLE: b""},
         "interpreter": (sys.getrecursionlimit(), sys.get_int_max_str_digits(), gc.isenabled()),
         "hooks": (sys.gettrace(), sys.getprofile(), sys.excepthook, sys.breakpointhook),
         "signals": [signal.getsignal(number) for number in _SIGNALS],
@@ -214,7 +214,7 @@ class LeakDetector:
         names = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
         names.update(*{code.co_names for pair in watch.ran for code in pair})
         used = {name.partition(".")[0] for name in names} & self._registries.opaque
-        return next(iter(used & sys.modules.keys() - self._documented), None)
+        return next((name for name in used - self._documented if name in sys.modules), None)
 
     def _watch_libraries(self) -> list[str]:
         """Watch the modules of libraries that have arrived, and give the top-level ones."""
