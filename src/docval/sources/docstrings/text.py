@@ -33,10 +33,10 @@ def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
     settings = settings_at(settings, entry.path, [*entry.names, entry.source.name])
     lines = _lines_of(entry)
     examples = _examples(entry, lines, settings)
-    if settings.checks.get("section") == "off" or not has_sections(entry.doc):
+    if settings.checks.get("section") == "off":
         return examples
     if not any(example.statements for example in examples):
-        if not reads_all_docstrings(settings) or not entry.public:
+        if not (reads_all_docstrings(settings) and entry.public and has_sections(entry.doc)):
             return examples
         start = next(line.number for line in lines if not line.blank)
         examples = examples or [_labelled(Example(entry.id, "docstring", entry.path, start), entry)]
