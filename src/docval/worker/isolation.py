@@ -160,12 +160,12 @@ class LeakDetector:
         if len(sys.modules) != self._scanned:
             self._state, self._modules = ModuleState(), {}
             self.adopt_imports()
-            with contextlib.suppress(Exception):
-                self._registries.change()
             self._watch_libraries()
 
     def before_import(self) -> None:
-        self._libraries = self._libraries or library_settings()
+        if not self._libraries:
+            self._libraries = library_settings()
+            self._registries.accept()  # Libraries change their own state at a fork.
 
     def before(self, example: Example) -> None:
         """Call once the example's module is imported."""

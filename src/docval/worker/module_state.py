@@ -8,12 +8,13 @@ import functools
 import gc
 import io
 import itertools
+import operator
 import pickle
 import sys
 import threading
 import zlib
 from collections import deque
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -46,22 +47,16 @@ _CACHED_FUNCTION = type(functools.cache(len))
 _SEPARATOR = (object(),)
 
 
-class _Number:
-    """Equal only to the same number of the same type, since `1 == 1.0 == True`."""
-
-    def __init__(self, value: object) -> None:
-        self._value = value
-
-    def __eq__(self, other: object) -> bool:
-        return other is self._value or (type(other) is type(self._value) and other == self._value)
+def _are_identical(first: Collection[object], second: Collection[object]) -> bool:
+    """Equality would not do, since `1 == 1.0 == True`."""
+    return len(first) == len(second) and all(map(operator.is_, first, second))
 
 
-def _exact(value: object) -> object:
-    return _Number(value) if type(value) in (int, float, bool) else value
-
-
-def _exact_copy(namespace: dict[str, Any]) -> dict[str, object]:
-    return {name: _exact(value) for name, value in namespace.items()}
+def _is_same(first: object, second: object) -> bool:
+    kind = type(first)
+    return first is second or (
+        kind in (int, float, str) and kind is type(second) and first == second
+    )
 
 
 class ModuleState:
@@ -85,6 +80,7 @@ class ModuleState:
         #: Whether some object's state cannot be read, so that it may always have changed.
         self._is_opaque = False
         self._copies: list[dict[str, object]] = []
+        self._attributes: list[object] = []
         self._items: list[object] = []
         self._keys: list[object] = []
         self._readings: list[object] = []
@@ -117,32 +113,35 @@ class ModuleState:
     def has_changed(self) -> bool:
         if (
             self._is_opaque
-            or self._items != gc.get_referents(*self._containers)
+            or not _are_identical(self._items, gc.get_referents(*self._containers))
             or self._keys != _keys_of(self._dicts)
             or self._readings != [read() for read in self._readers]
             or any(self._is_rebound(namespace, {}) for namespace in filter(None, self._empty))
         ):
             return True
-        if self._namespaces == self._copies:
+        attributes = gc.get_referents(*self._namespaces)
+        if _are_identical(self._attributes, attributes):
             return False
-        for index, namespace in enumerate(self._namespaces):
-            if namespace != self._copies[index]:
-                if self._is_rebound(namespace, self._copies[index]):
+        for index, (namespace, copy) in enumerate(zip(self._namespaces, self._copies, strict=True)):
+            if not _are_identical(namespace.values(), copy.values()):
+                if self._is_rebound(namespace, copy):
                     return True
-                self._copies[index] = _exact_copy(namespace)
+                self._copies[index] = namespace.copy()
+        self._attributes = attributes
         return False
 
     def _copy(self, namespaces: int, containers: int, dicts: int, readers: int) -> None:
         """Note the state of what was added to each list from these positions on."""
-        self._copies += map(_exact_copy, self._namespaces[namespaces:])
-        self._items += map(_exact, gc.get_referents(*self._containers[containers:]))
+        self._copies += map(dict.copy, self._namespaces[namespaces:])
+        self._attributes += gc.get_referents(*self._namespaces[namespaces:])
+        self._items += gc.get_referents(*self._containers[containers:])
         self._keys += _keys_of(self._dicts[dicts:])
         self._readings += [read() for read in self._readers[readers:]]
 
     def _is_rebound(self, namespace: dict[str, Any], earlier: dict[str, object]) -> bool:
         for name, value in namespace.items():
             if name in earlier:
-                if earlier[name] is not value and earlier[name] != value:
+                if not _is_same(earlier[name], value):
                     return True
             elif id(namespace) not in self._growing and not is_added_by_python(name, value):
                 return True

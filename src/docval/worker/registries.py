@@ -21,14 +21,17 @@ _CONTAINERS = (dict, list, set, deque)
 _CACHED_FUNCTION = type(functools.cache(len))
 #: Nearly every example fills the caches of these, which hold only their own results. Their
 #: settings, those written in C too, are compared one by one in `isolation`.
-_FAMILIAR = {"torch", "numpy", "matplotlib", "sympy", "mpmath", *sys.stdlib_module_names}
+_FAMILIAR = {"torch", "numpy", "matplotlib", *sys.stdlib_module_names}
 #: Python's own modules that keep settings or registries in C.
 _OPAQUE = {
     *("atexit", "codecs", "csv", "ctypes", "curses", "faulthandler", "gc", "readline"),
     *("sqlite3", "syslog", "tkinter", "tracemalloc"),
 }
-#: What changes in these is put back after an example, or is compared elsewhere.
-_LEFT_OUT = {"docval", "sys", "builtins", "importlib", "logging", "warnings", "linecache", "os"}
+#: What changes in these is put back after an example, is compared elsewhere, or is a cache.
+_LEFT_OUT = {
+    *("docval", "sys", "builtins", "importlib", "logging", "warnings", "linecache", "os"),
+    *("ctypes", "enum", "inspect", "typing", "sympy", "mpmath"),
+}
 
 
 class Registries:
@@ -52,6 +55,11 @@ class Registries:
         if not familiar and str(attributes.get("__file__")).endswith(tuple(EXTENSION_SUFFIXES)):
             self.opaque.add(package)
         self._add_namespace(attributes, name, package, 0)
+
+    def accept(self) -> None:
+        """Take the present state as the one to compare with."""
+        self._sizes = list(map(len, self._containers))
+        self._cached_functions = [(f, f.cache_info().currsize) for f, _ in self._cached_functions]
 
     def change(self) -> str | None:
         """The name of something that has changed."""
@@ -77,9 +85,21 @@ class Registries:
         return True
 
     def _add_namespace(
-        self, namespace: dict[Any, Any], name: str, package: str, depth: int
+        self,
+        namespace: dict[Any, Any],
+        name: str,
+        package: str,
+        depth: int,
+        is_instance: bool = False,
     ) -> None:
-        if not self._add(namespace, name) or depth == _DEPTH:
+        if id(namespace) in self._visited:
+            return
+        # The familiar libraries have ten thousand classes. What an example assigns to one shows
+        # in its code.
+        if package not in _FAMILIAR or (depth == 1 and is_instance):
+            self._add(namespace, name)
+        self._visited.add(id(namespace))
+        if depth == _DEPTH:
             return
         for key, value in list(namespace.items()):
             if type(value) not in (FunctionType, str, int) and str(key)[:2] != "__":
@@ -101,12 +121,12 @@ class Registries:
             if package not in _FAMILIAR and str(value.__module__).partition(".")[0] == package:
                 self._cached_functions.append((value, value.cache_info().currsize))
         elif kind.__dictoffset__ and _is_watched_kind(kind):
-            self._add_namespace(_instance_attributes(value), name, package, depth)
+            self._add_namespace(_instance_attributes(value), name, package, depth, True)
 
 
 def _is_watched_kind(kind: type) -> bool:
     package = str(kind.__module__).partition(".")[0]
-    return not issubclass(kind, ModuleType) and package not in (*_LEFT_OUT, "typing")
+    return not issubclass(kind, ModuleType) and package not in _LEFT_OUT
 
 
 def _has_plain_length(kind: type) -> bool:
