@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 import torch
+from notebook_support import PYTHON, code, notebook, stream
 from support import Project
 
 from docval.core.model import Plan
@@ -102,6 +103,12 @@ tensor([2., 2.])""",
 >>> clear(x)  # doctest: +SKIP
 >>> x
 tensor([0., 0.])""",
+    "steps_that_rounding_decides": """
+>>> def steps(t=0.0):
+...     return 0 if t >= 2 else 1 + steps(t + 0.1)
+>>> steps()
+21""",
+    "wrong_count_on_one_path": ">>> third = 1 / float('3')\n>>> int(third * 3)\n2",
     "installed": ">>> np.__file__\n'/opt/conda/lib/python3.9/site-packages/numpy/__init__.py'",
 }
 
@@ -125,7 +132,9 @@ def test_verdict(examples, name):
     assert (example["status"], codes) == verdict, example["findings"]
 
 
-@pytest.mark.parametrize("kind", ["probe", "poison", "device", "signs", "rounding", "double"])
+@pytest.mark.parametrize(
+    "kind", ["probe", "poison", "device", "signs", "seeds", "steps", "rounding", "double"]
+)
 def test_a_perturbation_leaves_no_trace(kind):
     def state():
         functions = time.time, os.urandom, np.empty, torch.linalg.qr, torch.cuda.is_available
@@ -145,3 +154,28 @@ def test_a_clock_that_outlives_the_probe_tells_the_true_time():
         shifted = kept()
     assert time.time() - shifted > 365 * 86400
     assert abs(kept() - time.time()) < 60
+
+
+def test_what_a_seed_decides_under_another_python_is_checked_by_structure(project):
+    def stored(version, text):
+        cell = code(
+            "import random\nrandom.seed(0)\nprint('epoch', 1, random.random())", stream(text)
+        )
+        info = {"language_info": {"name": "python", "version": version}}
+        return notebook(
+            cell, code("print(random.random())", stream("0.5\n")), metadata=PYTHON | info
+        )
+
+    project.configure('scope = "all"')
+    project.write("old.ipynb", stored("3.7.13", "epoch 1 0.25\n"))
+    project.write("old_wrong.ipynb", stored("3.7.13", "epoch 2 0.25\n"))
+    project.write("same.ipynb", stored(sys.version.split()[0], "epoch 1 0.25\n"))
+    run = project.check(".")
+    assert run.statuses == {
+        "old.ipynb": "passed",
+        "old_wrong.ipynb": "failed",
+        "same.ipynb": "failed",
+    }
+    (note,) = run.examples["old.ipynb"]["findings"]
+    assert "stored under Python 3.7" in note["message"]
+    assert run.examples["old.ipynb"]["claims"]["by_structure"] == 2

@@ -61,9 +61,10 @@ def test_a_timeout_in_a_fresh_worker_is_not_repeated():
     assert [plan.fresh for plan in runner.plans] == [False, True]
 
 
-def test_a_gallery_script_runs_again_only_for_what_may_be_chance():
+def test_a_gallery_script_gets_other_seeds_only_if_it_drew():
     result, plans = outcome("1", lambda plan: "2", kind="gallery")
-    assert (result.status, len(plans)) == ("failed", 1)
+    assert result.status == "failed" and {plan.seed for plan in plans} == {plans[0].seed}
+    assert [plan.perturbation for plan in plans[:2]] == [None, "probe"]
     result, plans = drawn("0.5", lambda chance: str(chance.random()), kind="gallery")
     assert (result.status, result.claims.by_structure) == ("passed", 1)
     assert all(plan.fresh for plan in plans)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from docval.experiments.numerics import after_numerics
-from docval.experiments.probe import after_device, after_probe, worth_probing
+from docval.experiments.probe import after_device, after_probe
 from docval.experiments.runs import Experiments, Run
 from docval.experiments.seeds import (
     across_seeds,
+    after_reseeding,
     by_structure,
     cheap_reruns,
     recheck_booleans,
     varies,
 )
+from docval.experiments.steps import after_steps
 from docval.judge.statements import Verdict
 
 #: Errors that no seed or clock mends.
@@ -41,14 +44,20 @@ class Conclusion:
     flaky: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Experiment:
+    #: Whether it could change the verdicts of a run. It goes by what the run did, never by a name.
+    applies: Callable[[Experiments, Run], bool]
+    revise: Callable[[Experiments, Run], Run]
+
+
 def conclude(experiments: Experiments) -> Conclusion:
     """Run an example, and after a failure run the experiments that may explain it."""
     conclusion = _confirmed(experiments)
     run = conclusion.run
-    if not run.failed and not experiments.dialect.is_peer:
-        run = _after_other_seeds(experiments, run)
-    if run.mismatches and not run.trace.interruption and experiments.rules[0].by_meaning:
-        run = after_numerics(experiments, after_device(experiments, run))
+    for experiment in EXPERIMENTS:
+        if not run.trace.interruption and experiment.applies(experiments, run):
+            run = experiment.revise(experiments, run)
     return replace(conclusion, run=run)
 
 
@@ -59,7 +68,7 @@ def _confirmed(experiments: Experiments) -> Conclusion:
     if first.trace.fresh and first.trace.interruption:
         return _interrupted(first)
     if experiments.example.policy.long_running:
-        return _long_running(experiments, first)
+        return Conclusion(first)  # It had a worker of its own, and is too slow to confirm.
     if first.trace.fresh and experiments.slow and not first.mismatches:
         return Conclusion(first)
 
@@ -93,15 +102,15 @@ def _interrupted(run: Run) -> Conclusion:
     return Conclusion(run.revised(revised))
 
 
-def _long_running(experiments: Experiments, run: Run) -> Conclusion:
-    """A script is slow and has effects, so it runs again only for what may be chance."""
+def _after_chance(experiments: Experiments, run: Run) -> Run:
+    """Other seeds, and then the probe for what those leave."""
     seeded = across_seeds(experiments, run) or run
-    if not seeded.mismatches or not worth_probing(experiments, seeded.mismatches[-1]):
-        return Conclusion(seeded)
+    if not seeded.mismatches:
+        return seeded
     others = [experiments.perturbed("probe")]
     run = after_probe(experiments, run, others)
     known = others if any(verdict.varies for verdict in run.verdicts) else []
-    return Conclusion(across_seeds(experiments, run, known) or run)
+    return across_seeds(experiments, run, known) or run
 
 
 def _examine(experiments: Experiments, run: Run, others: list[Run]) -> Conclusion:
@@ -111,7 +120,7 @@ def _examine(experiments: Experiments, run: Run, others: list[Run]) -> Conclusio
     if run.mismatches:
         probe, revised = experiments.perturbed("probe"), after_probe(experiments, run)
         others = [*others, probe]
-    elif uncertain and experiments.affordable(1) and worth_probing(experiments, uncertain[-1]):
+    elif uncertain and experiments.affordable(1):
         revised = after_probe(experiments, run)
     doubted = [index for index in revised.failures if not revised.verdicts[index].varies]
     unsteady = any(varies(experiments, index, [run, *others]) for index in doubted)
@@ -198,3 +207,30 @@ def _mended_by_a_seed(experiments: Experiments, run: Run) -> bool:
             other = experiments.run(seed, fresh=True, checks=True)
             return not other.broke and all(other.drew(i) for i in other.mismatches)
     return False
+
+
+def _passed(experiments: Experiments, run: Run) -> bool:
+    return not run.failed and not experiments.dialect.is_peer
+
+
+def _differs(experiments: Experiments, run: Run) -> bool:
+    return bool(run.mismatches) and experiments.rules[0].by_meaning
+
+
+def _is_script_that_differs(experiments: Experiments, run: Run) -> bool:
+    return bool(run.mismatches) and experiments.example.policy.long_running
+
+
+def _differs_from_another_python(experiments: Experiments, run: Run) -> bool:
+    return _differs(experiments, run) and experiments.example.stored_under is not None
+
+
+#: In order. Each gets the run as those above it have revised it.
+EXPERIMENTS = (
+    Experiment(_is_script_that_differs, _after_chance),
+    Experiment(_passed, _after_other_seeds),
+    Experiment(_differs_from_another_python, after_reseeding),
+    Experiment(_differs, after_device),
+    Experiment(_differs, after_numerics),
+    Experiment(_differs, after_steps),
+)

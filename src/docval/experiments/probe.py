@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from docval.core.flow import names_of
 from docval.core.model import Plan
 from docval.experiments.runs import Experiments, Run
 from docval.experiments.seeds import by_structure, varies
@@ -15,18 +14,6 @@ from docval.judge.statements import unchecked
 #: What the probe fills memory with: NaN, True and the largest integer of each size.
 _FIRST_POISON = re.compile(r"nan|True|\b(?:127|255|32767|2147483647|9223372036854775807)\b")
 _UNMISTAKABLE = re.compile(r"nan|2147483647|9223372036854775807")
-#: Parts of the names of what the probe changes or notes.
-_PROBED = re.compile(
-    r"empty|Tensor$|Storage$|resize|ndarray|skip_init|time|perf_counter|monotonic|benchmark|profile"
-    r"|rng|Random|Generator|urandom|secrets|uuid|tempfile|^seed|getpid|^id$|^hash$|data_ptr"
-    r"|cpu_count|get_num_threads|initial_seed|is_available|device_count|memory_"
-)
-
-
-def worth_probing(experiments: Experiments, index: int) -> bool:
-    """Whether code up to a statement names something that a probe could find. It saves a run."""
-    sources = (statement.source for statement in experiments.example.statements[: index + 1])
-    return any(_PROBED.search(name) for source in sources for name in names_of(source).mentioned)
 
 
 def after_probe(experiments: Experiments, run: Run, others: Sequence[Run] = ()) -> Run:

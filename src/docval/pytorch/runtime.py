@@ -154,6 +154,6 @@ PERTURBATIONS: dict[str, Callable[[], contextlib.AbstractContextManager[Any]]] =
     "probe": _filled_with_nan,
     "poison": _filled_with_poison,
     # Each thread has a rounding mode of its own, and a new thread would keep ours.
-    "rounding": lambda: _setting(torch.get_num_threads, use_threads, 1),
+    **dict.fromkeys(("rounding", "steps"), lambda: _setting(torch.get_num_threads, use_threads, 1)),
     "double": lambda: _setting(torch.get_default_dtype, torch.set_default_dtype, torch.float64),
 }

@@ -16,7 +16,7 @@ from typing import Any
 from docval.core.config import Settings
 from docval.core.flow import Names, names_of
 from docval.core.gaps import AFTER_FAILURE, Gap, Need, Shortfall
-from docval.core.model import Example, Finding, Observation, Statement
+from docval.core.model import Example, Finding, Observation, Severity, Statement
 from docval.core.paths import is_installed
 from docval.gaps import guesses, rules, wording
 from docval.gaps.ledger import Ledger
@@ -164,7 +164,7 @@ class Gaps:
                 yield gap
         # A statement that runs raises the error itself.
         for name in faults if is_skipped else ():
-            self._report(name, "error", "error", f"NameError: name {name!r} is not defined")
+            self.report("error", "error", name, f"NameError: name {name!r} is not defined")
             self._ledger.lack([name], AFTER_FAILURE)
 
     def _supply(self, name: str, line: str) -> Gap | None:
@@ -172,14 +172,15 @@ class Gaps:
             exec(line, self._namespace)
         except Exception:
             return Gap(Need.NAME, name)
-        self._report(name, "excerpt", "note", wording.supplied(name, line))
+        self.report("excerpt", "note", name, wording.supplied(name, line))
         module = getattr(self._namespace[name], "__module__", None)
         if module and not self._project.owns(module, ""):
             # `Transformer` is torch's, unless the page means one of the reader's.
             self._ledger.doubt([name], Gap(Need.NAME, name, guessed=True))
         return None
 
-    def _report(self, name: str, code: str, severity: Any, message: str) -> None:
+    def report(self, code: str, severity: Severity, name: str, message: str) -> None:
+        """Add a finding at the statement's first use of a name."""
         statement = self._statement
         nodes = ast.walk(parse(statement.source) or ast.Pass())
         line = min(

@@ -220,9 +220,8 @@ def _lacks_method(cls: type, name: str) -> bool:
         # A torch module finds there only what its own code has named.
         if (base.__module__, base.__name__) == ("torch.nn.modules.module", "Module"):
             continue
-        codes = [
-            inspect.unwrap(it).__code__ for it in vars(base).values() if type(it) is FunctionType
-        ]
+        functions = (inspect.unwrap(it) for it in vars(base).values() if type(it) is FunctionType)
+        codes = [it.__code__ for it in functions if type(it) is FunctionType]
         names = {it for code in codes for it in (*code.co_names, *code.co_consts)}
         if "__getattr__" in vars(base) or names & _OPENS_INSTANCES:
             return False

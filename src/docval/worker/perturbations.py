@@ -10,19 +10,20 @@ import itertools
 import sys
 import time
 from collections.abc import Collection, Iterator
+from types import FrameType
 from typing import Any
 
 from docval.core.gaps import Gap, Need
 from docval.core.model import Effects, Plan
 from docval.worker.importing import when_imported
-from docval.worker.stand_ins import StandIns
+from docval.worker.stand_ins import StandIns, is_library
 
 #: Every field of the date changes. It goes back, so that no file looks old enough to delete.
 _SHIFT = -datetime.timedelta(days=397, hours=1, minutes=1, seconds=1)
 #: Seconds that pass with each reading of a clock.
 _TICK = 61.37
-#: `fesetround`'s codes for down and up: on x86, then on ARM.
-_ROUNDING_MODES = ((0x400, 0x800000), (0x800, 0x400000))
+#: `fesetround`'s codes for down, up and to the nearest: on x86, then on ARM.
+_ROUNDING_MODES = ((0x400, 0x800000), (0x800, 0x400000), (0,))
 _MOST_IDENTIFIERS = 100
 
 #: By the method of `Perturbation` that handles their calls, then by module.
@@ -70,6 +71,11 @@ _WATCHED = {
         )
         + " cuda.max_memory_allocated cuda.max_memory_reserved"
     },
+    "seeds": {
+        "random": "seed",
+        "numpy.random": "seed",
+        "torch": "manual_seed random.manual_seed Generator.manual_seed",
+    },
     "poison": {"numpy": "empty empty_like"},
     "signs": {
         "torch": "svd qr Tensor.svd Tensor.qr linalg.svd linalg.qr linalg.eig linalg.eigh",
@@ -78,8 +84,8 @@ _WATCHED = {
     },
 }
 _HANDLERS: dict[str | None, Collection[str]] = {
-    "probe": [handler for handler in _WATCHED if handler != "signs"],
-    **{kind: [kind] for kind in ("poison", "device", "signs")},
+    "probe": [handler for handler in _WATCHED if handler not in ("signs", "seeds")],
+    **{kind: [kind] for kind in ("poison", "device", "signs", "seeds")},
 }
 #: The others leave alone the calls that torch, NumPy and the standard library make.
 _FOR_EVERY_CALLER = ("entropy", "generator", "poison", "signs")
@@ -102,6 +108,7 @@ class Perturbation:
         self._identifiers: list[str] = []
         self._device_gap: Gap | None = None
         self._vectors = 0
+        self._calls = 0
         self._elapsed = 0.0
         self._chosen: set[str] = set()
 
@@ -113,7 +120,9 @@ class Perturbation:
         identifiers, self._identifiers = tuple(self._identifiers[-_MOST_IDENTIFIERS:]), []
         device, self._device_gap = self._device_gap, None
         drew = bool(generators) or "generator" in consulted
-        return Effects(drew, generators, dtype, consulted, identifiers, device, self._vectors)
+        return Effects(
+            drew, generators, dtype, consulted, identifiers, device, self._vectors, self._calls
+        )
 
     @contextlib.contextmanager
     def applied(self) -> Iterator[None]:
@@ -126,11 +135,17 @@ class Perturbation:
             stack.cover_aliases()
             if kind:
                 stack.enter_context(when_imported("torch", lambda: _change_torch(stack, kind)))
-            if kind == "rounding":
+            if kind == "steps":
+                stack.callback(sys.setprofile, sys.getprofile())
+                sys.setprofile(self._count)
+            if kind in ("rounding", "steps"):
                 set_mode = ctypes.CDLL(None).fesetround
                 stack.callback(set_mode, 0)
                 any(set_mode(mode) == 0 for mode in _ROUNDING_MODES[self._plan.variant])
             yield
+
+    def _count(self, frame: FrameType, event: str, argument: object) -> None:
+        self._calls += event.endswith("call") and not is_library(frame)
 
     def _watch(self, stand_ins: StandIns, handler: str, module: str) -> None:
         for path in _WATCHED[handler][module].split():
@@ -178,6 +193,12 @@ class Perturbation:
         if not seeded and not _importing():
             self._consulted.add("entropy")
         return function(*arguments, **options)
+
+    def _seeds(self, name: str, function: Any, *arguments: Any, **options: Any) -> Any:
+        def moved(value: object) -> object:
+            return value ^ self._plan.variant if isinstance(value, int) else value
+
+        return function(*map(moved, arguments), **{key: moved(it) for key, it in options.items()})
 
     def _generator(self, name: str, function: Any, *arguments: Any, **options: Any) -> Any:
         self._consulted.add("generator")

@@ -9,11 +9,15 @@ import functools
 import gc
 import sys
 from collections.abc import Callable, Iterable
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 #: Their own calls get true answers, or their timeouts and device checks would go wrong.
 _LIBRARIES = sys.stdlib_module_names | {"docval", "numpy", "torch"}
+
+
+def is_library(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES
 
 
 class StandIns(contextlib.ExitStack):
