@@ -22,6 +22,8 @@ from collections.abc import Callable, Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import Any, Protocol
 
+from docval.worker.inputs import watch
+
 _ENTER, _LEAVE, _KEY = "__docval_enter__", "__docval_leave__", "<docval key>"
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _NO_LINE = -1
@@ -52,12 +54,14 @@ def listen(function: FunctionType, listener: Listener) -> bool:
     notice_torch()
     key = id(function)
     if key not in _heard:
-        own = function.__code__
-        if function is _is_compiling or not (code := _with_hooks(own, own.co_filename)):
-            return False
+        own = function.__code__  # The cache sees this, and counts the function as called.
+        with watch.paused(".py"):
+            if function is _is_compiling or not (code := _with_hooks(own, own.co_filename)):
+                return False
+            constants = (key if type(it) is str and it == _KEY else it for it in code.co_consts)
+            code = code.replace(co_consts=tuple(constants))
         _heard[key] = function, own, []
-        constants = (key if type(it) is str and it == _KEY else it for it in code.co_consts)
-        function.__code__ = code.replace(co_consts=tuple(constants))
+        function.__code__ = code
     _heard[key][2].append(listener)
     return True
 
