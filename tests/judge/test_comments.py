@@ -36,11 +36,130 @@ PAGES = {
         rnn.eval()  # 1
         rnn.zero_grad()  # 2
         print("start")  # 3
-        image.half()  # torch.float16
         print(image.dim())  # axis 0 is the batch
         """,
         "passed",
         0,
+    ),
+    "names": (
+        """
+        B, T, C = 2, 10, 4
+        x = torch.zeros(B, T, C)  # (B, T, C)
+        y = x.mT  # (B, T, C) <output>
+        y = torch.cat([x, x], -1)  # (B, T, 2C)
+        y = torch.cat([x, x], -1)  # (B, T, C) <output>
+        y = x @ x.mT  # (batch, seq, seq)
+        y = x[:, :5] @ x.mT  # (batch, seq, seq) <output>
+        y = x.flatten(1)  # (b, t, c) -> (b, t*c)
+        y = x.flatten(1)  # (2, 4, 10) -> (2, 40) <output>
+        y = x.clone()  # (b, t, c) -> (b, c, t) <output>
+        y = x.view(B, T, 2, 2).transpose(1, 2)  # (B, T, 2, 2) -> (B, 2, T, 2)
+        q, k = x, x[:, :5]  # q: (b, t, 4), k: (b, t, 4) <output>
+        def swap(v):
+            v = v.mT  # (B, T, C) <output>
+            n, _, t = v.shape
+            return v[..., 1:]  # (n, 4, t) <output>
+        swap(x)
+        for n in range(1, 2):
+            y = x[0]  # (n, 4)
+        """,
+        "failed",
+        14,
+    ),
+    "after-a-skip": (
+        """
+        x, y = torch.ones(2, requires_grad=True), torch.ones(2)
+        x.sum().backward()  # docval: +SKIP
+        print(y)  # [1, 1], x.grad is tensor([1., 1.])
+        with torch.no_grad():
+            print(x.grad)  # tensor([1., 1.])
+        with torch.no_grad():
+            z = y * 2  # (3,) <output>
+        """,
+        "failed",
+        2,
+    ),
+    "rank": ("\ny = torch.ones(2, 3)  # (batch, channels)\n", "passed", 1),
+    "open-readings": (
+        """
+        batch_size = 64
+        def other_batch(v):
+            return v + 1  # (batch_size, 3)
+        x = other_batch(torch.ones(2, 3))
+        y = x * 2  # (3,)
+        y = x[0].unsqueeze(0)  # (3,) <output>
+        dice = torch.arange(6).view(2, 3) + 1  # [1, 6]
+        dice = dice * 1  # [2, 4] <output>
+        y = x.view(6, 1).t().sum(1, keepdim=True)  # flatten to (6, 1)
+        print(3, 9)  # 9
+        print(3, 9)  # 7 <output>
+        print(3, 0.25)  # 0.25
+        print(x.is_leaf, x.requires_grad)  # True <output>
+        print(x[0].long())  # [3]
+        layer = torch.nn.Upsample(size=2)  # align_corners=False
+        """,
+        "failed",
+        5,
+    ),
+    "attributes": (
+        """
+        x = torch.tensor([1.0, 2.0], requires_grad=True)  # is_leaf: True, dtype: float
+        y = x * x  # grad_fn=<MulBackward0>, requires_grad=True
+        y = x * x  # AddBackward0 <output>
+        z = y.detach().long()  # (2,), dtype=torch.long, requires_grad=True <output>
+        y.sum().backward()  # x.grad = [2, 4], y.grad is None
+        x.sum().backward()  # x.grad = [2, 4] <output>
+        print(y.requires_grad)  # requires_grad=True
+        print(y.dtype)  # float64 <output>
+        top = z.max(0)  # values=4, indices=0 <output>
+        values, indices = z.topk(1)  # values=tensor([4]), indices=tensor([1])
+        n = z.sum()  # n = 6 <output>
+        """,
+        "failed",
+        18,
+    ),
+    "numbers": (
+        """
+        params = 11_689_512
+        print(params)  # 11,689,512 parameters
+        print(params)  # 11.7M
+        print(f"{params:,}")  # ~12M
+        print(params)  # 12.7M parameters <output>
+        print(params)  # 3 layers
+        print(2.3026)  # about 2.3
+        print(2.3026)  # ~2.9 <output>
+        print(3e-8)  # ~1e-7
+        print(torch.randn(999).mean())  # 0
+        print(torch.nn.Dropout(0.125))
+        #> Dropout(p=0.125, inplace=False)
+        print(torch.nn.Dropout(0.125))  # <output>
+        #> Dropout(p=0.1, inplace=False)
+        print(1e-5)  # 0.0 <output>
+        print(torch.tensor([0.04, 0.31]))  # [0.0, 0.3]
+        print(len("abc"))  # may vary
+        # 7
+        """,
+        "failed",
+        13,
+    ),
+    "messages": (
+        """
+        import warnings
+        x = torch.ones(2)
+        x + torch.ones(3)  # RuntimeError: shapes (2,) and (3,) cannot be broadcast together
+
+        x.view(3)  # RuntimeError: grad can be implicitly created only for scalar outputs <error>
+
+        x.grad.zero_()  # this fails, as there is no gradient yet
+
+        x + x  # raises an error <error>
+
+        warnings.warn("slow")  # UserWarning: slow
+
+        x + x  # UserWarning: slow <warning>
+        """,
+        "failed",
+        6,
     ),
     "values": (
         """
@@ -308,7 +427,7 @@ def run(tmp_path_factory):
         project.write(f"{name}.md", MARK.sub("", page(code)))
     project.write("plot_text.py", SCRIPT)
     project.write("plot_meddling.py", MEDDLING_SCRIPT)
-    return project.check(".")
+    return project.check(".", "-v")
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -320,6 +439,24 @@ def test_verdicts(run, name):
     errors = [(f["line"], f["code"]) for f in result["findings"] if f["severity"] == "error"]
     assert (sorted(errors), result["status"]) == (expected, status)
     assert result["claims"]["by_value"] + result["claims"]["by_structure"] == checked
+
+
+def test_unread_comments_are_counted_and_listed(run):
+    result = run.examples["open-readings.md"]
+    assert [comment["line"] for comment in result["unread_comments"]] == [5, 7, 9, 11, 12, 16, 17]
+    assert result["claims"]["unread"] == 7
+    total = sum(each["claims"]["unread"] for each in run.examples.values())
+    assert f"Comments: {total} unread" in run.output
+    assert "unread  open-readings.md:9: # [1, 6] (it may be the range of the values)" in run.output
+
+
+def test_a_finding_says_how_its_comment_was_read(run):
+    hints = {f["line"]: f["hint"] for f in run.examples["attributes.md"]["findings"]}
+    assert "read as the value of `x.grad`" in hints[8] and "+IGNORE(comment)" in hints[8]
+
+
+def test_a_shape_of_names_alone_is_not_checked_by_value(run):
+    assert run.examples["rank.md"]["claims"]["by_structure"] == 1
 
 
 def test_a_line_that_never_runs_is_not_checked(run):

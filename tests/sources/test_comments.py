@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from docval.core.comments import Shape, Unread
+from docval.sources.code.forms import FORMS
 from docval.sources.code.plain_code import read_code
 from docval.sources.code.subjects import with_comment_claims
 from docval.sources.source import split_lines
@@ -21,12 +23,64 @@ def claims_in(code):
     return [(source.partition("#")[0].strip(), claim) for source, claim in found]
 
 
+def read(code):
+    return [claim for _, claim in claims_in(code) if not isinstance(claim, Unread)]
+
+
+def kind_of(claim):
+    return type(claim).__name__.lower()
+
+
 def certain(code):
-    return [(claim.kind, claim.text) for _, claim in claims_in(code) if not claim.doubtful]
+    return [(kind_of(claim), claim.text) for claim in read(code) if not claim.doubtful]
 
 
 def sizes(claim):
-    return [[axis.size for axis in shape.axes] for shape in claim.shapes]
+    return [[int(a.text) if a.text.isdigit() else None for a in s.axes] for s in claim.shapes]
+
+
+@pytest.mark.parametrize("form", FORMS, ids=lambda form: form.example)
+def test_each_form_reads_its_example_and_no_other_does(form, monkeypatch):
+    (claim,) = read(form.example)
+    assert type(claim) is form.reads_as
+    monkeypatch.setattr("docval.sources.code.forms.FORMS", [f for f in FORMS if f is not form])
+    assert read(form.example) != [claim]
+
+
+@pytest.mark.parametrize(
+    ("comment", "expected"),
+    [
+        ("shape: (2, 3), dtype: int64", "shape (2, 3); attribute int64"),
+        ("(2, 3) torch.float32", "shape (2, 3); attribute torch.float32"),
+        ("float32 tensor, (B, 3)", "attribute float32; shape (B, 3)"),
+        ("is_leaf: True and grad_fn=None", "attribute True; attribute None"),
+        ("a new tensor with requires_grad=False", "attribute False"),
+        ("grad_fn=<MulBackward0>", "attribute MulBackward0"),
+        ("uint8 -> float32", "attribute float32"),
+        ("logits: (B, T, vocab)", "shape (B, T, vocab)"),
+        ("reshape to (B, -1)", "shape (B, -1)"),
+        ("y = 4, x.grad is None", "value 4; value None"),
+        ("values=tensor([1]), indices=tensor([0])", "attribute tensor([1]); attribute tensor([0])"),
+        ("(2, 3), device: cuda", "shape (2, 3); unread"),
+        ("(2, 3) if batched", "unread"),
+        ("(2, 3) + (3,)", "unread"),
+        ("[0, 1]", "unread"),
+        ("[12]", "unread"),
+        ("each of shape (2, 3)", "unread"),
+        ("repeats: (2, 1)", "unread"),
+        ("mean over (H, W)", "unread"),
+        ("set requires_grad=True to track it", "unread"),
+        ("default: dtype=float32", "unread"),
+        ("(1)", ""),
+        ("(He et al., 2016)", ""),
+        ("y = torch.add(x, 1)", ""),
+        ("the second layer", ""),
+    ],
+)
+def test_a_comment_is_read_clause_by_clause(comment, expected):
+    found = [claim for _, claim in claims_in(f"y = f(x)  # {comment}")]
+    words = ("unread" if isinstance(c, Unread) else f"{kind_of(c)} {c.text}" for c in found)
+    assert "; ".join(words) == expected
 
 
 @pytest.mark.parametrize(
@@ -51,7 +105,7 @@ def sizes(claim):
         ("B, T, 64", [[None, None, 64]]),
         ("(batch, 4)", [[None, 4]]),
         ("[batch size, seq len]", [[None, None]]),
-        ("(B, H*W, 16*5*5)", [[None, None, 400]]),
+        ("(B, H*W, 16*5*5)", [[None, None, None]]),
         ("(batch=2, -1, <=8)", [[2, None, None]]),
         ("(B, C) -> (B, 10)", [[None, 10]]),
         ("(1, 8), (1,) and (1)", [[1, 8], [1], [1]]),
@@ -61,8 +115,8 @@ def sizes(claim):
     ],
 )
 def test_shapes(comment, expected):
-    ((_, claim),) = claims_in(f"y = f(x)  # {comment}")
-    assert (claim.kind, sizes(claim)) == ("shape", expected)
+    (claim,) = read(f"y = f(x)  # {comment}")
+    assert (type(claim), sizes(claim)) == (Shape, expected)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +170,11 @@ def test_values_and_errors(code, kind, text):
         "y = f(x)  # (x1, y1, x2, y2)",
         "y = f(x)  # (1)",
         "y = f(x)  # (1)!",
+        "y = f(x)  # [12]",
+        "y = f(x)\n# x.grad = None",
+        "y = f(x)\n# y.requires_grad = True",
+        "lr = 0.1  # lr = 0.01",
+        "error = y - x  # Error: how far off it is",
         "y = f(x)  # [0, 255]",
         "y = f(x)  # [-1, 1]",
         "y = f(x)  # [1, 2)",
@@ -131,8 +190,6 @@ def test_values_and_errors(code, kind, text):
         "y = f(x)  # returns the logits",
         "print(x)  # 1 per channel",
         "print(x)  # 0.5 * x",
-        "print(x)  # about 0.5",
-        "print(x)  # 0.5, roughly",
         "print(x)  # True if it is a leaf",
         "print(x)  # prints the loss",
         "print(x)\n# tensor(y)",
@@ -171,7 +228,7 @@ def test_an_ordinary_comment_is_no_claim(code):
     ],
 )
 def test_nor_is_this_a_guess(code):
-    assert claims_in(code) == []
+    assert read(code) == []
 
 
 @pytest.mark.parametrize("before", ["", "x = 3\n", "print(y)\n\n"])
@@ -206,10 +263,8 @@ def test_a_comment_may_name_several_variables():
     (piece,) = with_comment_claims(
         read_code(split_lines("q, k = f()  # q: (B, 2), k.shape == [3]"))
     )
-    assert {(watch.subject, watch.claim.text) for watch in piece.watches} == {
-        ("q", "(B, 2)"),
-        ("k", "[3]"),
-    }
+    (claim,) = {watch.claim for watch in piece.watches}
+    assert (claim.subjects, sizes(claim)) == (("q", "k"), [[None, 2], [3]])
 
 
 NAMES = st.sampled_from(["batch", "B", "seq_len", "n_heads", "hidden dim", "H*W"])
@@ -236,7 +291,7 @@ def test_a_written_shape_is_read_back_with_its_span(shapes, form, label, remark)
 )
 def test_a_repr_is_read_back(value, label):
     ((_, claim),) = claims_in(f"print(z)  # {label}{value!r}")
-    assert (claim.text, claim.doubtful) == (repr(value), False)
+    assert claim.text == repr(value) and not isinstance(claim, Unread)
 
 
 @seed(12)
@@ -255,7 +310,7 @@ def test_words_are_no_claim(words, assigns):
 def test_any_claim_is_found_at_its_span(comments):
     code = "print(x)  " + "\n".join(f"#{comment}".rstrip() for comment in comments)
     lines = code.replace("\xa0", " ").split("\n")
-    for _, claim in claims_in(code):
+    for claim in read(code):
         texts = claim.text.split("\n")
         assert claim.lead + texts[0] in lines[claim.line - 1]
         assert lines[claim.end_line - 1].endswith(texts[-1] + claim.tail)

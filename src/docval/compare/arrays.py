@@ -14,6 +14,8 @@ from docval.core.transient import portable
 #: The relative error of float32 arithmetic that two right results may differ by.
 RELATIVE = 1.3e-6
 _LOUDEST_NOISE = 1e-5
+#: The worth of the last digit of a `0.0`, which then fits what is below a thousandth.
+_ZERO = 1.99e-3
 _OPENERS = {")": "(", "]": "[", "}": "{"}
 _DEEPEST_SORTED = 8
 
@@ -81,6 +83,8 @@ def _fold(scanned: Iterable[Token]) -> list[Token]:
                 tokens.pop()
         elif token.text == ",":
             top.commas += 1
+        elif token.kind == "float" and top.mark == "(" and top.call:
+            token = token._replace(is_field=_is(tokens, -1, "=") or _is(tokens, -1, ":"))
         elif token.kind == "mark" and token.text in open_count:
             call = tokens[-1].text if tokens and tokens[-1].kind == "word" else ""
             stack.append(_Bracket(token.text, len(tokens), call))
@@ -246,7 +250,15 @@ def _read(text: str, cuts: bool, unordered: bool) -> Reading:
         elements = tuple(at + i for i, token in enumerate(data) if token.kind in NUMERIC)
         arrays.append(Array(at, at + len(data), call, _shape(data), elements, _widest(data)))
         tokens += data
-    return Reading(text, (*tokens, *folded[done:]), tuple(arrays))
+    return Reading(text, _with_zeros([*tokens, *folded[done:]]), tuple(arrays))
+
+
+def _with_zeros(tokens: list[Token]) -> tuple[Token, ...]:
+    """`0.0` is how Python spells zero. It is a rounded number only beside others like `0.3`."""
+    tenths = [token for token in tokens if token.kind == "float" and token.unit == 0.1]
+    if all(token.value.real.is_integer() for token in tenths):
+        return tuple(t._replace(unit=_ZERO) if t.unit == 0.1 and not t.value else t for t in tokens)
+    return tuple(tokens)
 
 
 #: Experiments read the same outputs many times. Those below this length are remembered.

@@ -19,6 +19,8 @@ _IMPLIED_DTYPES = {
 _LIBRARY = re.compile(r"^(?:torch|numpy|np)\.")
 _NODE_NUMBER = re.compile(r"(?<=Backward)\d\b")
 
+_SETTING_DIGITS = 6
+
 
 @dataclass(frozen=True, slots=True)
 class Tolerance:
@@ -56,12 +58,19 @@ def _same_name(want: str, got: str) -> bool:
     return want == got or ("Backward" in got and want == _NODE_NUMBER.sub("", got))
 
 
+def _is_exact(want: Token, got: Token, tolerance: Tolerance) -> bool:
+    """A float with few digits was set, and not computed. A field or a `0.0` does not round it."""
+    digits = got.text.partition("e")[0].replace(".", "").lstrip("-0")
+    most = _SETTING_DIGITS if got.is_field else int(want.text == "0.0")
+    return not got.rounded and tolerance.digits < 1 and 0 < len(digits) <= most
+
+
 def _near(want: Token, got: Token, part: str, tolerance: Tolerance) -> bool:
     shown, actual = getattr(want.value, part), getattr(got.value, part)
     if not (math.isfinite(shown) and math.isfinite(actual)):
         return shown == actual or (math.isnan(shown) and math.isnan(actual))
     allowed = max(
-        tolerance.digits * getattr(want.unit, part),
+        0 if _is_exact(want, got, tolerance) else tolerance.digits * getattr(want.unit, part),
         getattr(got.unit, part) / 2 if got.rounded else 0,
         tolerance.absolute + tolerance.relative * abs(actual),
         got.noise if shown == 0 or actual == 0 else 0,

@@ -79,3 +79,9 @@ def rebalanced(want: str) -> str | None:
         return None
     start, end, closer = slips[0]
     return want[:start] + closer + want[end:]
+
+
+def without_quotes(want: str, printed: str) -> str:
+    """Authors put printed text in quotes, as if the statement had returned it."""
+    quoted = re.fullmatch(r"""(['"])((?:(?!\1).)*)\1""", want.strip(), re.DOTALL)
+    return quoted[2] if quoted and not printed.lstrip().startswith(("'", '"')) else want

@@ -5,18 +5,24 @@ The result is also what `docval fix` puts in the comment.
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 
-from docval.core.claims import Shape
 from docval.core.reprs import NUMBER, is_call, values_in
 
 _LEAF = re.compile(rf"(?<![\w.])(?:True|False|{NUMBER})(?!\w)")
 _TRAIT = re.compile(r",\s+(?:dtype|device|requires_grad|grad_fn)=(?:<[^>]*>|[^,()]+)")
 _WRAPPED = re.compile(r"(?:tensor|array|torch\.Size|np\.(?:float|u?int)\d+)\(([^()]*)\)")
 _PARAMETER = re.compile(r"Parameter containing:\s+")
-_Edit = tuple[int, int, str]
+#: `7,850`, `1_000` and `1.2M`.
+COUNT = re.compile(r"(?P<digits>\d{1,3}(?:[,_]\d{3})+|\d+(?:\.\d+)?)(?P<unit>[kKMB]| ?[mb]illion)?")
+_UNITS = {"k": 1e3, "m": 1e6, "b": 1e9}
+#: An approximate number holds within the first of these shares, and is wrong beyond the second.
+_NEAR, _FAR = 0.05, 0.1
+#: Such a small number says no more than that the result is nearly zero.
+_TINY = 1e-4
+Edit = tuple[int, int, str]
 
 
 def restyled(want: str, got: str, same_form: bool = False) -> list[str]:
@@ -31,17 +37,56 @@ def restyled(want: str, got: str, same_form: bool = False) -> list[str]:
     if len(wanted) > len(found) == 1 and got[0] in "([":
         return restyled(want, got[1:-1], same_form)
     # The numbers in the repr of a module are no values of their own.
-    if re.search(r"\w\(", _edited(got, [(*span, "") for span in found])):
+    if re.search(r"\w\(", edited(got, [(*span, "") for span in found])):
         return []
-    texts = []
+    texts, alike = [], []
     for first in range(len(found) - len(wanted), -1, -1):
-        shown = (got[start:end] for start, end in found[first:])
-        values = [_value(want[a:b], next(shown), same_form) for a, b in wanted]
+        pairs = [
+            (want[a:b], got[c:d]) for (a, b), (c, d) in zip(wanted, found[first:], strict=False)
+        ]
+        values = [_value(*pair, same_form) for pair in pairs]
         if wanted and all(values):
-            texts.append(
-                _edited(want, [(*s, v or "") for s, v in zip(wanted, values, strict=True)])
-            )
-    return texts
+            texts.append(edited(want, [(*s, v or "") for s, v in zip(wanted, values, strict=True)]))
+            if all(_kind(ours) == _kind(theirs) for ours, theirs in pairs):
+                alike.append(texts[-1])
+    return alike or texts
+
+
+def _kind(value: str) -> tuple[str, bool]:
+    """In `3 0.25 tensor([1])`, each value is of another kind, so a comment can mean only one."""
+    opening = re.match(r"[\w.]*[(\[{]|", value)
+    return opening[0] if opening else "", any("." in leaf for leaf in _LEAF.findall(value))
+
+
+def as_count(want: str, got: str) -> str | None:
+    """The one number in `got`, written as a count such as `7,850` or `1.2M` is."""
+    count, numbers = COUNT.fullmatch(want), _LEAF.findall(re.sub(r"(?<=\d)[,_](?=\d{3})", "", got))
+    if not count or len(numbers) != 1 or not re.fullmatch(r"\d+\.?\d*", numbers[0]):
+        return None
+    number = float(numbers[0])
+    if not count["unit"]:
+        return f"{number:{'_' if '_' in want else ','}.0f}" if number.is_integer() else None
+    # The code may have divided already.
+    scale = _UNITS[count["unit"].strip()[0].lower()] if number >= 1000 else 1
+    return f"{number / scale:.{len(count['digits'].partition('.')[2])}f}{count['unit']}"
+
+
+def is_near(want: str, got: str) -> bool | None:
+    """Whether the numbers of two texts of one form are about the same; None if neither is plain."""
+    ours, theirs = (
+        re.findall(NUMBER, re.sub(r"(?<=\d)[,_](?=\d{3})", "", text)) for text in (want, got)
+    )
+    verdicts: set[bool | None] = {len(ours) == len(theirs)}
+    for written, actual in zip(ours, theirs, strict=False):
+        size, distance = abs(complex(written)), abs(complex(written) - complex(actual))
+        # The last digit that counts: the 5 of `7500` and of `0.25`.
+        number = Decimal(written.rstrip("j"))
+        place = (number if "." in written else number.normalize()).as_tuple().exponent
+        unit = float(f"1e{place}") if isinstance(place, int) else 0
+        if written == actual or distance <= max(unit / 2, _NEAR * size, _TINY * (size < _TINY)):
+            continue
+        verdicts.add(None if distance <= max(unit, _FAR * size) else False)
+    return False if False in verdicts else None if None in verdicts else True
 
 
 def _value(want: str, got: str, same_form: bool) -> str | None:
@@ -59,9 +104,11 @@ def _value(want: str, got: str, same_form: bool) -> str | None:
     old, new = list(_LEAF.finditer(want)), _LEAF.findall(data)
     if old and new and old[0][0].isalpha() != new[0].isalpha() and _LEAF.fullmatch(want):
         return _like(want, new[0]) if {want, new[0]} & {"nan", "inf"} and len(new) == 1 else None
-    if _nesting(want) == _nesting(data) or len(old) == len(new) == 1:
+    # `3` may stand for `[3]`. But for a plain 3, `[3]` may be a citation.
+    lone = len(old) == len(new) == 1 and not (same_form and want[0] in "([")
+    if _nesting(want) == _nesting(data) or lone:
         pairs = zip(old, new, strict=True)
-        return _edited(want, [(*leaf.span(), _like(leaf[0], value)) for leaf, value in pairs])
+        return edited(want, [(*leaf.span(), _like(leaf[0], value)) for leaf, value in pairs])
     if _LEAF.fullmatch(want):  # `# 0` for a tensor of zeros
         return _like(want, new[0]) if len(set(new)) == 1 and not same_form else None
     return None if same_form else _LEAF.sub(lambda m: _like(old[0][0] if old else "", m[0]), data)
@@ -86,64 +133,17 @@ def _like(model: str, number: str) -> str:
 
 
 def hides_floats(want: str, got: str) -> bool:
-    """Whether `want` is a list of whole numbers for floats, as `[0, 1]` for `tensor([0., 1.])`."""
+    """Whether `want` has whole numbers for floats, as `[0, 1]` for `tensor([0., 1.])`."""
     whole = [all(n.lstrip("+-").isdigit() for n in _LEAF.findall(text)) for text in (want, got)]
-    return want.startswith("[") and _is_numeric(want) and whole == [True, False]
+    fractions = re.search(r"\d\.\d*[1-9]|\de-", got)
+    return _is_numeric(want) and whole == [True, False] and bool(want[0] == "[" or fractions)
 
 
 def as_floats(text: str) -> str:
     return _LEAF.sub(lambda leaf: leaf[0] + "." * leaf[0].lstrip("+-").isdigit(), text)
 
 
-def _edited(text: str, edits: Sequence[_Edit]) -> str:
+def edited(text: str, edits: Sequence[Edit]) -> str:
     for start, end, new in sorted(edits, reverse=True):
         text = text[:start] + new + text[end:]
     return text
-
-
-def with_shapes(
-    text: str, shapes: Sequence[Shape], actual: Sequence[Sequence[int] | None], same_rank: bool
-) -> str | None:
-    """`text`, with the sizes that are not the actual ones put right.
-
-    None where its shapes are not those of these values; with `same_rank`, or are of another rank.
-    """
-    ranks = [len(sizes) for sizes in actual if sizes is not None]
-    # `(values, indices)` names the results.
-    lists_values = len(shapes) == 1 and len(shapes[0].axes) == len(actual) > 1
-    if not ranks or (lists_values and len(actual) not in ranks):
-        return None
-    if len(shapes) < len(actual):
-        actual = [sizes for sizes in actual if sizes is not None]
-    choices = []
-    for chosen in itertools.combinations(actual, len(shapes)):
-        pairs = zip(shapes, chosen, strict=True)
-        parts = [[] if a is None else _corrections(text, s, a, same_rank) for s, a in pairs]
-        if None not in parts:
-            choices.append([edit for part in parts for edit in part or ()])
-    if not choices:
-        return None
-    return _edited(text, min(choices, key=lambda edits: sum(len(new) + 1 for *_, new in edits)))
-
-
-def _corrections(
-    text: str, shape: Shape, actual: Sequence[int], same_rank: bool
-) -> list[_Edit] | None:
-    axes = shape.axes
-    gaps = [index for index, axis in enumerate(axes) if axis.repeats]
-    numbered = any(axis.size is not None for axis in axes)
-    if gaps and len(actual) >= len(axes) - len(gaps):
-        pairs = [*zip(axes[: gaps[0]], actual, strict=False)]
-        pairs += zip(axes[: gaps[-1] : -1], reversed(actual), strict=False)
-    elif len(axes) == len(actual):
-        pairs = [*zip(axes, actual, strict=True)]
-    elif same_rank or (not numbered and list(actual) == [len(axes)]):  # `(h, w)` names elements.
-        return None
-    elif shape.separator and len(axes) < len(actual):  # `3x32x32` leaves the batch out.
-        pairs = [*zip(reversed(axes), reversed(actual), strict=False)]
-        if not numbered:
-            return None
-    else:
-        comma = "," * (len(actual) == 1 and text[shape.end : shape.end + 1] == ")")
-        return [(shape.start, shape.end, (shape.separator or ", ").join(map(str, actual)) + comma)]
-    return [(a.start, a.end, str(size)) for a, size in pairs if a.size not in (None, size)]

@@ -33,6 +33,8 @@ class Token(NamedTuple):
     traits: tuple[tuple[str, str], ...] = ()
     #: The printer rounded it, as torch does; Python's own floats are exact.
     rounded: bool = False
+    #: It is the whole value of a field of a repr, as in `Dropout(p=0.1)`.
+    is_field: bool = False
     #: Below this size it is a zero with the rounding noise of its array.
     noise: float = 0
     #: How far off the docs may be, as experiments found. Infinite where the value is no claim.

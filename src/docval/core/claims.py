@@ -1,4 +1,4 @@
-"""The parts of a typed claim, and what the worker sees of the code that a comment speaks of."""
+"""Finds the error that a documented text shows."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from docval.core.gaps import Gap
 from docval.core.groups import unboxed
 
 _HEADER = re.compile(
@@ -62,42 +61,6 @@ class DocumentedError:
         if not self.type:
             return bool(types) and _SLIPS.isdisjoint(types)
         return class_name(self.type) in map(class_name, types)
-
-
-@dataclass(frozen=True, slots=True)
-class Axis:
-    #: Its span in the claim's text.
-    start: int
-    end: int
-    #: None for a name, such as `batch`.
-    size: int | None = None
-    #: It stands for any number of axes: `...` or `*batch`.
-    repeats: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Shape:
-    #: The span of its axes in the claim's text, without brackets.
-    start: int
-    end: int
-    axes: tuple[Axis, ...]
-    #: What stands between the axes of a shape without brackets, as in `2x3x4`.
-    separator: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Sighting:
-    """What the code that a comment speaks of did, on one of the times that it ran."""
-
-    #: What it printed, or the repr of its value.
-    output: str = ""
-    #: One for each value; None for a value that has no shape.
-    shapes: tuple[tuple[int, ...] | None, ...] = ()
-    #: The class of the error that it raised, then its bases.
-    error_types: tuple[str, ...] = ()
-    error_message: str = ""
-    #: Why nothing was seen: it was skipped, or failed.
-    missed: Gap | None = None
 
 
 def traceback_of(text: str, anywhere: bool = False) -> DocumentedError | None:

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, get_args
 
-from docval.core.claims import DocumentedError, Shape, Sighting
+from docval.core.claims import DocumentedError
 from docval.core.gaps import TOLERATES, Gap, Need, Shortfall
 from docval.core.secrets import masked
 from docval.core.sections import PublicObject, Reference, Rewording, Section, Usage
+from docval.core.sightings import Sighting
 from docval.core.values import Computed
 
 Severity = Literal["error", "note"]
@@ -111,7 +112,12 @@ class ModuleSource:
 
 @dataclass(frozen=True)  # Slots would slow the pickling of what every run sends and receives.
 class Claim:
-    """What the docs show under a statement: an output, an error or a warning."""
+    """What the docs show under a statement: an output, an error or a warning.
+
+    Those that are read from ordinary comments are its subclasses, in `core.comments`.
+    """
+
+    inferred: ClassVar[bool] = False
 
     #: Without indentation, comment marks or a final newline. `<BLANKLINE>` is kept.
     text: str
@@ -121,22 +127,10 @@ class Claim:
     form: Literal[
         "prompt", "testoutput", "comment", "trailing-comment", "block", "directive", StoredForm
     ] = "prompt"
-    #: `output` is text as a console shows it, and `value` a repr or a loose copy of one. `caught`
-    #: is the error that a `try` is there to print.
-    kind: Literal["output", "value", "shape", "error", "caught"] = "output"
-    #: It was read from an ordinary comment or an output block.
-    inferred: bool = False
-    #: It is a claim only if what the code shows has its form: its rank, or its words.
-    doubtful: bool = False
-    #: Something like `Output:` introduces it.
-    labelled: bool = False
-    #: Of the finding, if it is wrong.
-    severity: Severity = field(default="error", compare=False)
     #: Its span in a comment: what stands before its first line, after its last, and before others.
     lead: str = ""
     tail: str = ""
     margin: str = "# "
-    shapes: tuple[Shape, ...] = ()
     #: The error that it shows; and the one that it is read as where the statement does raise.
     error: DocumentedError | None = field(default=None, compare=False)
     error_if_raised: DocumentedError | None = field(default=None, compare=False)
@@ -180,8 +174,7 @@ class Watch:
     claim: Claim
     #: Which of the statements in its syntax tree, in the order of `ast.walk`. None for the whole.
     node: int | None = None
-    #: The variable to look at, before or after that node. Empty for the node's own result.
-    subject: str = ""
+    #: Look at the claim's subjects before that node runs, and not after.
     before: bool = False
 
 
@@ -536,6 +529,8 @@ class Claims:
     by_structure: int = 0
     #: How many were not, by reason.
     unchecked: dict[str, int] = field(default_factory=dict)
+    #: How many comments look like claims and could not be read. They are not among `documented`.
+    unread: int = 0
 
     @property
     def checked(self) -> int:
@@ -547,14 +542,23 @@ class Claims:
 
     @classmethod
     def total(cls, parts: Iterable[Claims]) -> Claims:
-        documented = by_value = by_structure = 0
+        documented = by_value = by_structure = unread = 0
         unchecked: Counter[str] = Counter()
         for part in parts:
             documented += part.documented
             by_value += part.by_value
             by_structure += part.by_structure
             unchecked.update(part.unchecked)
-        return cls(documented, by_value, by_structure, dict(unchecked.most_common()))
+            unread += part.unread
+        return cls(documented, by_value, by_structure, dict(unchecked.most_common()), unread)
+
+
+@dataclass(frozen=True, slots=True)
+class UnreadComment:
+    path: str
+    line: int
+    text: str
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -583,6 +587,7 @@ class Result:
     basis: Literal["example", "code", "tests"] = "example"
     #: The example called the object whose docstring it is.
     called: bool = False
+    unread_comments: tuple[UnreadComment, ...] = ()
     #: A checksum of each of the project's functions that it called, by `path:name`.
     functions: dict[str, int] = field(default_factory=dict)
 

@@ -15,7 +15,7 @@ _GENERATED = "its text is filled in at run time"
 
 def without_vain_hints(result: Result, example: Example, root: Path) -> Result:
     """Where `fix` would refuse a claim, the hint says why instead."""
-    if all(finding.hint != FIX_HINT for finding in result.findings):
+    if all(FIX_HINT not in (finding.hint or "") for finding in result.findings):
         return result
     from docval.sources.rewrite.choice import choose
 
@@ -26,8 +26,11 @@ def without_vain_hints(result: Result, example: Example, root: Path) -> Result:
             reasons[statement.path, statement.line] = _GENERATED
 
     def revised(finding: Finding) -> Finding:
-        reason = reasons.get((finding.path, finding.line)) if finding.hint == FIX_HINT else None
-        return replace(finding, hint=f"Mend this by hand: {reason}.") if reason else finding
+        if not finding.hint or not (reason := reasons.get((finding.path, finding.line))):
+            return finding
+        return replace(
+            finding, hint=finding.hint.replace(FIX_HINT, f"Mend this by hand: {reason}.")
+        )
 
     return replace(result, findings=tuple(map(revised, result.findings)))
 

@@ -12,6 +12,7 @@ from docval.compare.arrays import Reading
 from docval.compare.difference import describe
 from docval.compare.tokens import NUMERIC, Token
 from docval.compare.variation import differ, with_spread
+from docval.core.comments import Inferred, Output, Value
 from docval.core.flow import downstream, names_of
 from docval.core.model import Binding, Claim, Printed
 from docval.experiments.impossible import impossible_value
@@ -164,7 +165,12 @@ class _Replay:
 
 def _shows_values(claim: Claim | None) -> bool:
     """A comment that is only worth a note must not make the claims after it fail."""
-    return claim is not None and claim.severity == "error" and claim.kind != "shape"
+    return not isinstance(claim, Inferred) or (
+        isinstance(claim, Output | Value)
+        and claim.severity == "error"
+        and not claim.subjects
+        and not (isinstance(claim, Value) and claim.approximate)
+    )
 
 
 def replay(experiments: Experiments, run: Run, fresh: bool) -> Run:

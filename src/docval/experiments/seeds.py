@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from docval.compare.spellings import rebalanced
 from docval.compare.variation import differ, structure_difference, with_documented_values
+from docval.core.comments import Shape
 from docval.core.flow import downstream, names_of
 from docval.experiments.impossible import impossible_value
 from docval.experiments.replay import replay
@@ -208,7 +209,7 @@ def _following_from_draws(experiments: Experiments, run: Run, indices: Sequence[
         if seen.effects.drew
     }
     reached = draws.keys() | downstream(sources, draws)
-    shapes = {i for i, it in enumerate(statements) if it.claim and it.claim.kind == "shape"}
+    shapes = {i for i, it in enumerate(statements) if isinstance(it.claim, Shape)}
     return [i for i in indices if i not in shapes and (i in reached or not sources[i])]
 
 

@@ -32,7 +32,13 @@ from docval.experiments.confirm import Conclusion, conclude
 from docval.experiments.fix_hints import FIX_HINT, without_vain_hints
 from docval.experiments.runs import Experiments, Run
 from docval.judge.cells import in_its_cell
-from docval.judge.comments import as_notes, is_counted
+from docval.judge.comments import (
+    as_notes,
+    blamed_comment,
+    how_it_was_read,
+    is_counted,
+    unread_comments,
+)
 from docval.judge.deprecations import deprecated_calls
 from docval.judge.findings import levelled, line_at_fault, with_fingerprint
 from docval.judge.hints import with_hint
@@ -71,6 +77,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
     skips = [verdict.reason for verdict in final.verdicts if verdict.state == "skipped"]
     reason = example.skip or next(iter(skips), None)
     pairs = list(zip(example.statements, final.verdicts, strict=True))
+    unread = unread_comments(pairs)
     status: Status
     if failed:
         certain = any(finding.severity == "error" for finding in example.findings)
@@ -93,7 +100,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         kind=example.kind,
         names=example.names,
         reason=reason,
-        claims=_claims(pairs),
+        claims=replace(_claims(pairs), unread=len(unread)),
         findings=tuple(_without_folders(in_its_cell(f, example), settings.root) for f in findings),
         outcomes=tuple(_outcome(experiments, i, v, status) for i, v in enumerate(final.verdicts)),
         gradients=final.trace.gradients,
@@ -102,6 +109,7 @@ def verify(example: Example, settings: Settings, run: Runner) -> Result:
         sections=sections,
         basis="code" if example.reference and not pairs else "example",
         called=bool(usage.entered),
+        unread_comments=unread,
     )
     # Every front end, report and cache gets its results from here.
     return masked(without_vain_hints(result, example, settings.root))
@@ -182,11 +190,12 @@ def _failure(experiments: Experiments, run: Run, index: int) -> Finding:
         subject=subject,
     )
     finding = with_hint(finding, happened, experiments.example, experiments.settings)
-    if finding.hint or not statement.claim:
-        return finding
-    if _replacement(experiments, verdict) is not None:
-        return replace(finding, hint=FIX_HINT)
-    return finding
+    hint = finding.hint
+    if not hint and statement.claim and _replacement(experiments, verdict) is not None:
+        hint = FIX_HINT
+    if comment := blamed_comment(statement, verdict):
+        hint = f"{how_it_was_read(comment)} {hint or ''}".rstrip()
+    return replace(finding, hint=hint)
 
 
 def _findings(experiments: Experiments, run: Run) -> Iterator[Finding]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from docval.core.flow import names_of
+from docval.core.comments import Inferred
+from docval.core.flow import GRADIENTS, names_of
 from docval.core.gaps import Gap, Shortfall
-from docval.core.model import Observation, Statement
+from docval.core.model import Claim, Observation, Statement
 from docval.gaps.ledger import Ledger, only_moves
 from docval.judge.statements import Verdict, unchecked
 
@@ -33,18 +34,22 @@ def explained_by_gaps(
     by_value: Gap | None = None
     by_place: Gap | None = None
     asks_where = False
+    #: The claims inside statements are judged last, by the gaps that reached those statements.
+    watched: dict[Claim | None, tuple[Gap | None, Gap | None]] = {}
     revised = {}
     for index, (statement, seen) in enumerate(
         zip(statements[: max(differ) + 1], observations, strict=False)
     ):
         if not _goes_on(statements, index):
-            by_value, by_place, asks_where = None, None, False
+            (by_value, by_place), asks_where = watched.get(statement.claim, (None, None)), False
         values.begin(index)
         places.begin(index)
         names = names_of(statement.source)
-        by_value = by_value or values.reaching(seen.state)
+        by_value = by_value or values.reaching([*seen.state, *_subjects(statement)])
         by_place = by_place or seen.effects.device or places.reaching()
         asks_where = asks_where or bool(names.mentioned & _ASKS_WHERE)
+        if by_value or by_place:
+            watched.update((watch.claim, (by_value, by_place)) for watch in statement.watches)
         values.record(seen.shortfall, seen.state)
         moved = seen.skipped if seen.skipped and only_moves(statement.source) else None
         gap = seen.effects.device or moved
@@ -59,7 +64,14 @@ def explained_by_gaps(
 
 
 def _goes_on(statements: Sequence[Statement], index: int) -> bool:
-    """A comment speaks of the statement above it, and a stored output of its whole cell."""
+    """A stored output speaks of its whole cell."""
     statement, above = statements[index], statements[index - 1]
     in_same_cell = statement.cell is not None and statement.cell == above.cell
-    return index > 0 and (statement.role == "comment" or in_same_cell)
+    return index > 0 and in_same_cell and statement.role != "comment"
+
+
+def _subjects(statement: Statement) -> Iterator[str]:
+    """The variables that its comments name, which its code need not mention."""
+    for claim in (watch.claim for watch in statement.watches):
+        for name in claim.subjects if isinstance(claim, Inferred) else ():
+            yield from {name.partition(".")[0], GRADIENTS if ".grad" in name else name}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from docval.compare.difference import describe, excerpt
-from docval.compare.spellings import is_unquoted
+from docval.compare.spellings import is_unquoted, without_quotes
 from docval.compare.tokens import CUT
 from docval.compare.variation import without_values
 from docval.core.claims import DocumentedError, class_name, error_in, members_in
@@ -20,6 +20,7 @@ from docval.judge.rules import Rules
 
 ASSIGNED = ("assignment", "an assignment prints nothing; the output shown is that of its value")
 _UNQUOTED = ("spelling", "the docs leave out the quotes of a string")
+_QUOTED = ("spelling", "the docs put quotes around printed text")
 IGNORING = frozenset({"IGNORE_OUTPUT", "IGNORE_OUTPUT_3", "IGNORE_WANT"})
 #: Of how many earlier statements a claim may include the unclaimed output.
 _EARLIER = 32
@@ -58,6 +59,8 @@ class Verdict:
     mended: str | None = None
     #: The output in the style of the comment that claims it.
     styled: str | None = None
+    #: Why a comment, or a part of it, turned out to have no certain reading.
+    unread: str | None = None
 
     @property
     def got(self) -> str:
@@ -101,7 +104,7 @@ def compared(rules: Rules, want: str, shown: dict[str, str], code: str = "output
         return verdict
     if is_unquoted(want, verdict.got):
         return Verdict("value", want=want, shown=shown, notes=(_UNQUOTED,))
-    if claims.may_vary(want):
+    if "MAY_VARY" in rules.flags or claims.may_vary(want):
         documented, printed = rules.readings_of(want)[-1], rules.printed(verdict.got, want)
         comparison = rules.compare_readings(documented, without_values(printed, strings=True))
         if comparison.holds:
@@ -244,6 +247,10 @@ def judge(
             if uncommented.state == "value"
             else Verdict("ran", reason="the docs show only a remark")
         )
+    prints = rules.by_meaning and seen.printed and seen.printed == seen.output
+    if verdict.state == "failed" and prints and (bare := without_quotes(want, seen.output)) != want:
+        verdict = compared(rules, bare, verdict.shown)
+        return verdict if verdict.state == "failed" else replace(verdict, notes=(_QUOTED,))
     if verdict.state == "value" and want.strip() == CUT and "ELLIPSIS" in rules.flags:
         return Verdict("ran", reason="the docs cut the whole output")
     if verdict.state != "failed" or "Warning: " not in want:

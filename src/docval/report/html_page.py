@@ -156,6 +156,8 @@ def _overview(report: Report) -> str:
     if report.objects:
         facts.append(f"Classes and functions: {objects.tally(report.objects)}.")
     facts.append(_claims(report.claims))
+    if report.claims.unread:
+        facts.append(f"Unread: {plural(report.claims.unread, 'comment')} that may be claims.")
     if report.blocks.found:
         facts.append(f"{report.blocks.run} of {plural(report.blocks.found, 'Python block')} ran.")
     checks = Counter(check.verdict for result in report.examples for check in result.gradients)
@@ -174,7 +176,7 @@ def _claims(claims: Claims) -> str:
     parts = [
         f"{plural(claims.by_value, 'claim')} checked by value",
         f"{plural(claims.by_structure, 'claim')} checked by structure "
-        "(shape, dtype, <code>grad_fn</code>), since the values are random",
+        "(shape, dtype, <code>grad_fn</code>), since the values are random or not given",
         f"{plural(claims.documented - claims.checked, 'claim')} not checked{_list(reasons)}",
     ]
     return (

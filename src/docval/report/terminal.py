@@ -78,6 +78,12 @@ def unrun_lines(report: Report) -> list[str]:
     return [printable(f"not run {b.path}:{b.line} ({b.reason})") for b in report.unrun_blocks]
 
 
+def unread_lines(report: Report) -> list[str]:
+    """Each comment that looks like a claim and was not read, for verbose output."""
+    comments = (comment for result in report.examples for comment in result.unread_comments)
+    return [printable(f"unread  {c.path}:{c.line}: # {c.text} ({c.reason})") for c in comments]
+
+
 def _blocks(report: Report) -> Iterable[str]:
     if found := report.blocks.found:
         run = report.blocks.run
@@ -137,6 +143,8 @@ def _claims(report: Report, settings: Settings) -> Iterable[str]:
         + f"; {report.false_claims:,} false" * bool(report.false_claims)
     )
     yield from _reasons(claims.unchecked)
+    if claims.unread:
+        yield f"Comments: {claims.unread:,} unread (`docval check -v` lists these possible claims)"
     if report.falls_short(settings.fail_under):
         yield f"Too few claims were checked: {percent}, and fail-under is {settings.fail_under:g}%."
     # A skipped statement without a claim is missing from the figures above.

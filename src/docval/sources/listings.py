@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from docval.core.claims import error_in
+from docval.core.comments import Output
 from docval.core.model import Claim
 from docval.core.reprs import is_values
 from docval.sources.code import directives
@@ -16,6 +17,7 @@ from docval.sources.code.blocks import Block, Directive, Piece, Problem, message
 from docval.sources.code.lexer import parse, with_plain_spaces
 from docval.sources.code.plain_code import read_code
 from docval.sources.code.prompts import read_chunk, starts_statement
+from docval.sources.code.subjects import with_output_block
 from docval.sources.code.transcripts import Transcript, transcript_of
 from docval.sources.markup import Context, first_prompt, inside_string, session
 from docval.sources.snippets import SNIPPET, Part, expanded
@@ -109,8 +111,8 @@ def _output(block: Block, code: Block, prose: list[Line]) -> Claim | None:
     else:
         fits = block.language in _OUTPUT or (block.language in _SHELL and (announced or evident))
     certain = evident or block.language == "output" or (announced and len(sentence.split()) <= 8)
-    claim = Claim(text, lines[0].number, lines[-1].number, "block", inferred=True, error=error)
-    return replace(claim, doubtful=not certain, labelled=True) if fits else None
+    claim = Output(text, lines[0].number, lines[-1].number, "block", error=error, labelled=True)
+    return replace(claim, doubtful=not certain) if fits else None
 
 
 def holds_python(lines: list[Line]) -> bool:
@@ -198,7 +200,19 @@ def _mixed(language: str, lines: list[Line], context: Context) -> Block:
         leads = language in _PYTHON and not pieces and parse("\n".join(line.text for line in code))
         if wanted and (leads or holds_python(code)):
             pieces += (replace(piece, may_be_fragment=True) for piece in read_code(code))
+        elif code and not holds_python(code):
+            pieces = _with_late_output(pieces, code)
     return Block("prompts", context.path, pieces[0].line if pieces else 0, tuple(pieces))
+
+
+def _with_late_output(pieces: list[Piece], lines: list[Line]) -> list[Piece]:
+    """Text after a blank line may be the output of the prompts above it that show none."""
+    start = max((index + 1 for index, piece in enumerate(pieces) if piece.claim), default=0)
+    text = "\n".join(line.text.rstrip() for line in lines)
+    error = error_in(text)
+    claim = Output(text, lines[0].number, lines[-1].number, "block", error=error, labelled=True)
+    claim = replace(claim, doubtful=not (error or is_values(text)))
+    return pieces[:start] + with_output_block(pieces[start:], claim)
 
 
 def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) -> Iterator[Block]:

@@ -13,7 +13,14 @@ from docval.core.config import Settings
 from docval.core.model import Finding, Report, Result
 from docval.frontends.progress import Progress, cause_of, ticking
 from docval.report.annotations import stopped_commands
-from docval.report.terminal import count, describe, printable, summary_lines, unrun_lines
+from docval.report.terminal import (
+    count,
+    describe,
+    printable,
+    summary_lines,
+    unread_lines,
+    unrun_lines,
+)
 from docval.session import exit_status, write_reports
 
 _LEAST_GROUP = 3
@@ -108,7 +115,7 @@ def show_findings(
 ) -> None:
     for result in report.examples if verbose else ():
         _show_result(result, (misses or {}).get(result.id))
-    for line in unrun_lines(report) if verbose else ():
+    for line in unrun_lines(report) + unread_lines(report) if verbose else ():
         click.echo(line)
     _show_notes(report, verbose)
     _show_errors(report, verbose, shown)

@@ -9,6 +9,7 @@ from fnmatch import fnmatch
 from typing import Literal
 
 from docval.core.claims import DocumentedError
+from docval.core.comments import Error, Inferred
 from docval.core.config import Settings
 from docval.core.flow import names_of
 from docval.core.gaps import LEFT_OPEN, TOLERATES, Need
@@ -151,14 +152,14 @@ class _Builder:
                     if isinstance(item, Directive) and item.name == "RAISES" and item.on:
                         text, line = (*item.arguments, "BaseException")[0], comment.number
                         error = DocumentedError("", "", text)
-                        claim = Claim(text, line, line, "directive", "error", True, error=error)
+                        claim = Error(text, line, line, "directive", error=error)
                         span = range(index, index + 1 if piece.source else len(pieces))
                         pieces = expecting_error(pieces, span, claim)
         return pieces
 
     def at_level(self, claim: Claim | None, state: State) -> Claim | None:
         """A claim that was inferred has the level of the `comment` check."""
-        if not claim or not claim.inferred or claim.form == "directive":
+        if not isinstance(claim, Inferred) or claim.form == "directive":
             return claim
         levels = {**self.settings.checks, **dict(state.levels)}
         level = levels.get("comment", "error")
@@ -196,6 +197,8 @@ class _Builder:
         )
         if not piece.source:
             return
+        if any("may vary" in comment.text.lower() for comment in piece.comments):
+            state = replace(state, flags=state.flags | {"MAY_VARY"})
         watches = tuple(watch for watch in piece.watches if self.at_level(watch.claim, state))
         piece = replace(piece, claim=self.at_level(piece.claim, state), watches=watches)
         mode: Literal["single", "last", "exec"] = "last" if piece.claim else "exec"

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from docval.core.claims import error_in, traceback_of
+from docval.core.comments import Output
 from docval.core.dialects import Dialect
 from docval.core.model import Claim
 
 
 def typed(claim: Claim, dialect: Dialect) -> Claim:
-    if claim.kind != "output":
+    if claim.inferred and not isinstance(claim, Output):
         return claim
     if not dialect.is_peer:
         shown, possible = error_in(claim.text), error_in(claim.text, anywhere=True)

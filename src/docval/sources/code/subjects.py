@@ -11,20 +11,26 @@ import bisect
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Literal
 
 from docval.core.claims import DocumentedError
+from docval.core.comments import Attribute, Error, Inferred, Output, Shape, Unread, Value, Warns
 from docval.core.model import Claim, Watch
 from docval.sources.code.blocks import InnerClaim, Piece
-from docval.sources.code.comments import OUTPUT_MARK, Code, Stated, marked_output, read_claims
+from docval.sources.code.comments import OUTPUT_MARK, is_code, marked_output, read_claims, unread
 from docval.sources.code.lexer import START, lex, parse
+from docval.sources.code.sites import Site
 from docval.sources.source import Line
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 #: How many comment lines one claim may take.
 _LONGEST = 500
 _EXPECTS = re.compile(r"(?i)# *(?:this )?(?:should|will) ")
+#: With these words before it, a value may stand above its code.
+_ANNOUNCES = re.compile(r"(?i)print|show|should return|will return")
+_SQUARE_SHAPE = re.compile(r"(?i)shape\W*\[|\[(?!0,)\w+(?:, ?\w+)+\]")
+_NO_SUBJECT = "it is not clear which value it is about"
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,26 +44,12 @@ class _Spot:
     first: int
     last: int
     top: bool
-    in_function: bool
+    #: The innermost function that holds it.
+    function: ast.stmt | None
 
     @property
     def simple(self) -> bool:
         return not hasattr(self.node, "body") and not isinstance(self.node, ast.Match)
-
-    @property
-    def code(self) -> Code:
-        match self.node:
-            case ast.Expr(ast.Call(ast.Name("print"), arguments)):
-                return Code("print", printed="".join(map(ast.unparse, arguments[-1:])))
-            case ast.Expr(value) | ast.Return(ast.expr() as value):
-                kind: Literal["expression", "assignment"]
-                kind = "expression" if isinstance(self.node, ast.Expr) else "assignment"
-                return Code(kind, _operands(value))
-            case ast.Assign(value=value) | ast.AugAssign(value=value):
-                return Code("assignment", _operands(value))
-            case ast.AnnAssign(value=ast.expr() as value):
-                return Code("assignment", _operands(value))
-        return Code()
 
     @property
     def shows(self) -> bool:
@@ -102,7 +94,7 @@ def with_output_block(pieces: Sequence[Piece], claim: Claim) -> list[Piece]:
     final = result[last]
     if own := final.claim:
         inner = InnerClaim(own, final.source, own.line)
-        final = _watching(final, Watch(own, 0)) if own.kind != "shape" else final
+        final = _watching(final, Watch(own, 0)) if not _needs_watch(own) else final
         final = replace(final, inner_claims=(*final.inner_claims, inner))
     result[last] = replace(final, claim=claim)
     return result
@@ -124,12 +116,19 @@ def _is_explicit(piece: Piece) -> bool:
     return piece.claim is not None and not piece.claim.inferred
 
 
-def _is_code(comment: Line) -> bool:
-    """Whether a comment is code that was switched off."""
-    tree = parse(comment.text.lstrip("# "))
-    node = tree.body[0] if tree and tree.body else None
-    is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-    return is_call or isinstance(node, ast.Assign | ast.AugAssign)
+def _needs_watch(claim: Claim) -> bool:
+    """Whether it is about more than the text that its statement shows."""
+    if isinstance(claim, Attribute):
+        return not claim.is_shown
+    return isinstance(claim, Shape) or (isinstance(claim, Value) and bool(claim.subjects))
+
+
+def _as_unread(claim: Inferred, reason: str) -> Unread:
+    return Unread((claim.lead + claim.text).lstrip("# "), claim.line, claim.line, reason=reason)
+
+
+def _announces(claim: Claim) -> bool:
+    return isinstance(claim, Value | Output) and bool(_ANNOUNCES.search(claim.lead))
 
 
 def _watching(piece: Piece, *watches: Watch) -> Piece:
@@ -144,14 +143,9 @@ def _unmarked(piece: Piece) -> Piece:
     lines = [Line(text, claim.line + i) for i, text in enumerate(claim.text.split("\n"))]
     if not all(line.text.startswith("#>") for line in lines):
         return piece
-    return replace(piece, claim=replace(marked_output(lines, "#>"), inferred=False))
-
-
-def _operands(value: ast.expr) -> set[str]:
-    called = {id(node.func) for node in ast.walk(value) if isinstance(node, ast.Call)}
-    owners = {id(node.value) for node in ast.walk(value) if isinstance(node, ast.Attribute)}
-    names = (node for node in ast.walk(value) if isinstance(node, ast.Name))
-    return {name.id for name in names if id(name) not in called | owners}
+    output = marked_output(lines, "#>")
+    plain = Claim(**{field.name: getattr(output, field.name) for field in fields(Claim)})
+    return replace(piece, claim=plain)
 
 
 def _variables(node: ast.AST) -> set[str]:
@@ -160,14 +154,20 @@ def _variables(node: ast.AST) -> set[str]:
     return names | {part.arg for part in parts if isinstance(part, ast.arg)}
 
 
+def _bound(node: ast.AST) -> set[str]:
+    parts = list(ast.walk(node))
+    names = {p.id for p in parts if isinstance(p, ast.Name) and isinstance(p.ctx, ast.Store)}
+    return names | {part.arg for part in parts if isinstance(part, ast.arg)}
+
+
 def _spots(index: int, piece: Piece) -> Iterator[_Spot]:
     tree = parse(piece.source) or ast.Module([], [])
     nodes = [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
     functions = (node for node in nodes if isinstance(node, _FUNCTIONS))
-    deferred = {inner for node in functions for part in node.body for inner in ast.walk(part)}
+    owners = {inner: node for node in functions for part in node.body for inner in ast.walk(part)}
     for number, node in enumerate(nodes):
         first, last = (piece.line + line - 1 for line in (node.lineno, node.end_lineno or 0))
-        yield _Spot(index, number, node, first, last, node is tree.body[-1], node in deferred)
+        yield _Spot(index, number, node, first, last, node is tree.body[-1], owners.get(node))
 
 
 def _rows(piece: Piece) -> Iterator[_Row]:
@@ -191,6 +191,13 @@ class _Block:
         self.spots = [spot for pair in written for spot in _spots(*pair)]
         self.spots.sort(key=lambda spot: (spot.first, spot.node.col_offset))
         self.variables = {name for s in self.spots if s.top for name in _variables(s.node)}
+        self.bound: dict[ast.stmt, set[str]] = {
+            s.node: _bound(s.node) for s in self.spots if isinstance(s.node, _FUNCTIONS)
+        }
+        loops = (spot.node for spot in self.spots if isinstance(spot.node, ast.For))
+        self.counters = {name for loop in loops for name in _bound(loop.target)}
+        comments = [row.comment.text for row in self.rows if row.comment]
+        self.square_shapes = any(map(_SQUARE_SHAPE.search, comments))
         self.ending = {spot.last: spot for spot in self.spots if spot.simple}
         self.starting = {spot.first: spot for spot in reversed(self.spots)}
         self.tops = {spot.piece: spot for spot in self.spots if spot.top}
@@ -204,14 +211,17 @@ class _Block:
         place = bisect.bisect_right(self.code_rows, index)
         code_above = self.code_rows[place - 1] if place else None
         above = None if code_above is None else self.ending.get(self.rows[code_above].position)
-        if row.inside or (above and self.is_explicit(above, comments[0])):
+        if above and self.is_explicit(above, comments[0]):
+            return index + 1
+        if row.inside:
+            self.leave(unread(comments[0], "it stands inside a statement"), index)
             return index + 1
         following = self.rows[index + len(comments) : index + len(comments) + 1]
         leads = following and following[0].position == row.position + len(comments)
         below = self.starting.get(following[0].position) if leads else None
         if row.has_code:
             below = self.starting.get(row.position) if not above else None
-        found = read_claims(comments, above.code if above else Code(), self.variables)
+        found = read_claims(comments, self.site(above, row, below))
 
         # Prose between a statement and a comment parts them, and so does a blank line above code.
         follows = row.has_code or index - 1 in (code_above, self.claimed)
@@ -220,34 +230,70 @@ class _Block:
         if not follows or not (touches or marked or not leads):
             above = None
         if not (above and above.shows) and below and below.shows and not row.has_code:
-            heading = read_claims(comments, below.code, self.variables)
+            heading = read_claims(comments, self.site(below, row))
             if self.announces_value(index, heading):
-                claim = replace(heading[0].claim, form="comment")
-                self.attach(claim, [spot for spot in self.paragraph(below) if spot.shows])
-                return index + 1 + claim.end_line - claim.line
-        between = above and above.code.kind == "expression" and below and below.shows
+                self.attach(heading[0], [spot for spot in self.paragraph(below) if spot.shows])
+                return index + 1 + heading[0].end_line - heading[0].line
+        between = above and Site(above.node).kind == "expression" and below and below.shows
         if between and not row.has_code and _EXPECTS.match(comments[0].text):
-            return index + 1  # Authors write this above a call as often as below one.
-        if found and found[0].claim.kind == "error" and not row.has_code:
+            # Authors write this above a call as often as below one.
+            self.leave([_as_unread(claim, _NO_SUBJECT) for claim in found[:1]], index)
+            return index + 1
+        if found and isinstance(found[0], Error) and not row.has_code:
             # It may be about code that was switched off, or end a sentence such as "This avoids".
             before = self.rows[index - 1] if index else row
             continues = before.position == row.position - 1 and not before.has_code
-            if continues or any(map(_is_code, comments[1:])):
-                found = [replace(found[0], claim=replace(found[0].claim, doubtful=True))]
-        for stated in found:
-            self.place(stated, row, above, below, touches)
-        if not found or found[0].claim.doubtful:
+            if continues or any(map(is_code, comments[1:])):
+                found = [replace(found[0], doubtful=True)]
+        form: Literal["trailing-comment", "comment"]
+        form = "trailing-comment" if row.has_code else "comment"
+        for claim in (replace(claim, form=form) for claim in found):
+            if isinstance(claim, Unread):
+                # A paragraph of comments that mentions a shape is prose.
+                self.leave([claim] if above or row.has_code else [], index)
+            elif not self.place(claim, row, above, below, touches):
+                is_prose = isinstance(claim, Output) and claim.doubtful
+                self.leave([] if is_prose else [_as_unread(claim, _NO_SUBJECT)], index)
+        if (
+            not found
+            or isinstance(found[0], Unread)
+            or (found[0].doubtful and not isinstance(found[0], Value))
+        ):
             return index + 1
-        last = index + sum(line.number <= found[0].claim.end_line for line in comments[1:])
+        end_line = max(claim.end_line for claim in found)
+        last = index + sum(line.number <= end_line for line in comments[1:])
         self.claimed = last if follows else self.claimed
         return last + 1
 
-    def announces_value(self, index: int, found: list[Stated]) -> bool:
+    def site(self, spot: _Spot | None, row: _Row, header: _Spot | None = None) -> Site:
+        """`header` is the compound statement, such as a `def`, that begins beside the comment."""
+        function = spot.function if spot else header and header.function
+        if not spot and header and isinstance(header.node, _FUNCTIONS):
+            function = header.node
+        return Site(
+            spot.node if spot else None,
+            alone=not row.has_code,
+            in_function=function is not None,
+            variables=self.variables,
+            local_names=self.bound[function] if function else self.variables,
+            counters=self.counters,
+            square_shapes=self.square_shapes,
+        )
+
+    def leave(self, claims: Sequence[Inferred], index: int) -> None:
+        """Have the unread comments of this row counted, with the nearest statement."""
+        for claim in claims if self.tops else ():
+            above = (s.piece for s in self.tops.values() if s.first <= self.rows[index].position)
+            owner = max(above, default=min(self.tops))
+            inner_claims = (*self.pieces[owner].inner_claims, InnerClaim(claim, "", claim.line))
+            self.pieces[owner] = replace(self.pieces[owner], inner_claims=inner_claims)
+
+    def announces_value(self, index: int, found: list[Inferred]) -> bool:
         """Whether a comment such as `# prints 3` opens the comments above a statement."""
         before = self.rows[index - 1] if index else None
         if before and not before.has_code and before.position == self.rows[index].position - 1:
             return False  # It may end a sentence: "With a seed of 1, this".
-        return bool(found) and found[0].announces and found[0].claim.kind == "value"
+        return bool(found) and isinstance(found[0], Value) and _announces(found[0])
 
     def comments_from(self, index: int) -> list[Line]:
         """The comment in this row, and those on lines of their own right below it."""
@@ -269,62 +315,65 @@ class _Block:
         return bool(claim and not claim.inferred and claim.line <= comment.number <= claim.end_line)
 
     def place(
-        self, stated: Stated, row: _Row, above: _Spot | None, below: _Spot | None, touches: bool
-    ) -> None:
-        claim = replace(stated.claim, form="trailing-comment" if row.has_code else "comment")
-        if stated.subject:
-            self.place_named(claim, stated.subject, row, above, below)
-        elif claim.kind == "error":
-            self.place_error(claim, row, above, below)
-        elif not above:
-            return
-        elif claim.kind == "shape":
+        self, claim: Inferred, row: _Row, above: _Spot | None, below: _Spot | None, touches: bool
+    ) -> bool:
+        """Whether there is code for it to speak of."""
+        if claim.subjects:
+            return self.place_named(claim, row, above, below)
+        if isinstance(claim, Error | Warns):
+            return self.place_error(claim, row, above, below)
+        if not above:
+            return False
+        if _needs_watch(claim):
             # Between two assignments, a shape is that of either.
             either = not row.has_code and not above.shows and below and below.simple
-            self.attach(claim, [above, below] if either and below else [above])
-        else:
-            top = self.tops[above.piece]
-            if not row.has_code and row.indent == 0 and above.last == top.last:
-                above = top if not isinstance(top.node, (*_FUNCTIONS, ast.ClassDef)) else above
-            if not (stated.announces and below and below.shows and touches):
-                self.attach(claim, [above])
-            elif above.shows:
-                self.attach(claim, [above, below])
+            return self.attach(claim, [above, below] if either and below else [above])
+        top = self.tops[above.piece]
+        if not row.has_code and row.indent == 0 and above.last == top.last:
+            above = top if not isinstance(top.node, (*_FUNCTIONS, ast.ClassDef)) else above
+        if not (_announces(claim) and below and below.shows and touches):
+            return self.attach(claim, [above])
+        return above.shows and self.attach(claim, [above, below])
 
     def place_named(
-        self, claim: Claim, subject: str, row: _Row, above: _Spot | None, below: _Spot | None
-    ) -> None:
-        root = subject.partition(".")[0]
-        watches = []
-        if above:
-            watches.append((above, Watch(claim, above.number, subject)))
-            if row.has_code:  # In `x = f(x)  # x: (2, 3)`, it is the old or the new one.
-                watches.append((above, Watch(claim, above.number, subject, before=True)))
+        self, claim: Inferred, row: _Row, above: _Spot | None, below: _Spot | None
+    ) -> bool:
+        root = claim.subjects[0].partition(".")[0]
+        watches = [(above, Watch(claim, above.number))] if above else []
+        if above and row.has_code:
+            if not isinstance(claim, Shape):
+                return self.attach(claim, [above])
+            # In `x = f(x)  # x: (2, 3)`, it is the old or the new one.
+            if (value := Site(above.node).value) and root in _variables(value):
+                watches.append((above, Watch(claim, above.number, before=True)))
         if below and row.has_code and isinstance(below.node, (*_FUNCTIONS, ast.For)):
             first = next(spot for spot in self.spots if spot.node is below.node.body[0])
-            watches.append((first, Watch(claim, first.number, subject, before=True)))
-        elif below and below.simple and root in _variables(below.node):
-            watches += [(below, Watch(claim, below.number, subject, b)) for b in (True, False)]
-        if watches:
-            self.watch(claim, watches, claim.line)
+            watches.append((first, Watch(claim, first.number, before=True)))
+        elif below and below.simple and (root in _variables(below.node) or above):
+            watches += [(below, Watch(claim, below.number, before)) for before in (True, False)]
+            if not isinstance(claim, Shape):  # It may announce what the next lines do.
+                watches += [(spot, Watch(claim, spot.number)) for spot in self.paragraph(below)][1:]
+        return self.watch(claim, watches, claim.line)
 
     def place_error(
-        self, claim: Claim, row: _Row, above: _Spot | None, below: _Spot | None
-    ) -> None:
+        self, claim: Inferred, row: _Row, above: _Spot | None, below: _Spot | None
+    ) -> bool:
         spots = [above or below] if row.has_code else [*self.paragraph(below), above]
-        spots = [spot for spot in spots if spot and self.may_raise(spot)]
+        raising = [spot for spot in spots if spot and self.may_raise(spot)]
         watches = [
             (spot, Watch(claim, None if spot.top and spot.simple else spot.number))
-            for outer in filter(None, spots)
+            for outer in raising
             for spot in self.spots
             if spot.simple and outer.piece == spot.piece and outer.first <= spot.first <= outer.last
         ]
-        if watches and spots[0]:
-            self.watch(claim, watches, spots[0].first)
+        # Warnings are heard by the top-level statement, and an inner one may be caught.
+        if isinstance(claim, Warns) and any(watch.node is not None for _, watch in watches):
+            return False
+        return bool(watches) and self.watch(claim, watches, raising[0].first)
 
     def may_raise(self, spot: _Spot) -> bool:
         """A function raises on some inputs only, and a documented output says more."""
-        defines = spot.in_function or isinstance(spot.node, _FUNCTIONS)
+        defines = spot.function or isinstance(spot.node, _FUNCTIONS)
         return not defines and not _is_explicit(self.pieces[spot.piece])
 
     def paragraph(self, spot: _Spot | None) -> Iterator[_Spot]:
@@ -333,16 +382,19 @@ class _Block:
             yield spot
             spot = self.starting.get(spot.last + 1)
 
-    def attach(self, claim: Claim, spots: list[_Spot]) -> None:
+    def attach(self, claim: Claim, spots: list[_Spot]) -> bool:
         spot, piece = spots[0], self.pieces[spots[0].piece]
         watches = [(each, Watch(claim, each.number)) for each in spots]
         if len(spots) == 1 and spot.top and not piece.claim:
-            piece = _watching(piece, watches[0][1]) if claim.kind == "shape" else piece
+            piece = _watching(piece, watches[0][1]) if _needs_watch(claim) else piece
             self.pieces[spot.piece] = replace(piece, claim=claim)
-        elif claim.kind == "shape" or not spot.top or (spot.simple and not _is_explicit(piece)):
-            self.watch(claim, watches, claim.line)
+            return True
+        is_free = not spot.top or (spot.simple and not _is_explicit(piece))
+        return (_needs_watch(claim) or is_free) and self.watch(claim, watches, claim.line)
 
-    def watch(self, claim: Claim, watches: list[tuple[_Spot, Watch]], line: int) -> None:
+    def watch(self, claim: Claim, watches: list[tuple[_Spot, Watch]], line: int) -> bool:
+        if not watches:
+            return False
         for spot, watch in watches:
             self.pieces[spot.piece] = _watching(self.pieces[spot.piece], watch)
         spot = watches[0][0]
@@ -351,6 +403,7 @@ class _Block:
         margin = len(texts[0]) - len(texts[0].lstrip())
         inner = InnerClaim(claim, "\n".join(text[margin:] for text in texts), line)
         self.pieces[spot.piece] = replace(piece, inner_claims=(*piece.inner_claims, inner))
+        return True
 
     def expect_printed_errors(self) -> None:
         """A `try` that does nothing with an error but print it is there to show that error."""
@@ -360,9 +413,7 @@ class _Block:
                 body = set(spot.node.body)
                 if spot.node.handlers and all(map(_only_prints, spot.node.handlers)):
                     error = DocumentedError("", "", "BaseException")
-                    claim = Claim(
-                        "", spot.first, spot.first, "comment", "caught", True, error=error
-                    )
+                    claim = Error("", spot.first, spot.first, "comment", error=error, caught=True)
                     watches = [(s, Watch(claim, s.number)) for s in self.spots if s.node in body]
                     self.watch(claim, watches, spot.first)
 

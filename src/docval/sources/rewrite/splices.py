@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, takewhile
 
 from docval.core.model import Claim
 from docval.sources.code.comments import FOR_TOOLS
@@ -33,9 +33,17 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def _narrowed(text: str, splice: Splice) -> Splice:
+    """Without the text that stays, so that two claims of one comment can both change."""
+    old, new = text[splice.start : splice.end], splice.text
+    head = len(list(takewhile(bool, map(str.__eq__, old, new))))
+    tail = len(list(takewhile(bool, map(str.__eq__, old[head:][::-1], new[head:][::-1]))))
+    return Splice(splice.start + head, splice.end - tail, new[head : len(new) - tail])
+
+
 def apply(text: str, splices: Iterable[Splice]) -> str:
     pieces, position = [], 0
-    for splice in sorted(splices):
+    for splice in sorted(_narrowed(text, splice) for splice in splices):
         if splice.start < position:
             raise Unmendable("it overlaps another claim")
         pieces += [text[position : splice.start], splice.text]
