@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from docval import __version__
 from docval.cache import Cache
 from docval.cache.functions import checksums
-from docval.core import machine
+from docval.core import linux, machine
 from docval.core.config import Settings
 from docval.core.model import (
     Blocks,
@@ -156,6 +156,7 @@ class Session:
         if device == "cpu" and any(result.cached for result in examples):
             device = self.cache.history.device
         environment = Environment(__version__, platform.python_version(), _torch_version(), device)
+        environment = replace(environment, lacks=linux.missing_facility())
         mended = self.known.mended(examples)
         seconds = time.monotonic() - self._started
         run, unrun = blocks.account(examples, self.unrun)

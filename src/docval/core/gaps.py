@@ -26,6 +26,10 @@ class Need(StrEnum):
     NETWORK = "network"
     #: The right to change a file outside the example's own folders.
     WRITE = "write"
+    #: A secret variable, or a file of keys, that is hidden from confined code.
+    CREDENTIAL = "credential"
+    #: Another run, which would repeat an effect outside the example.
+    RERUN = "rerun"
     #: A shell command or magic, which docval does not run.
     SHELL = "shell"
     #: The docs or the settings switch the statement off.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from docval.core.gaps import Gap, Need
 from docval.experiments.numerics import after_numerics
 from docval.experiments.probe import after_device, after_probe
 from docval.experiments.runs import Experiments, Run
@@ -17,7 +18,7 @@ from docval.experiments.seeds import (
     varies,
 )
 from docval.experiments.steps import after_steps
-from docval.judge.statements import Verdict
+from docval.judge.statements import Verdict, unchecked
 
 #: Errors that no seed or clock mends.
 _CERTAIN = frozenset(
@@ -58,7 +59,15 @@ def conclude(experiments: Experiments) -> Conclusion:
     for experiment in EXPERIMENTS:
         if not run.trace.interruption and experiment.applies(experiments, run):
             run = experiment.revise(experiments, run)
-    return replace(conclusion, run=run)
+    return replace(conclusion, run=_without_unrepeatable(experiments, run))
+
+
+def _without_unrepeatable(experiments: Experiments, run: Run) -> Run:
+    """Leave unchecked a mismatch that may be chance, where no rerun could tell."""
+    unknown = unchecked(Gap(Need.RERUN))
+    doubted = experiments.unrepeatable.intersection(run.mismatches)
+    by_chance = (i for i in doubted if run.drew(i) or run.consulted(i))
+    return run if experiments.dialect.is_peer else run.revised(dict.fromkeys(by_chance, unknown))
 
 
 def _confirmed(experiments: Experiments) -> Conclusion:

@@ -20,6 +20,7 @@ from docval.core.model import (
     Trace,
 )
 from docval.core.values import Computed
+from docval.experiments.sealing import completed
 from docval.judge.comments import judge
 from docval.judge.findings import levelled
 from docval.judge.rules import rules_of
@@ -128,6 +129,10 @@ class Experiments:
         self._reruns: dict[str, Run] = {}
         self._readings: dict[tuple[int, str, str], Reading] = {}
         self._runs = 0
+        #: Only the first run may have effects outside the example.
+        self._first: Run | None = None
+        #: The statements that reruns could not do without such an effect.
+        self.unrepeatable: set[int] = set()
         self._seeds_tried = 0
         #: By seed, the state of the generators after the last draw.
         self._last_states: dict[int, int] = {}
@@ -165,7 +170,7 @@ class Experiments:
 
     def _run(self, plan: Plan) -> Run:
         fresh = plan.fresh or self.settings.isolate or self.example.policy.fresh_worker
-        trace = self._runner(replace(plan, fresh=fresh, unskip=self._unskip))
+        trace = self._trace(replace(plan, fresh=fresh, unskip=self._unskip))
         self._runs += 1
         self.seconds += trace.seconds
         if plan.checks and plan.seed == self.seed:
@@ -178,7 +183,19 @@ class Experiments:
                 if (dtype := seen.effects.default_dtype) != self.rules[index].default_dtype:
                     self.rules[index] = replace(self.rules[index], default_dtype=dtype)
         findings = levelled(trace.findings, self.example, self.settings)
-        return Run(trace, tuple(self._verdicts(trace)), findings)
+        run = Run(trace, tuple(self._verdicts(trace)), findings)
+        self._first = self._first or run
+        return run
+
+    def _trace(self, plan: Plan) -> Trace:
+        if not (first := self._first):
+            return self._runner(replace(plan, sealed=self._unskip))
+        in_vain = first.failures and self.unrepeatable.issuperset(first.failures)
+        if in_vain and plan.perturbation != "probe":  # That still hears the other statements.
+            return replace(first.trace, fresh=first.trace.fresh or plan.fresh)
+        trace, taken = completed(self._runner(replace(plan, sealed=True)), first.trace)
+        self.unrepeatable |= taken
+        return trace
 
     def _verdicts(self, trace: Trace) -> Iterator[Verdict]:
         earlier: list[Observation] = []

@@ -12,7 +12,8 @@ _REASONS = {
     Need.FILE: "needs the file {}",
     Need.PROGRAM: "needs the program {}",
     Need.VARIABLE: "needs the environment variable {}",
-    Need.NETWORK: "needs the network",
+    Need.NETWORK: "needs the network, which plain code gets with `offline = false`",
+    Need.CREDENTIAL: "needs the secret {0}, which it gets with `REQUIRES(env:{0})`",
     Need.WRITE: "would change {}, which the `writable` setting does not list",
     Need.SHELL: "`{}` does not run",
     Need.DIRECTIVE: "{}",
@@ -28,6 +29,9 @@ _PHRASES = {
     (Need.DEVICE, "choice"): "depends on which device there is",
     (Need.RANKS, ""): "needs a process group",
     (Need.RANKS, "waits"): "waits for another process",
+    (Need.NETWORK, ""): "needs the network",
+    (Need.WRITE, ""): "would change a file that the `writable` setting does not list",
+    (Need.RERUN, ""): "it may vary, and a rerun would repeat an effect outside the example",
     (Need.SHELL, ""): "shell commands do not run",
     (Need.DIRECTIVE, ""): "the example leaves early",
     (Need.EARLIER_FAILURE, ""): "follows a statement that failed",
@@ -46,6 +50,8 @@ _CONDITIONS = {
 def reason(gap: Gap) -> str:
     if phrase := _PHRASES.get((gap.need, gap.what)):
         text = phrase
+    elif gap.need is Need.CREDENTIAL and "/" in gap.what:
+        text = f"needs the credentials in {gap.what}, which the `writable` setting does not list"
     elif gap.need is Need.DEVICE:
         kind, _, index = gap.what.upper().partition(":")
         article = "a" if kind == "CUDA" else "an"

@@ -17,6 +17,7 @@ from docval.core.config import Settings
 from docval.core.gaps import Gap, Need
 from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageError
 from docval.core.overrides import settings_of
+from docval.core.rights import Confinement, confinement_of
 from docval.pool import disk
 from docval.pool.memory import Budget, Evicted
 from docval.pool.processes import START_SECONDS, Server, Stopped, Worker, memory_limit
@@ -101,13 +102,15 @@ class Pool:
                 raise _Stalled
 
         alone = self._settings.isolate or job.example.policy.fresh_worker
-        worker = self._take(fresh=job.plan.fresh or alone)
+        confinement = confinement_of(job.example, job.plan, self._settings)
+        worker = self._take(job.plan.fresh or alone, confinement)
         if may_use_unimported(job.example, self._settings, worker.submodules):
             self._retire(worker, with_descendants=False)
             worker = self._take(fresh=True)
         tracer = Tracer(job.example, self._settings, fresh=worker.jobs == 0)
         worker.jobs += 1
-        last = alone or (job.plan.fresh and bool(self._idle))
+        worker.confinement = confinement
+        last = alone or (job.plan.fresh and bool(self._idle_ones(confinement)))
         worker.send(replace(job, last=last))
         limits = memory, settings_of(job.example, self._settings).max_output
         try:
@@ -131,7 +134,11 @@ class Pool:
             return tracer.trace(interruption), Inputs(untraceable="its worker was stopped")
         if event.borrowed:
             self._retire(worker, with_descendants=False)
-            return self._run(replace(job, plan=replace(job.plan, fresh=True)), memory, on_sleep)
+            plan = replace(job.plan, fresh=True, sealed=True)
+            again = self._run(replace(job, plan=plan), memory, on_sleep)
+            if job.plan.sealed or again[0].withheld is None:
+                return again
+            return tracer.trace(), Inputs(untraceable="it has an effect outside itself")
         trace = tracer.trace()
         inputs = worker.inputs = event.inputs.after(worker.inputs)
         if worker.jobs == 1 or trace.findings or any(seen.raised for seen in trace.observations):
@@ -210,12 +217,14 @@ class Pool:
             while True:
                 self._servers.pop().close()
 
-    def _take(self, fresh: bool) -> Worker:
-        if not fresh:
-            try:
-                return self._idle.pop()
-            except IndexError:
-                pass
+    def _idle_ones(self, confinement: Confinement | None) -> list[Worker]:
+        return [worker for worker in self._idle[::-1] if worker.confinement == confinement]
+
+    def _take(self, fresh: bool, confinement: Confinement | None = None) -> Worker:
+        for worker in () if fresh else self._idle_ones(confinement):
+            with contextlib.suppress(ValueError):  # Another thread was quicker.
+                self._idle.remove(worker)
+                return worker
         worker = self._start()
         try:
             worker.receive(time.monotonic() + START_SECONDS, _UNLIMITED, _UNLIMITED)

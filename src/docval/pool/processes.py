@@ -23,6 +23,7 @@ import psutil
 from docval.core.config import Settings
 from docval.core.machine import seconds_queued, show_size, total_memory
 from docval.core.model import Interruption, UsageError
+from docval.core.rights import Confinement
 from docval.pool import disk
 from docval.protocol.journal import TEMPORARY, Journal
 from docval.protocol.messages import STREAMS, Inputs, Preload, Welcome
@@ -220,6 +221,8 @@ class Worker:
         self._process = process
         self.pid = process.pid
         self.jobs = 0
+        #: That of its first job, which it keeps.
+        self.confinement: Confinement | None = None
         #: Those of its last job.
         self.inputs = Inputs()
         #: Those that its jobs imported. They stay, as attributes of their packages.
@@ -281,6 +284,8 @@ class Worker:
         event = self._events.popleft()
         if isinstance(event, OSError):
             raise disk.no_space(str(event.strerror))
+        if isinstance(event, UsageError):
+            raise event
         if isinstance(event, Interruption):
             raise Stopped(event)
         return event

@@ -56,6 +56,11 @@ def has(feature: str) -> bool:
     return True
 
 
+def checkpoint_opener() -> tuple[object, str]:
+    """The owner and the name of the function that `torch.save` opens its file with."""
+    return torch.serialization, "_open_zipfile_writer"
+
+
 def _module_hooks() -> list[Any]:
     tables = vars(torch.nn.modules.module)
     kinds = ["forward", "forward_pre", "backward", "backward_pre"]

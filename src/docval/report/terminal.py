@@ -106,6 +106,8 @@ def _mended(report: Report, settings: Settings) -> Iterable[str]:
 
 
 def _unavailable(report: Report) -> Iterable[str]:
+    if lacks := report.environment.lacks:
+        yield f"This system has no {lacks}: C code and child processes are not fully confined."
     for message, examples in report.unavailable.items():
         yield f"Not checked, in {count(examples, 'example')}: {printable(message)}"
 

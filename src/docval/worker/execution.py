@@ -24,6 +24,7 @@ from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
 from docval.worker import randomness, requirements, surroundings
 from docval.worker.calls import Calls, Occasion, tried_choices
 from docval.worker.capture import Abridger, Capture, Limit
+from docval.worker.confinement.guard import Refusals
 from docval.worker.console import Console, assigned_value, printed_value
 from docval.worker.facts import leaving
 from docval.worker.gaps import Gaps
@@ -66,6 +67,7 @@ class Execution:
         abridge = Abridger(settings.max_output)
         self._emit: Callable[[object], None] = lambda event: emit(abridge(event))
         self._on_error = on_error
+        self._refusals = Refusals(example, plan, settings, emit)
         self._dialect = settings.dialect_rules
         self._is_ours = not self._dialect.is_peer
         self._policy = example.policy
@@ -98,6 +100,7 @@ class Execution:
             self._capture = Capture(self._folder, self._settings.max_output)
             stack.enter_context(self._capture.active(only_sys_stdout=not self._is_ours))
             stack.enter_context(surroundings.entered(self.example, self._settings, self._folder))
+            stack.enter_context(self._refusals.watched())
             self._console = stack.enter_context(
                 Console(self._capture, self._unobserved, self._script.filename)
             )
@@ -249,6 +252,10 @@ class Execution:
     def _refuse(self, code: str, action: str, error: BaseException) -> bool:
         if isinstance(error, KeyboardInterrupt | Limit):
             raise error
+        if gap := self._refusals.gap(error):
+            self._ended = gap
+            self._skip_to(len(self.example.statements))
+            return False
         raised = self._script.describe(error)
         message = f"{action} raised {raised.type}: {raised.message}".partition("\n")[0]
         place = self.example.path, self.example.line
@@ -257,7 +264,7 @@ class Execution:
 
     def _observe(self, index: int, statement: Statement) -> Observation:
         self._console.begin(statement, self._dialect.silence_is_claim)
-        watch.went_online = False
+        self._refusals.begin(statement)
         try:
             if gap := self._ended or self._switched_off(statement) or self._gaps.foreseen():
                 return Observation(skipped=gap)
@@ -270,8 +277,8 @@ class Execution:
         with self._unobserved():
             effects = self._perturbation.take_effects(self._draws())
             observation = replace(self._console.end(), effects=effects)
-            if watch.went_online:
-                return self._unable(observation, Gap(Need.NETWORK))
+            if gap := self._refusals.gap(failure):
+                return self._unable(observation, gap)
             if failure:
                 return self._failed(index, failure, observation)
             return self._succeeded(index, tree, observation)

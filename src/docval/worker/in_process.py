@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import signal
+import socket
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar, cast
 
 from docval.core.config import Settings
 from docval.core.model import Example, Plan, Trace
+from docval.core.rights import Confinement, has_plain_code, start_folder
+from docval.protocol.journal import Journal
 from docval.protocol.tracing import Tracer
 from docval.worker.capture import Limit
+from docval.worker.confinement.enclosure import Enclosure
+from docval.worker.confinement.supervisor import supervise
 from docval.worker.execution import Execution
+
+T = TypeVar("T")
 
 
 def run_here(
@@ -26,22 +36,76 @@ def run_here(
     on_error: Callable[[int, BaseException], None] | None = None,
     seed: bool = True,
     keep: dict[str, object] | None = None,
+    own: Sequence[Path] = (),
+    fork: Fork | None = None,
 ) -> Trace:
-    """Run an example in this process.
+    """Run an example in this process, or in the `fork` of it that this is.
 
     Without `seed`, the generators stay as they are. `keep` receives the example's names.
+    Plain code and reruns are confined, and may write to the `own` folders too.
     """
     if plan.repeats:  # Only a confined worker may make calls that the example does not.
         return Trace()
     tracer = Tracer(example, settings, fresh=False)
-    with tempfile.TemporaryDirectory(prefix="docval-") as folder:
-        execution = Execution(example, plan, settings, Path(folder), tracer.receive, on_error)
+    with contextlib.ExitStack() as stack:
+        if fork:
+            folder = fork.folder
+        else:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="docval-")))
+        enclosure = stack.enter_context(Enclosure(settings, folder, own))
+        plain = has_plain_code(example)
+        # Prompts run as under pytest's doctests. Their reruns stay in the same folder.
+        start = start_folder(example, settings) if plain else None
+        confinement = Confinement(start, plain) if plain or plan.sealed else None
+        channel = fork.channel if fork else None
+        enclosure.confine(confinement, example, channel)
+        execution = Execution(example, plan, settings, folder, tracer.receive, on_error)
         try:
-            with _alarm(tracer):
+            with enclosure.revealing(example), _alarm(tracer):
                 execution.perform(extra_globals=extra_globals, seed=seed, keep=keep)
         except Limit as limit:
             return tracer.trace(tracer.exceeded(limit.code))
     return tracer.trace()
+
+
+@dataclass(frozen=True)
+class Fork:
+    folder: Path
+    #: To its supervisor.
+    channel: int
+
+
+def can_fork() -> bool:
+    if "torch" in sys.modules:
+        from docval.pytorch import runtime
+
+        if runtime.holds_resources():
+            return False
+    return sys.platform == "linux"
+
+
+def forked(work: Callable[[Fork], T]) -> T | None:
+    """Call a function in a fork, which the kernel can confine for good. None where it died."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    with ours, theirs, tempfile.TemporaryDirectory(prefix="docval-") as name:
+        folder = Path(name)
+        with contextlib.closing(Journal(folder)) as journal:
+            if not (pid := os.fork()):
+                try:
+                    os.setsid()
+                    if runtime := sys.modules.get("docval.pytorch.runtime"):
+                        runtime.use_threads(1)  # Its other threads stayed in the parent.
+                    journal.append(work(Fork(folder, theirs.fileno())))
+                finally:
+                    os._exit(0)
+            try:
+                with open(os.pidfd_open(pid)) as ended:
+                    supervise(ours, ended.fileno())
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+            return cast("T | None", next(iter(journal.read()), None))
 
 
 @contextlib.contextmanager

@@ -1,15 +1,12 @@
-"""Watches what examples take from outside: for the cache, and to keep `offline` runs offline."""
+"""Watches what examples take from outside, for the cache."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import importlib.util
-import ipaddress
 import linecache
 import os
-import re
-import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import SourceFileLoader
@@ -29,10 +26,6 @@ _WRAPS_STAT = ("os", "genericpath", "posixpath", "pathlib")
 #: Of the functions in those modules, these tell more than whether a path exists and what it is.
 _TELLS_STATUS = ("stat", "lstat", "getsize", "getmtime", "getctime", "getatime")
 _SYSTEM = tuple(f"{folder}/" for folder in ("/proc", "/sys", "/dev", _OURS.rstrip(os.sep)))
-
-
-class Offline(BaseException):
-    """An attempt to reach another machine. No retry loop's `except Exception` stops this."""
 
 
 def attributes_of(module: object) -> dict[str, Any]:
@@ -69,8 +62,6 @@ class _Watch:
     """One per process, since an audit hook cannot be removed."""
 
     def __init__(self) -> None:
-        self.offline = False
-        self.went_online = False
         self._hooked = False
         self._recording = False
         self._ignored: tuple[str, ...] = ()
@@ -114,9 +105,9 @@ class _Watch:
             "os.rename": self._removed,
             "sqlite3.connect": lambda path: self._opened(path, None, os.O_RDONLY),
             "socket.bind": self._bound,
-            "socket.getaddrinfo": self._resolved,
-            "socket.gethostbyname": self._resolved,
-            "socket.gethostbyaddr": self._resolved,
+            "socket.getaddrinfo": self._connected,
+            "socket.gethostbyname": self._connected,
+            "socket.gethostbyaddr": self._connected,
             **dict.fromkeys(("socket.connect", "socket.sendto"), self._connected),
             **dict.fromkeys(
                 ("subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn"),
@@ -302,7 +293,7 @@ class _Watch:
 
     def _made_code(self, *_: object) -> None:
         """torch.compile also replaces frames without a look at their functions."""
-        if self._recording and not _inside_installed_import():
+        if self._recording and self._paused is None and not _inside_installed_import():
             self._calls.give_up()
 
     def _opened(self, path: object, mode: object, flags: int) -> None:
@@ -366,24 +357,8 @@ class _Watch:
         if not _inside_installed_import():
             self._untraceable = "it opens a socket"
 
-    def _connected(self, connection: socket.socket, address: object) -> None:
-        if connection.family in (socket.AF_INET, socket.AF_INET6) and isinstance(address, tuple):
-            self._resolved(address[0])
+    def _connected(self, *_: object) -> None:
         self._untraceable = "it opens a socket"
-
-    def _resolved(self, host: object, *_: object) -> None:
-        if self.offline and isinstance(host, str | bytes) and not _is_local(os.fsdecode(host)):
-            self.went_online = True
-            raise Offline(f"docval runs offline, and {os.fsdecode(host)} is another machine")
-        self._untraceable = "it opens a socket"
-
-
-def _is_local(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == socket.gethostname() or bool(re.fullmatch(r"|(.+\.)?localhost\.?", host))
-    return address.is_loopback or address.is_unspecified
 
 
 def _package(frame: FrameType) -> str:

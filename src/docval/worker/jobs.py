@@ -19,6 +19,7 @@ from types import ModuleType
 from docval.core.config import Settings
 from docval.core.model import Example, Interruption, ModuleSource, Observation
 from docval.core.paths import search_path
+from docval.core.rights import confinement_of
 from docval.protocol.journal import NO_SPACE, TEMPORARY, Journal
 from docval.protocol.messages import (
     CollectJob,
@@ -32,6 +33,10 @@ from docval.protocol.messages import (
 )
 from docval.worker import surroundings
 from docval.worker.capture import Abridger, Limit
+from docval.worker.checkout import source_first
+from docval.worker.confinement.enclosure import Enclosure
+from docval.worker.confinement.guard import guard
+from docval.worker.confinement.supervisor import CHANNEL_VARIABLE
 from docval.worker.execution import Execution
 from docval.worker.facts import load_documented
 from docval.worker.importing import distrust_stale_bytecode, when_imported
@@ -58,6 +63,8 @@ def prepare_process(settings: Settings) -> None:
     sys.argv = [""]
     lookups.start()
     distrust_stale_bytecode()
+    source_first.install(settings)
+    guard.hook()  # Ahead of the cache's, which then hears nothing of what is refused.
     scratch = os.path.dirname(os.environ["TMPDIR"])
     ignored = [scratch, str(settings.root / ".docval_cache")]
     watch.record(str(settings.root), ignored)
@@ -70,7 +77,7 @@ def preload(module: Preload, settings: Settings) -> None:
     if module.import_root:
         sys.path.insert(0, module.import_root)
     try:
-        with surroundings.offline() if settings.offline else contextlib.nullcontext():
+        with guard.limiting(settings):
             importlib.import_module(module.name)
     finally:
         watch.settle_imports()
@@ -92,6 +99,7 @@ class _Worker:
         self._folder = Path(welcome.folder)
         self._journal = Journal(self._folder)
         os.environ["TMPDIR"] = tempfile.tempdir = str(self._folder / TEMPORARY)
+        self._enclosure: Enclosure | None = None
         self._harmless: set[str] = set()
         #: Those that earlier jobs imported.
         self._submodules: set[str] = set()
@@ -113,13 +121,23 @@ class _Worker:
 
         watch.begin()
         gc.set_threshold(100_000)
-        offline = surroundings.offline() if self._settings.offline else contextlib.nullcontext()
-        with offline, watch.paused(".py"):  # The cache knows the modules' sources as code.
+        # The cache knows the modules' sources as code.
+        with guard.limiting(self._settings), watch.paused(".py"):
             examples = collect_modules(job.modules, self._settings, load_and_tell)
         abridge = Abridger(self._settings.max_output)
         return Done(watch.inputs(), examples=tuple(map(abridge, examples)))
 
     def run(self, job: RunJob) -> Done | Interruption:
+        if not self._enclosure:  # The pool gives it only jobs that are confined like its first.
+            self._enclosure = Enclosure(self._settings, self._folder)
+            channel = int(os.environ.pop(CHANNEL_VARIABLE))
+            confinement = confinement_of(job.example, job.plan, self._settings)
+            self._enclosure.confine(confinement, job.example, channel)
+            os.close(channel)
+        with self._enclosure.revealing(job.example):
+            return self._run(job)
+
+    def _run(self, job: RunJob) -> Done | Interruption:
         start, loaded = time.monotonic(), len(sys.modules)
         watch.begin()
         with when_imported("torch", lambda: use_threads(job.threads)), warnings.catch_warnings():
@@ -161,6 +179,8 @@ class _Worker:
         )
 
     def _leak(self, example: Example) -> str | None:
+        if self._enclosure and self._enclosure.has_changed():
+            return "its view of the project"
         if watch.count() > self._inherited + _MOST_INPUTS:
             return "too many inputs"
         if watch.follows_calls != self._followed_calls:
@@ -202,7 +222,8 @@ def _take_jobs(connection: Connection, spawned: bool) -> None:
     connection.send(Ready())
     while True:
         job = connection.recv()
-        connection.send(worker.run(job) if isinstance(job, RunJob) else worker.collect(job))
+        done = worker.run(job) if isinstance(job, RunJob) else worker.collect(job)
+        connection.send(source_first.problem or done)
 
 
 if __name__ == "__main__":

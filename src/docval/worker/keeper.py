@@ -7,10 +7,13 @@ import ctypes
 import os
 import shutil
 import signal
+import socket
 import sys
 from collections.abc import Callable
 from multiprocessing import resource_tracker
 from typing import Any, NoReturn
+
+from docval.worker.confinement import supervisor
 
 _PR_SET_CHILD_SUBREAPER = 36
 _RESOURCES = "resources"
@@ -55,8 +58,12 @@ def keep(lifeline: int, control: int, scratch: str, serve: Callable[[int], None]
     """Fork a process that calls `serve(control)`, and end it when the lifeline speaks or closes."""
     if sys.platform == "linux":  # Orphans, daemons included, become our children.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ours, workers = socket.socketpair(type=socket.SOCK_DGRAM)
     if os.fork() == 0:
         os.close(lifeline)
+        ours.close()
+        workers.set_inheritable(True)
+        os.environ[supervisor.CHANNEL_VARIABLE] = str(workers.detach())
         try:
             track_resources(scratch)
             serve(control)
@@ -70,7 +77,7 @@ def keep(lifeline: int, control: int, scratch: str, serve: Callable[[int], None]
             signal.signal(number, signal.default_int_handler)
         import psutil  # noqa: F401  (Now, while the front end is busy and would not wait for it.)
 
-        os.read(lifeline, 1)
+        supervisor.supervise(ours, until=lifeline)
     finally:
         for number in endings:
             signal.signal(number, signal.SIG_IGN)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dis
-import os
 import shutil
 import sys
 import warnings
@@ -14,7 +13,8 @@ from pathlib import Path
 from docval.core.config import Settings
 from docval.core.model import Example
 from docval.core.paths import search_path
-from docval.worker.inputs import watch
+from docval.core.rights import start_folder
+from docval.worker.confinement.guard import guard
 
 
 @contextlib.contextmanager
@@ -22,24 +22,18 @@ def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None
     with contextlib.ExitStack() as stack:
         path, argv = sys.path[:], sys.argv
         first, last = search_path(settings)
-        if example.policy.in_own_folder:
-            script = settings.root / example.path
-            cwd = script.parent
-            first.insert(0, str(cwd))
-            if example.policy.as_script:
-                sys.argv = [str(script)]
-        elif settings.cwd is None and settings.peer.folder:
-            cwd = Path(settings.peer.folder)
-        elif settings.runs_in_root:
-            cwd = settings.root
+        if start := start_folder(example, settings):
+            cwd = guard.view_of(start)
         else:
             cwd = folder / "cwd"
             cwd.mkdir(exist_ok=True)
             stack.callback(shutil.rmtree, cwd, ignore_errors=True)
+        if example.policy.in_own_folder:
+            first.insert(0, str(cwd))
+        if example.policy.as_script:
+            sys.argv = [str(settings.root / example.path)]
         stack.enter_context(contextlib.chdir(cwd))
         sys.path[:] = dict.fromkeys([*first, *path, *last])
-        if settings.offline:
-            stack.enter_context(offline())
         try:
             yield
         finally:
@@ -47,22 +41,6 @@ def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None
             sys.argv = argv
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 pyplot.close("all")
-
-
-@contextlib.contextmanager
-def offline() -> Iterator[None]:
-    """Make an attempt to reach another machine raise `Offline`."""
-    watch.hook()
-    before = watch.offline, os.environ.get("no_proxy")
-    watch.offline = True
-    os.environ["no_proxy"] = "*"  # A proxy on this machine would hide where a request goes.
-    try:
-        yield
-    finally:
-        watch.offline = before[0]
-        os.environ.pop("no_proxy", None)
-        if before[1] is not None:
-            os.environ["no_proxy"] = before[1]
 
 
 def hear_all_warnings() -> None:

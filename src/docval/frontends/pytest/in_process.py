@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import bdb
 import contextlib
+import functools
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from types import TracebackType
 from typing import Any
@@ -15,13 +16,41 @@ from typing import Any
 import pytest
 
 from docval.core.config import Settings
-from docval.core.model import Example, Finding, Plan, Trace
+from docval.core.model import Example, Finding, Interruption, Plan, Trace
+from docval.core.rights import has_plain_code
 from docval.frontends.pytest import leaks, private
 from docval.worker import randomness
-from docval.worker.in_process import run_here
+from docval.worker.in_process import Fork, can_fork, forked, run_here
 
 _LEAVE_PYTEST = (pytest.exit.Exception, pytest.xfail.Exception)
 _DEFAULT_TIMEOUT = 600
+
+
+def _in_a_fork(run: Callable[..., Trace]) -> Trace:
+    """Plain code gets the fixtures, and pytest's own process stays unconfined."""
+    coverage: Any = sys.modules.get("coverage")
+    measuring = coverage and coverage.Coverage.current()
+
+    def work(fork: Fork) -> tuple[Trace, bytes]:
+        if not measuring:
+            return run(fork=fork), b""
+        options = ("branch", "source", "source_pkgs", "include", "omit")
+        same = {name: measuring.get_option(f"run:{name}") for name in options}
+        own = coverage.Coverage(
+            data_file=None, config_file=measuring.config.config_file or False, **same
+        )
+        own.start()
+        trace = run(fork=fork)
+        own.stop()
+        return trace, own.get_data().dumps()
+
+    crashed = Trace(interruption=Interruption("crash", None, "ended the process"))
+    trace, measured = forked(work) or (crashed, b"")
+    if measured:
+        data = coverage.CoverageData(no_disk=True)
+        data.loads(measured)
+        measuring.get_data().update(data)
+    return trace
 
 
 class InProcess:
@@ -79,19 +108,19 @@ class InProcess:
             self._renew_fixtures(plan.seed)
         self._unused = None
         self._runs += 1
-        debugging = self._runs == 1 and self._item.config.getoption("usepdb", False)
+        debugs = self._item.config.getoption("usepdb", False)
         settings = replace(self._settings, peer=replace(self._settings.peer, folder=os.getcwd()))
         with warnings.catch_warnings(), leaks.settings_restored(self._example):
             self._filter_as_workers_do()
-            trace = run_here(
-                self._example,
-                plan,
-                settings,
-                self._item.dtest.globs,
-                self._on_error,
-                seed=False,
-                keep=self._names if debugging else None,
+            own = private.temporary_folders(self._item.config)
+            run = functools.partial(
+                run_here, self._example, plan, settings, self._item.dtest.globs, seed=False, own=own
             )
+            if has_plain_code(self._example) and not debugs and can_fork():
+                trace = _in_a_fork(run)
+            else:
+                keep = self._names if debugs and self._runs == 1 else None
+                trace = run(on_error=self._on_error, keep=keep)
         if self._runs == 1 and trace.interruption:
             self._interrupted = trace
         return trace

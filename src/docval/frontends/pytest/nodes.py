@@ -13,7 +13,7 @@ from typing import Any, cast
 import pytest
 
 from docval.core.config import Settings
-from docval.core.model import Example, Result, Trace
+from docval.core.model import Example, Result, Trace, UsageError
 from docval.experiments.runs import first_seed
 from docval.experiments.verify import verify
 from docval.frontends.pytest import placement, private
@@ -21,6 +21,7 @@ from docval.frontends.pytest.in_process import InProcess
 from docval.frontends.pytest.peer_names import peer_names
 from docval.frontends.pytest.sources import Sources
 from docval.report.terminal import described, printable
+from docval.worker.checkout import require_current_copies
 
 
 class ExampleFailed(Exception):
@@ -131,7 +132,10 @@ class ExampleItem(pytest.DoctestItem):
         self.dtest.globs["getfixture"] = request.getfixturevalue
 
     def runtest(self) -> None:
-        result = self.result = self._verify()
+        try:
+            result = self.result = self._verify()
+        except UsageError as error:  # The other examples would fare no better.
+            pytest.exit(f"docval: {error}", returncode=2)
         if result.status == "skipped":
             raise private.skipped_at_item(printable(result.reason or ""))
         if result.fails_run(self._settings.strict):
@@ -154,6 +158,7 @@ class ExampleItem(pytest.DoctestItem):
                 return result
             self.in_process_for = "conftest.py, after a failure in a worker"
         assert self.runner_here
+        require_current_copies(self._settings.root)
         return self._sources.engine.known.apply(
             verify(self.example, self._settings, self.runner_here)
         )

@@ -84,6 +84,12 @@ def register_fixtures(module: ModuleType, node: pytest.Collector) -> None:
         manager.parsefactories(module, node.nodeid)
 
 
+def temporary_folders(config: pytest.Config) -> list[Path]:
+    """The one that holds every `tmp_path`, once a fixture has asked for one."""
+    base = getattr(getattr(config, "_tmp_path_factory", None), "_basetemp", None)
+    return [base] if base else []
+
+
 def conftests(node: pytest.Collector | pytest.Item) -> Sequence[ModuleType]:
     return node.config.pluginmanager._getconftestmodules(node.path)
 
