@@ -29,6 +29,8 @@ NO_NETWORK = [
 class Measurement:
     seconds: float
     output: str
+    #: The processor's time, of all its processes.
+    cpu_seconds: float = 0
     #: Peaks in MB: the PSS of all its processes, and the RSS of the first.
     memory: float = 0
     parent_memory: float = 0
@@ -38,10 +40,11 @@ class Measurement:
         return re.sub(r" in [\d.]+ ?s.*", "", self.output.strip().splitlines()[-1]).strip("= ")
 
 
-def start(arguments, folder, log):
+def start(arguments, folder, log, variables=None):
     """Start `python ARGUMENTS`."""
     environment = os.environ | {"OMP_NUM_THREADS": "1", "MPLBACKEND": "agg"}
     environment["TORCH_HOME"] = str(folder / "torch-home")
+    environment |= variables or {}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [*NO_NETWORK, sys.executable, *map(str, arguments)]
     streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
@@ -50,12 +53,12 @@ def start(arguments, folder, log):
     return process
 
 
-def measure(arguments, folder, *, with_memory=False, statuses=(0, 1)):
+def measure(arguments, folder, *, with_memory=False, statuses=(0, 1), variables=None):
     """Run `python ARGUMENTS`. Sampling memory takes time, so the two are measured apart."""
     memory = parent_memory = 0
     with tempfile.TemporaryFile("w+", errors="replace") as log:
-        began = time.perf_counter()
-        process = start(arguments, folder, log)
+        began, used = time.perf_counter(), sum(os.times()[2:4])
+        process = start(arguments, folder, log, variables)
         while with_memory and process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 parent_memory = max(parent_memory, psutil.Process(process.pid).memory_info().rss)
@@ -67,7 +70,8 @@ def measure(arguments, folder, *, with_memory=False, statuses=(0, 1)):
         output = log.read()
     if process.returncode not in statuses:
         sys.exit(f"{output[-3000:]}\n{arguments} ended with status {process.returncode}")
-    return Measurement(seconds, output, memory / 1e6, parent_memory / 1e6)
+    cpu_seconds = sum(os.times()[2:4]) - used
+    return Measurement(seconds, output, cpu_seconds, memory / 1e6, parent_memory / 1e6)
 
 
 def memory_of(process):

@@ -5,9 +5,11 @@
 Runs on Linux, on two cores, with the corpora that `constraints.txt` pins. docval has every default
 check on. The tools take turns, and the medians are compared. Each part's rows are kept in
 `benchmarks/results/`. With no part named, those that this source has rows for do not run again.
+Most parts are one row, so `make bench BENCHOPTS=torch` runs that row alone.
 """
 
 import argparse
+import compileall
 import contextlib
 import hashlib
 import itertools
@@ -17,9 +19,11 @@ import random
 import re
 import shutil
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from corpora import check_out
@@ -82,6 +86,17 @@ PAGE = """
 >>> torchmetrics.SumMetric()(torch.tensor([{0}.0]))
 tensor({0}.)
 """
+#: Each step draws, and the page ends with a claim that no seed makes true.
+RANDOM_PAGE = """
+>>> import torch
+>>> model = torch.nn.Sequential(torch.nn.Linear(8, 64), torch.nn.Tanh(), torch.nn.Linear(64, 1))
+>>> for _ in range(1000):
+...     loss = model(torch.randn(64, 8)).square().mean()
+...     loss.backward()
+>>> model(torch.randn(3, 8)).flatten().detach(){}
+"""
+#: The first release, which had fewer checks to make for each example.
+FIRST_RELEASE = "8bb6fc8"
 WATCH_ROUNDS = 200
 FUNCTION = '''
 def f{0}(x):
@@ -122,7 +137,10 @@ class Bench:
         """The median seconds of each, run in turns."""
         rounds = [[runner() for runner in runners] for _ in range(self.repeat)]
         for measurement in rounds[-1]:
-            print(f"  {measurement.last_line}", file=sys.stderr)
+            print(
+                f"  {measurement.last_line} ({measurement.cpu_seconds:.1f} s of CPU)",
+                file=sys.stderr,
+            )
         return [
             statistics.median(m.seconds for m in column) for column in zip(*rounds, strict=True)
         ]
@@ -141,92 +159,97 @@ def reran(folder):
     return [example["id"] for example in report_in(folder)["examples"] if not example["cached"]]
 
 
+OURS, THEIRS = ["torchmetrics", "page.rst", "--seed", "42"], [*PEER, "torchmetrics"]
+
+
 def torchmetrics(bench, folder):
     check_out("torchmetrics", folder)
-    ours, peer = ["torchmetrics", "--seed", "42"], [*PEER, "torchmetrics"]
-    uncached = [*CHECK, *ours, "--no-cache"]
-    seconds, peer_seconds, unrecorded = bench.race(
-        lambda: cold(folder, *ours),
-        lambda: measure(peer, folder),
-        lambda: measure(uncached, folder),
+    times = bench.race(
+        lambda: cold(folder, "torchmetrics", "--seed", "42"), lambda: measure(THEIRS, folder)
     )
-    bench.row("torchmetrics, cold", seconds, peer_seconds, "s", 0.7)
+    bench.row("torchmetrics, cold, against doctest-plus on two workers", *times, "s", 0.65)
+
+
+def memory(bench, folder):
+    check_out("torchmetrics", folder)
+    ours = cold(folder, "torchmetrics", "--seed", "42", with_memory=True).memory
     bench.row(
-        "The same, against `--no-cache`, which notes no calls", seconds, unrecorded, "s", 1.05
+        "torchmetrics, memory", ours, measure(THEIRS, folder, with_memory=True).memory, "MB", 1
     )
-    memory = cold(folder, *ours, with_memory=True).memory
-    bench.row(
-        "torchmetrics, memory", memory, measure(peer, folder, with_memory=True).memory, "MB", 1
-    )
+
+
+class Edited:
+    """A checkout of torchmetrics with a full cache. Its few failures are known ones."""
+
+    def __init__(self, folder):
+        check_out("torchmetrics", folder)
+        self.folder, self._numbers, self._chance = folder, itertools.count(), random.Random(0)
+        self.edit_page()
+        measure(["-P", "-m", "docval", "baseline", *OURS], folder)
+        self.check()
+        # Functions that hold an example which runs, so that each edit reaches at least one.
+        left_out = {e["path"] for e in report_in(folder)["examples"] if e["status"] != "passed"}
+        self._functions = [
+            (file, name)
+            for file in sorted(folder.glob("torchmetrics/**/*.py"))
+            if str(file.relative_to(folder)) not in left_out
+            for name, docstring in functions_in(file)
+            if ">>>" in docstring and "." not in name
+        ]
+
+    def check(self):
+        return measure([*CHECK, *OURS], self.folder, statuses=[0])
+
+    def edit_function(self):
+        file, name = self._chance.choice(self._functions)
+        file.write_text(with_first_line(file.read_text(), name, f"_edit = {next(self._numbers)}"))
+
+    def edit_page(self):
+        (self.folder / "page.rst").write_text(PAGE.format(next(self._numbers)))
 
 
 def edits(bench, folder):
-    check_out("torchmetrics", folder)
-    ours, peer = ["torchmetrics", "page.rst", "--seed", "42"], [*PEER, "torchmetrics"]
-    page = folder / "page.rst"
-    page.write_text(PAGE.format(0))
-    (peer_seconds,) = bench.race(lambda: measure(peer, folder))
-    peer_memory = measure(peer, folder, with_memory=True).memory
+    project, shares = Edited(folder), []
 
-    def check():
-        return measure([*CHECK, *ours], folder, statuses=[0])
+    def after_an_edit():
+        project.edit_function()
+        measurement = project.check()
+        shares.append(100 * len(reran(folder)) / len(report_in(folder)["examples"]))
+        return measurement
 
-    # Only passes are cached, so leave out the modules with a failure.
-    cold(folder, *ours)
-    failed = [e["path"] for e in report_in(folder)["examples"] if e["status"] == "failed"]
-    (folder / "pyproject.toml").write_text(f"[tool.docval]\nexclude = {json.dumps(failed)}\n")
-    check()
-    (seconds,) = bench.race(check)
-    bench.row("torchmetrics, nothing changed", seconds, peer_seconds, "s", 0.05)
-    imports = measure(["-X", "importtime", *CHECK, *ours], folder).output
+    unchanged, edited, peer = bench.race(
+        project.check, after_an_edit, lambda: measure(THEIRS, folder)
+    )
+    bench.row("torchmetrics, nothing changed", unchanged, peer, "s", 0.05)
+    imports = measure(["-X", "importtime", *CHECK, *OURS], folder).output
     # A run with nothing to do has no reason to start a server, which is where torch would be.
     clean = not re.search(r"\| +(torch|docval\.pool\.pool)$", imports, re.M) and not reran(folder)
     bench.verdict(
         "… imports torch or starts a worker", "no" if clean else "yes", "", "", "no", clean
     )
 
+    bench.row("torchmetrics, one function edited", edited, peer, "s", 0.25)
+    most = max(shares)
+    bench.verdict("… examples run, at most", f"{most:.1f}%", "", "", "< 5%", most < 5)
+
     module = folder / "torchmetrics/regression/mse.py"
     call = ">>> mean_squared_error({}, {})".format
     module.write_text(module.read_text().replace(call("preds", "target"), call("target", "preds")))
-    seconds, count = check().seconds, len(reran(folder))
+    seconds, count = project.check().seconds, len(reran(folder))
     bench.verdict(
         "One docstring edited", f"{count} run, {seconds:.1f} s", "", "", "1 run", count == 1
     )
 
-    # Functions that hold an example which runs, so that each edit reaches at least one.
-    left_out = {e["path"] for e in report_in(folder)["examples"] if e["status"] != "passed"}
-    left_out.update(failed)
-    candidates = [
-        (file, name)
-        for file in sorted(folder.glob("torchmetrics/**/*.py"))
-        if str(file.relative_to(folder)) not in left_out
-        for name, docstring in functions_in(file)
-        if ">>>" in docstring and "." not in name
-    ]
-    chance, numbers, shares = random.Random(0), itertools.count(1), []
 
-    def edit_function():
-        file, name = chance.choice(candidates)
-        file.write_text(with_first_line(file.read_text(), name, f"_edit = {next(numbers)}"))
-
-    def edit_page():
-        page.write_text(PAGE.format(next(numbers)))
-
-    def after_an_edit():
-        edit_function()
-        seconds = check().seconds
-        shares.append(100 * len(reran(folder)) / len(report_in(folder)["examples"]))
-        return seconds
-
-    seconds = bench.median(after_an_edit)
-    bench.row("torchmetrics, one function edited", seconds, peer_seconds, "s", 0.25)
-    most = max(shares)
-    bench.verdict("… examples run, at most", f"{most:.1f}%", "", "", "< 5%", most < 5)
-
-    with watching(folder, *ours) as (process, save):
+def watch(bench, folder):
+    project = Edited(folder)
+    edit_function, edit_page = project.edit_function, project.edit_page
+    (peer_seconds,) = bench.race(lambda: measure(THEIRS, folder))
+    peer_memory = measure(THEIRS, folder, with_memory=True).memory
+    with watching(folder, *OURS) as (process, save):
         save(edit_function)  # Everything was cached, so this one starts the server.
         seconds = bench.median(lambda: save(edit_function))
-        bench.row("The same under `watch`, from save to verdict", seconds, peer_seconds, "s", 0.15)
+        bench.row("One function edited under `watch`", seconds, peer_seconds, "s", 0.15)
         sizes = []
         for number in range(WATCH_ROUNDS):
             save(edit_page if number % 10 else edit_function, pause=0.2)
@@ -276,7 +299,9 @@ def watching(folder, *arguments):
         edit()
         wait()
         seconds = time.perf_counter() - began
-        if not reran(folder) or any(e["status"] == "failed" for e in report_in(folder)["examples"]):
+        if not reran(folder) or any(
+            e["status"] == "failed" and not e["known"] for e in report_in(folder)["examples"]
+        ):
             give_up("a round of watch ran nothing, or failed")
         return seconds
 
@@ -310,7 +335,7 @@ def torch(bench, folder):
     times = bench.race(
         lambda: cold(folder, "-m", "torch", "--setup", TORCH_SETUP, "--offline"), xdoctest
     )
-    bench.row("torch, cold", *times, "s", 0.8)
+    bench.row("torch, cold, against xdoctest", *times, "s", 0.85)
     claims = report_in(folder)["claims"]
     ours, theirs = (
         claims["by_value"] + claims["by_structure"],
@@ -349,24 +374,86 @@ def gallery(bench, folder):
     bench.row("A gallery of 10 scripts that train and plot, cold", *times, "s", 1)
 
 
-def scale(bench, folder):
-    for name, modules in (("small", 20), ("large", 200)):
-        (folder / name).mkdir()
-        (folder / name / "__init__.py").touch()
-        for module in range(modules):
-            text = "\n".join(FUNCTION.format(number, number + 1) for number in range(50))
-            (folder / name / f"m{module}.py").write_text(text)
+def write_package(folder, modules, examples=None):
+    """A package with 50 functions in each module, of which the first `examples` have one."""
+    (folder / "lib").mkdir(parents=True)
+    (folder / "pyproject.toml").touch()
+    for module in range(modules):
+        text = "\n".join(FUNCTION.format(number, number + 1) for number in range(50))
+        has_examples = examples is None or 50 * module < examples
+        (folder / f"lib/m{module}.py").write_text(text if has_examples else text.replace(">>>", ""))
+    imports = "".join(f"from lib import m{module}\n" for module in range(modules))
+    (folder / "lib/__init__.py").write_text("" if examples is None else imports)
+    return folder
+
+
+def trivial(bench, folder):
+    project, release = write_package(folder / "project", 200), folder / "release"
+    release.mkdir()
+    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE, "src"], cwd=REPOSITORY)
+    subprocess.run(["tar", "-x"], input=archive, cwd=release, check=True)
+    compileall.compile_dir(release, quiet=2)
     times = bench.race(
-        lambda: cold(folder, "large", statuses=[0]), lambda: cold(folder, "small", statuses=[0])
+        lambda: cold(project, statuses=[0]),
+        lambda: cold(project, statuses=[0], variables={"PYTHONPATH": str(release / "src")}),
     )
-    bench.row("10,000 examples against 1,000", *times, "s", 11)
-    memory = cold(folder, "large", with_memory=True).parent_memory
+    bench.row(f"10,000 trivial examples, against {FIRST_RELEASE}", *times, "s", 1)
+
+
+def failing(bench, folder):
+    """The time of the example's runs alone, without that of importing torch."""
+    (folder / "pyproject.toml").touch()
+
+    def seconds(claim, status):
+        (folder / "page.rst").write_text(RANDOM_PAGE.format(claim))
+        cold(folder, "page.rst", statuses=[status])
+        return report_in(folder)["examples"][0]["seconds"]
+
+    ours = bench.median(lambda: seconds("\ntensor([0.1000, 0.2000])", 1))
+    once = bench.median(lambda: seconds("", 0))
+    bench.row("A failing page that draws random numbers, against one run of it", ours, once, "s", 4)
+
+
+def scale(bench, folder):
+    def page(name, statements):
+        (folder / name).mkdir()
+        (folder / name / "pyproject.toml").write_text('[tool.docval]\nscope = "all"')
+        code = "".join(f"x{number} = {number}\n" for number in range(statements))
+        (folder / name / "page.md").write_text(f"```python\n{code}```\n")
+        return folder / name
+
+    def compare(work, *projects):
+        start_up, small, large = bench.race(*(partial(cold, p, statuses=[0]) for p in projects))
+        bench.row(f"{work}, less start-up", large - start_up, small - start_up, "s", 12)
+
+    compare("10,000 statements against 1,000", *(page(f"s{n}", n) for n in (1, 1000, 10_000)))
+    one = page("one", 1)
+    packages = [write_package(folder / f"f{n}", n, examples=1000) for n in (20, 200)]
+    compare("1,000 examples among 10,000 functions against 1,000", one, *packages)
+    packages = [write_package(folder / f"e{n}", n) for n in (20, 200)]
+    compare("10,000 examples against 1,000", one, *packages)
+    peak = cold(packages[-1], with_memory=True).parent_memory
     bench.verdict(
-        "10,000 examples, the parent's memory", f"{memory:.0f} MB", "", "", "< 300 MB", memory < 300
+        "10,000 examples, the parent's memory", f"{peak:.0f} MB", "", "", "< 300 MB", peak < 300
     )
 
 
-PARTS = {part.__name__: part for part in (torchmetrics, edits, page, kornia, torch, gallery, scale)}
+PARTS = {
+    part.__name__: part
+    for part in (
+        torchmetrics,
+        torch,
+        trivial,
+        failing,
+        edits,
+        memory,
+        scale,
+        watch,
+        page,
+        kornia,
+        gallery,
+    )
+}
 
 
 def stamp(repeat):

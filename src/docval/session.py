@@ -35,12 +35,13 @@ from docval.core.model import (
     UsageError,
     internal_fault,
 )
-from docval.pool import scheduling, shards
+from docval.pool import admission, scheduling, shards
 from docval.protocol.messages import Driver, Inputs, Preload, RunJob
 from docval.report import blocks, json_file, known_failures
 from docval.sources.code import directives
 
 if TYPE_CHECKING:
+    from docval.pool.head_start import HeadStart
     from docval.pool.pool import Pool
 
 #: With fewer examples to run, last time's slow imports may not be needed again.
@@ -63,11 +64,11 @@ class Session:
         self.unrun: set[UnrunBlock] = set()
         #: The ids of the examples that are running, the oldest first.
         self.running: dict[str, None] = {}
+        self._head_start: HeadStart | None = None
         self._warn = warn
         self.known = known_failures.load(settings)
         self._started = time.monotonic()
         self._jobs = settings.jobs or machine.cores()
-        self._gate = scheduling.Gate(settings.memory or machine.total_memory() // 2)
 
     def __enter__(self) -> Session:
         return self
@@ -77,14 +78,25 @@ class Session:
 
     def close(self) -> None:
         self._save()
-        if pool := vars(self).pop("_pool", None):
+        if pool := vars(self).get("_pool"):
             pool.close()
+        if self._head_start:
+            self._head_start.stop(wait=True)
+        vars(self).pop("_pool", None)
         self.cache.close()
 
     def warm(self, modules: Sequence[str] = ()) -> None:
         """Start the server in the background, and have it import these."""
         self._pool.want(map(Preload, modules))
         self._pool.warm()
+
+    def start_early(self) -> None:
+        """Promise to check all that `collect` will give, so that it may run while being read."""
+        is_split = self.settings.shard or self.settings.scheduler
+        if self._jobs > 1 and self.cache.is_empty and not is_split:
+            from docval.pool.head_start import HeadStart
+
+            self._head_start = HeadStart(self._preload_and_run, self._jobs - 1)  # One core reads.
 
     def collect(self, paths: Sequence[Path], modules: Sequence[str]) -> list[Example]:
         from docval.sources import discover, formats
@@ -112,7 +124,11 @@ class Session:
 
     def _read_docstrings(self, modules: Sequence[ModuleSource]) -> tuple[list[Example], Inputs]:
         self._pool.want(scheduling.preloads_for_modules(modules))
-        return self._pool.collect(modules, lambda: self._anticipate(modules))
+        early = self._head_start
+        on_read = early and (
+            lambda example: None if example.is_only_counted else early.add(example)
+        )
+        return self._pool.collect(modules, lambda: self._anticipate(modules), on_read)
 
     def count_unrun(self, examples: Iterable[Example]) -> list[Example]:
         """Keep the blocks that will not run for the report, and give the examples to check."""
@@ -128,6 +144,9 @@ class Session:
         """Check one example. Several threads may do so at once."""
         if result := self.cached(example):
             return result
+        return self._preload_and_run(example)
+
+    def _preload_and_run(self, example: Example) -> Result:
         self._pool.want(scheduling.preloads_for_examples([example], self.settings))
         return self._run(example)
 
@@ -219,9 +238,18 @@ class Session:
         if len(examples) >= _WORTH_PRELOADING:
             pool.want(map(Preload, self.cache.history.slow_imports))
         threads = machine.cores() // min(self._jobs, len(examples))
+        if early := self._head_start:
+            early.stop()
+            examples.sort(key=early.has_started, reverse=True)
+
+        def work(example: Example, lend: Callable[[], None]) -> Result:
+            if early and early.has_started(example):
+                return early.result(example)
+            return self._run(example, drivers.get(example.id), threads, lend)
+
         lanes: Lanes[Example, Result] = Lanes(
             examples,
-            lambda example, lend: self._run(example, drivers.get(example.id), threads, lend),
+            work,
             self._jobs,
             spare=0 if self.settings.jobs else self._jobs,
         )
@@ -240,39 +268,38 @@ class Session:
         threads: int = 1,
         on_sleep: Callable[[], None] = lambda: None,
     ) -> Result:
-        demand, inputs = scheduling.demand_of(example), Inputs()
+        demand, inputs = admission.demand_of(example), Inputs()
         threads = machine.thread_count(threads if example.policy.long_running else 1)
         next_driver = driver  # Only the first run of an attempt is driven.
 
         def run(plan: Plan) -> Trace:
             nonlocal inputs, next_driver
             job, next_driver = RunJob(example, plan, next_driver, threads), None
-            trace, seen = self._pool.run(job, demand.memory, on_sleep)
+            trace, seen = self._pool.run(job, demand, on_sleep)
             inputs |= seen
             return trace
 
-        result = self._judge(example, run, demand)
+        result = self._judge(example, run)
         if scheduling.may_have_collided(result):
-            next_driver = driver
-            result = self._judge(example, run, replace(demand, alone=True))
+            next_driver, demand = driver, replace(demand, alone=True)
+            result = self._judge(example, run)
         result = replace(result, functions=checksums(inputs.calls or (), self.settings.root))
         self.cache.add_result(example, result, inputs)
         return self.known.apply(result)
 
-    def _judge(self, example: Example, run: Runner, demand: scheduling.Demand) -> Result:
+    def _judge(self, example: Example, run: Runner) -> Result:
         from docval.experiments.verify import verify
 
         pool = self._pool
-        with self._gate.holding(demand):
-            self.running[example.id] = None
-            try:
-                return verify(example, self.settings, run)
-            except Exception as error:  # The other examples can still be checked.
-                if isinstance(error, UsageError) or pool.closed or os.environ.get("DOCVAL_DEBUG"):
-                    raise
-                return _unjudged(example, error)
-            finally:
-                self.running.pop(example.id, None)
+        self.running[example.id] = None
+        try:
+            return verify(example, self.settings, run)
+        except Exception as error:  # The other examples can still be checked.
+            if isinstance(error, UsageError) or pool.closed or os.environ.get("DOCVAL_DEBUG"):
+                raise
+            return _unjudged(example, error)
+        finally:
+            self.running.pop(example.id, None)
 
 
 def _unjudged(example: Example, error: Exception) -> Result:

@@ -11,8 +11,9 @@ import pytest
 from docval.core.config import Settings
 from docval.core.machine import cpu_quota
 from docval.core.model import Example, Statement
+from docval.pool.admission import Demand, Gate
 from docval.pool.lanes import Lanes
-from docval.pool.scheduling import Demand, Gate, longest_first, may_use_unimported
+from docval.pool.scheduling import longest_first, may_use_unimported
 
 
 @pytest.mark.parametrize(
@@ -126,6 +127,7 @@ def one_core():
     ("options", "status"), [([], "passed"), (["-j", "1", "--timeout", "2"], "failed")]
 )
 def test_a_sleeper_lends_its_core_unless_jobs_is_set(project, one_core, options, status):
+    project.configure('writable = ["."]')
     flag = str(project.root / "flag")
     waiting = f">>> while not os.path.exists({flag!r}): time.sleep(0.1)"
     project.write("a.rst", f">>> import os, time\n{waiting}\n")

@@ -30,8 +30,8 @@ Placed = TypeVar("Placed", Finding, Outcome, GradientCheck)
 #: Imports modules, and gives the examples in their docstrings.
 Reader = Callable[[Sequence[ModuleSource]], tuple[list[Example], Inputs]]
 
-#: The environment's key and some needs.
-Snapshot = tuple[str, Needs]
+#: The environment's key, some needs, and the project's files where they matter.
+Snapshot = tuple[str, Needs, dict[str, str] | None]
 
 _HISTORY = "history"
 _FAILED = "it failed last time"
@@ -165,12 +165,21 @@ class Cache:
 
     def snapshot(self, inputs: Inputs, since: int) -> Snapshot | None:
         """Inputs as they are now; None if any was edited after `since`, in nanoseconds."""
-        needs = self._dependencies.needs(inputs, "text")
-        return None if self._dependencies.edited_since(needs, since) else (self._key, needs)
+        dependencies, inventory = self._dependencies, self._inventory
+        needs = dependencies.needs(inputs, "text")
+        if dependencies.edited_since(needs, since):
+            return None
+        if not inputs.code:  # Installed libraries do not know of the project.
+            return self._key, needs, None
+        edited = (file for file, moment in inventory.changed_at.items() if moment > since)
+        if inputs.untraceable or any(dependencies.may_have_seen(needs, file) for file in edited):
+            return None
+        return self._key, needs, inventory.files
 
     def is_unchanged(self, snapshot: Snapshot) -> bool:
-        key, needs = snapshot
-        changes = self._dependencies.changes(needs)
+        key, needs, files = snapshot
+        others = [] if files is None else self._inventory.differences(files)
+        changes = self._dependencies.changes(needs, others)
         return key == self._key and not changes.reason and not changes.files
 
     def save(self, slow_imports: Sequence[str] = (), device: str | None = None) -> None:

@@ -163,7 +163,8 @@ class Dependencies:
             self._changes[name] = self.changes(needs) if needs else Changes(DAMAGED)
         return self._changes[name]
 
-    def changes(self, needs: Needs) -> Changes:
+    def changes(self, needs: Needs, others: list[str] | None = None) -> Changes:
+        """`others` are the project's changed files, where no stored inventory tells them."""
         paths = (name.partition(":") for name in needs.digests)
         read = (name for kind, _, name in paths if kind not in ("variable", "path"))
         self._paths.update(os.path.join(self.contents.root, name) for name in read)
@@ -188,14 +189,14 @@ class Dependencies:
             files += edits
             reason = _REASONS["code"].format(name)
             functions |= {f"{file}::{each}": reason for file in edits for each in edits[file]}
-        if (others := self._changes_since(needs.inventory)) is None:
+        if others is None and (others := self._changes_since(needs.inventory)) is None:
             return Changes(DAMAGED)
-        if seen := next((file for file in others if self._may_have_seen(needs, file)), None):
+        if seen := next((file for file in others if self.may_have_seen(needs, file)), None):
             return Changes(f"{seen} changed, and may have been read")
         changes = Changes(None, functions, tuple(files), tuple(others))
         return replace(changes, reason=changes.reaching(needs.import_calls))
 
-    def _may_have_seen(self, needs: Needs, file: str) -> bool:
+    def may_have_seen(self, needs: Needs, file: str) -> bool:
         """Whether a run may have used a changed file of the project without Python's help.
 
         That holds for any file that docval cannot account for. To reach a module, a page or an
@@ -211,7 +212,9 @@ class Dependencies:
                 in_code |= kind != "file" and file.endswith(".py") and lies_in(file, name)
                 if self._is_named_in_code(dependency, file):
                     return True
-        return not in_code and f"folder:{os.path.dirname(file) or '.'}" in needs.digests
+        return (
+            is_source and not in_code and f"folder:{os.path.dirname(file) or '.'}" in needs.digests
+        )
 
     def _search_code(self, dependency: str, file: str) -> bool:
         kind, _, name = dependency.partition(":")

@@ -83,6 +83,9 @@ class Inventory:
     def __init__(self, settings: Settings, store: Store, outputs: Iterable[str | Path]) -> None:
         self._root = os.path.join(settings.root, "")
         self._store = store
+        self._is_kept = settings.cache
+        #: When each file last changed, in nanoseconds.
+        self.changed_at: dict[str, int] = {}
         self._stored = store.load(_MEMORY, _Memory) or _Memory()
         self._digests = self._stored.digests
         self._outputs = dict(self._stored.outputs)
@@ -97,7 +100,8 @@ class Inventory:
 
     def keep(self) -> str:
         """Store the list of files, and give its name."""
-        return self._store.add(self.files | dict.fromkeys(sorted(self._unsettled), ""))
+        files = self.files | dict.fromkeys(sorted(self._unsettled), "")
+        return self._store.add(files) if self._is_kept else ""
 
     def add_outputs(self, paths: Iterable[str | Path]) -> None:
         names = (self._relative(path) for path in paths)
@@ -105,8 +109,10 @@ class Inventory:
 
     def changes_since(self, name: str) -> list[str] | None:
         """The files that differ from those of a stored inventory; None where that is lost."""
-        if (earlier := self._store.load(name, dict[str, str])) is None:
-            return None
+        earlier = self._store.load(name, dict[str, str])
+        return None if earlier is None else self.differences(earlier)
+
+    def differences(self, earlier: dict[str, str]) -> list[str]:
         return sorted({file for file, _ in earlier.items() ^ self.files.items()})
 
     def is_output(self, file: str) -> bool:
@@ -151,6 +157,7 @@ class Inventory:
                 continue
             if (status.st_dev, status.st_ino) in logs:
                 self._outputs[file] = _ANY
+            self.changed_at[file] = status.st_ctime_ns
             files[file] = stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
             if (weight := max(status.st_size, _LEAST_WEIGHT)) <= budget:
                 budget -= weight
@@ -166,7 +173,7 @@ def _open_for_writing() -> set[tuple[int, int]]:
     found = set()
     for descriptor in map(int, os.listdir("/dev/fd")):
         with contextlib.suppress(OSError):
-            if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY:
+            if fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY:
                 status = os.fstat(descriptor)
                 found.add((status.st_dev, status.st_ino))
     return found

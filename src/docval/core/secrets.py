@@ -27,8 +27,9 @@ _NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*+:([^\s/@]++)@")
 #: Tokens that services mark with a prefix. An example may have read one from a file.
+_PREFIX = re.compile(r"hf_|gh[pousr]_|github_pat_|glpat-|pypi-Ag|sk-|xox[abprs]-|AKIA")
 _MARKED = re.compile(
-    r"(?<![\w-])(?:hf_|gh[pousr]_|github_pat_|glpat-|pypi-Ag|sk-|xox[abprs]-|AKIA)"
+    rf"(?<![\w-])(?:{_PREFIX.pattern})"
     r"(?=[\w-]{0,200}[A-Z])(?=[\w-]{0,200}[a-z\d])[\w-]{16,}"
 )
 #: A part of a value that is no word of any language.
@@ -64,7 +65,15 @@ def learn(values: frozenset[str]) -> None:
 
 def masked(value: T) -> T:
     """A copy of plain data, with `MASK` for each secret in any of its strings."""
-    return cast(T, _masker(values_in(os.environ).union(_learned)).walk(value))
+    # Every result comes through here, and decoding the variables costs more than all the rest.
+    variables = tuple(vars(os.environ).get("_data", os.environ).items())
+    masker = _masker(_values_in_encoded(variables).union(_learned))
+    return cast(T, masker.walk(value)) if masker.may_find(value) else value
+
+
+@functools.lru_cache(maxsize=2)
+def _values_in_encoded(variables: tuple[tuple[bytes, bytes], ...]) -> frozenset[str]:
+    return values_in({os.fsdecode(name): os.fsdecode(value) for name, value in variables})
 
 
 def holds_secret(value: object) -> bool:
@@ -89,6 +98,12 @@ class _Masker:
             for part in _RANDOM.findall(text)
             for start in range(len(part) - _SHORTEST + 1)
         }
+
+    def may_find(self, value: object) -> bool:
+        """One search through all of a value's strings, which is far quicker than a walk."""
+        data = pickle.dumps(value)
+        texts = (text.encode(errors="surrogatepass") for text in (*self._whole, *self._pieces))
+        return bool(_PREFIX.search(data.decode("latin1"))) or any(text in data for text in texts)
 
     def _mask(self, text: str) -> str:
         spans = [match.span() for match in _MARKED.finditer(text)]

@@ -12,7 +12,6 @@ import psutil
 from docval.core import machine
 from docval.core.model import Interruption, UsageError
 from docval.pool.processes import Stopped, Worker, resident
-from docval.pool.scheduling import Demand, Gate
 
 #: The default budget, as a share of the memory that is free when the run starts.
 _SHARE_OF_FREE = 0.75
@@ -20,7 +19,8 @@ _SHARE_OF_FREE = 0.75
 _NEARLY_FULL = 0.8
 #: With less than this free, the machine is out of memory, whatever the budget says.
 _RESERVE = 256 * 2**20
-_WAIT_SECONDS = 0.05
+#: An answer that there is room holds for this long. Measuring costs more than a small example.
+_ROOM_SECONDS = 0.02
 #: How long a measurement of a process's shared pages is reused. Taking one is slow.
 _SHARING_SECONDS = 1.0
 
@@ -47,24 +47,21 @@ class Budget:
         self._size = limit or resident(self._parent) + int(_SHARE_OF_FREE * machine.free_memory())
         self._bystanders = bystanders
         self._make_room = make_room
-        self._gate = Gate(self._size)
         self._lock = threading.Lock()
-        self._turns = 0
+        self._room_until = 0.0
         self._busy: set[Worker] = set()
         #: For each process: when it was measured, and how much of its memory others pay for.
         self._shared: dict[int, tuple[float, int]] = {}
 
-    @contextlib.contextmanager
-    def turn(self, alone: bool) -> Iterator[None]:
-        """Wait until there is room for one more example, or with `alone`, until no other runs."""
-        with self._gate.holding(Demand(alone=alone)):
-            while not self._admit():
-                time.sleep(_WAIT_SECONDS)
-            try:
-                yield
-            finally:
-                with self._lock:
-                    self._turns -= 1
+    def has_room(self) -> bool:
+        """Whether one more example may start. If not, the idle workers are ended."""
+        with self._lock:
+            if (now := time.monotonic()) > self._room_until:
+                if self._exceeds(_NEARLY_FULL * self._size):
+                    self._make_room()
+                    return False
+                self._room_until = now + _ROOM_SECONDS
+            return True
 
     @contextlib.contextmanager
     def counting(self, worker: Worker) -> Iterator[None]:
@@ -107,14 +104,6 @@ class Budget:
                 raise Stopped(Interruption("memory", None, message))
             elif exhausted and sum(map(resident, caller.processes)) > machine.total_memory() / 8:
                 raise Stopped(Interruption("memory", None, "used up the machine's free memory"))
-
-    def _admit(self) -> bool:
-        with self._lock:
-            if self._turns and self._exceeds(_NEARLY_FULL * self._size):
-                self._make_room()
-                return False
-            self._turns += 1
-            return True
 
     def _exceeds(self, size: float) -> bool:
         busy = (process for worker in self._busy for process in worker.processes)

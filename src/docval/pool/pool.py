@@ -19,6 +19,7 @@ from docval.core.model import Example, Interruption, ModuleSource, Trace, UsageE
 from docval.core.overrides import settings_of
 from docval.core.rights import Confinement, confinement_of
 from docval.pool import disk
+from docval.pool.admission import Demand, Gate
 from docval.pool.memory import Budget, Evicted
 from docval.pool.processes import START_SECONDS, Server, Stopped, Worker, memory_limit
 from docval.pool.scheduling import may_use_unimported
@@ -61,6 +62,7 @@ class Pool:
         self._sizes: dict[int, int] = {}
         self._warming: list[threading.Thread] = []
         self._budget = Budget(settings.total_memory, self._bystanders, self._retire_idle)
+        self._gate = Gate(self.memory, self._budget.has_room)
         #: Ids of the examples that were stopped for want of memory, and now run alone.
         self._evicted: set[str] = set()
         self.closed = False
@@ -84,12 +86,15 @@ class Pool:
         self._warming.append(thread)
 
     def run(
-        self, job: RunJob, memory: int = 0, on_sleep: Callable[[], None] = lambda: None
+        self, job: RunJob, demand: Demand | None = None, on_sleep: Callable[[], None] = lambda: None
     ) -> tuple[Trace, Inputs]:
-        """Run an example once. `memory` raises the limit, for one that declares its need."""
-        memory = max(memory_limit(settings_of(job.example, self._settings)), memory)
+        """Run an example once. The memory that it demands raises its limit."""
+        demand = demand or Demand()
+        memory = max(memory_limit(settings_of(job.example, self._settings)), demand.memory)
         while True:
-            with self._budget.turn(alone=job.example.id in self._evicted):
+            if job.example.id in self._evicted:
+                demand = replace(demand, alone=True)
+            with self._gate.holding(demand):
                 try:
                     return self._run(job, memory, on_sleep)
                 except Evicted:
@@ -155,7 +160,10 @@ class Pool:
         return trace, inputs
 
     def collect(
-        self, modules: Sequence[ModuleSource], meanwhile: Callable[[], None]
+        self,
+        modules: Sequence[ModuleSource],
+        meanwhile: Callable[[], None],
+        on_read: Callable[[Example], None] | None = None,
     ) -> tuple[list[Example], Inputs]:
         """Import modules in a worker and read their docstrings."""
         from docval.sources.docstrings import import_failure
@@ -164,7 +172,7 @@ class Pool:
         remaining = list(modules)
         while True:
             worker = self._take(fresh=True)
-            worker.send(CollectJob(tuple(remaining)))
+            worker.send(CollectJob(tuple(remaining), streams=bool(on_read)))
             meanwhile()
             importing = None
             try:
@@ -173,8 +181,10 @@ class Pool:
                     event = worker.receive(time.monotonic() + limit, self.memory, _UNLIMITED)
                     if isinstance(event, Done):
                         break
-                    assert isinstance(event, Importing)
-                    importing = event.module
+                    if isinstance(event, Importing):
+                        importing = event.module
+                    elif on_read and isinstance(event, Example):
+                        on_read(event)
             except Stopped as stop:
                 end = self._bury(worker, stop.interruption, limit)
                 if importing is None:

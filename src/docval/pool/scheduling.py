@@ -1,18 +1,13 @@
-"""In what order examples start, what they wait for, and what is imported ahead of them."""
+"""In what order examples start, and what is imported ahead of them."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import importlib.util
 import re
-import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence, Set
 
-from docval.core import machine
-from docval.core.conditions import device_of, memory_of
 from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource, Result
 from docval.core.python_text import IMPORT, imported_modules
@@ -22,7 +17,6 @@ from docval.protocol.messages import Preload
 
 #: Quicker examples keep their order, so that neighbours share a worker's imports.
 _WORTH_SORTING_SECONDS = 0.2
-_NAMES_DEVICE = re.compile(r"\b(?:cuda|mps|xpu|accelerator)\b")
 _PORT_TAKEN = re.compile(r"[Aa]ddress already in use|EADDRINUSE")
 _ATTRIBUTE = re.compile(r"[.'\"](\w+)")
 _NAMES_TORCH = re.compile(rb"\btorch\b")
@@ -49,66 +43,9 @@ def longest_first(examples: Sequence[Example], durations: Mapping[str, float]) -
     return sorted(examples, key=cost, reverse=True)
 
 
-@dataclass(frozen=True)
-class Demand:
-    """What an example may take for itself."""
-
-    device: bool = False
-    memory: int = 0
-    #: No other example may run meanwhile.
-    alone: bool = False
-
-
-@functools.cache
-def _has_accelerator() -> bool:
-    return bool(machine.accelerators())
-
-
-def demand_of(example: Example) -> Demand:
-    conditions = {statement.requires for statement in example.statements}
-    memory = max((memory_of(c) for c in conditions if not device_of(c)), default=0)
-    device = any(map(device_of, conditions)) or (
-        _has_accelerator() and any(_NAMES_DEVICE.search(s.source) for s in example.statements)
-    )
-    return Demand(device, memory if memory <= machine.total_memory() else 0)
-
-
 def may_have_collided(result: Result) -> bool:
     """Whether it failed for want of a port, which another example may have held."""
     return any(_PORT_TAKEN.search(error.message + error.detail) for error in result.errors)
-
-
-class Gate:
-    """Lets one example at a time use the accelerator, and keeps declared memory within bounds."""
-
-    def __init__(self, memory: int) -> None:
-        self._memory = memory
-        self._holders: list[Demand] = []
-        #: Those that wait to be alone, or are. Others wait for them, or their turn might not come.
-        self._loners = 0
-        self._change = threading.Condition()
-
-    @contextlib.contextmanager
-    def holding(self, demand: Demand) -> Iterator[None]:
-        with self._change:
-            self._loners += demand.alone
-            self._change.wait_for(lambda: self._admits(demand))
-            self._holders.append(demand)
-        try:
-            yield
-        finally:
-            with self._change:
-                self._holders.remove(demand)
-                self._loners -= demand.alone
-                self._change.notify_all()
-
-    def _admits(self, demand: Demand) -> bool:
-        if self._loners:
-            return demand.alone and not self._holders
-        if demand.device and any(holder.device for holder in self._holders):
-            return False
-        taken = sum(holder.memory for holder in self._holders)
-        return not taken or not demand.memory or taken + demand.memory <= self._memory
 
 
 def may_use_unimported(example: Example, settings: Settings, submodules: Set[str]) -> bool:
@@ -120,7 +57,7 @@ def may_use_unimported(example: Example, settings: Settings, submodules: Set[str
         return False
     source = "\n".join([settings.setup, *(statement.source for statement in example.statements)])
     imported = " ".join([*imported_modules(source), example.module.name if example.module else ""])
-    attributes = set(_ATTRIBUTE.findall(IMPORT.sub("", "\n" + source)))
+    attributes = set(_ATTRIBUTE.findall(IMPORT.sub("", "\n" + source.replace(";", "\n"))))
     return any(
         not re.search(rf"(?<![\w.]){re.escape(name)}\b", imported)
         and (example.module or name.partition(".")[0] in source)

@@ -60,6 +60,8 @@ class RunJob:
 @dataclass(frozen=True)
 class CollectJob:
     modules: tuple[ModuleSource, ...]
+    #: Each example is also sent as an event, as soon as it is read.
+    streams: bool = False
 
 
 @dataclass(frozen=True)

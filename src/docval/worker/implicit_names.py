@@ -16,6 +16,7 @@ from pathlib import Path
 from docval.core.flow import free_names, names_of
 from docval.core.model import Example
 from docval.sources.code.lexer import parse
+from docval.worker.inputs import watch
 
 
 def implicit_imports(example: Example, known: Collection[str]) -> Iterator[str]:
@@ -52,7 +53,8 @@ def _means_package(package: str, sources: list[str]) -> bool:
 
 def _typing_imports(file: str) -> Iterator[tuple[str, str]]:
     try:
-        data = Path(file).read_bytes() if file.endswith(".py") else b""
+        with watch.paused():  # The cache knows the module as code.
+            data = Path(file).read_bytes() if file.endswith(".py") else b""
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(data if b"TYPE_CHECKING" in data else b"")
     except (OSError, SyntaxError, ValueError):

@@ -9,7 +9,7 @@ import click
 
 from docval.frontends.cli import display
 from docval.frontends.cli.options import report_options, run_options, settings_from, switch
-from docval.frontends.selection import gather
+from docval.frontends.selection import gather, split_line
 from docval.session import Session, select_shard
 
 
@@ -35,6 +35,8 @@ def command(
     if settings.audit_skips:
         warn("auditing skips runs code that its authors switched off.")
     with Session(settings, warn) as session:
+        if not only and all(split_line(path)[1] is None for path in paths):
+            session.start_early()
         examples = gather(session, paths, modules, only)
         total = len(select_shard(examples, settings)[0])
         shown: set[display.Shown] = set()
