@@ -35,9 +35,10 @@ from docval.core.model import (
     UsageError,
     internal_fault,
 )
+from docval.core.sections import PublicObject, Rejection, Usage
 from docval.pool import admission, scheduling, shards
 from docval.protocol.messages import Driver, Inputs, Preload, RunJob
-from docval.report import blocks, json_file, known_failures
+from docval.report import blocks, json_file, known_failures, objects
 from docval.sources.code import directives
 
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ class Session:
         #: The ids of the examples that are running, the oldest first.
         self.running: dict[str, None] = {}
         self._head_start: HeadStart | None = None
+        #: The documented public objects of what was read.
+        self.objects: list[PublicObject] = []
         self._warn = warn
         self.known = known_failures.load(settings)
         self._started = time.monotonic()
@@ -99,11 +102,12 @@ class Session:
             self._head_start = HeadStart(self._preload_and_run, self._jobs - 1)  # One core reads.
 
     def collect(self, paths: Sequence[Path], modules: Sequence[str]) -> list[Example]:
-        from docval.sources import discover, formats
+        from docval.sources import discover, formats, public
 
         sources = discover.discover(paths, self.settings)
         walked = [source for name in modules for source in discover.walk(name, self.settings)]
         examples = self.docstrings([*sources.modules, *walked])
+        self.objects = public.objects_in(sources, walked, self.settings)
         examples += sources.refused
         for file in sources.unimported:
             from docval.sources.docstrings import unread
@@ -150,6 +154,17 @@ class Session:
         self._pool.want(scheduling.preloads_for_examples([example], self.settings))
         return self._run(example)
 
+    def rejections(self, example: Example, usage: Usage) -> tuple[Rejection, ...]:
+        """The documented options that an object rejects, where calls of the tests are repeated."""
+        from docval.experiments.choices import rejections
+
+        def run(plan: Plan) -> Trace:
+            self._pool.want(scheduling.preloads_for_examples([example], self.settings))
+            job = RunJob(example, plan, None, 1)
+            return self._pool.run(job, admission.demand_of(example), lambda: None)[0]
+
+        return rejections(usage, self.settings, run)
+
     def check(
         self,
         examples: Sequence[Example],
@@ -179,7 +194,17 @@ class Session:
         mended = self.known.mended(examples)
         seconds = time.monotonic() - self._started
         run, unrun = blocks.account(examples, self.unrun)
-        return Report(examples, environment, mended, shard, seconds, Blocks.of(run, unrun), unrun)
+        public = objects.account(self.objects, examples)
+        return Report(
+            examples,
+            environment,
+            mended,
+            shard,
+            seconds,
+            Blocks.of(run, unrun),
+            unrun,
+            objects=public,
+        )
 
     @functools.cached_property
     def _pool(self) -> Pool:

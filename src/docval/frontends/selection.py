@@ -38,6 +38,7 @@ def gather(
             raise UsageError(f"no example has the id {pattern!r}. {nearest}")
         chosen |= matching
     session.unrun.clear()  # The report is of the chosen examples alone.
+    session.objects.clear()
     return [example for example in examples if example.id in chosen]
 
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pytest
+import pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -14,6 +11,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--docval",
         action="store_true",
         help="Check the examples in modules, pages and gallery scripts.",
+    )
+    group.addoption(
+        "--docval-calls",
+        action="store_true",
+        help="With --docval, also hold docstrings against the calls that ordinary tests make.",
     )
     group.addoption(
         "--docval-mode",
@@ -37,3 +39,5 @@ def pytest_configure(config: pytest.Config) -> None:
         from docval.frontends.pytest.plugin import register
 
         register(config)
+    elif config.getoption("docval_calls"):
+        raise pytest.UsageError("--docval-calls needs --docval")

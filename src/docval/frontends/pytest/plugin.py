@@ -27,6 +27,11 @@ def register(config: pytest.Config) -> None:
         plugin = Plugin(found)
     config.add_cleanup(plugin.engine.close)
     config.pluginmanager.register(plugin, "docval-examples")
+    if found.hears_tests:
+        from docval.frontends.pytest.calls import Hearing
+
+        hearing = Hearing(plugin.engine, lambda: plugin.sources.of_project())
+        config.pluginmanager.register(hearing, "docval-calls")
     if not hasattr(config, "workerinput"):  # Only xdist's workers have it.
         config.pluginmanager.register(summary.Summary(plugin.engine, notices), "docval-summary")
 

@@ -46,6 +46,7 @@ def read(config: pytest.Config) -> tuple[Settings, list[str]]:
         flags=(*(flag for flag in flags if flag not in unknown), *own.flags),
         python_path=(*own.python_path, *_import_roots(config, own)),
         peer=_peer_options(config),
+        hears_tests=config.getoption("docval_calls"),
     )
     return settings, list(_notices(config, settings, unknown))
 

@@ -19,7 +19,7 @@ from docval.core.paths import search_path
 from docval.frontends.pytest import placement, private
 from docval.frontends.pytest.settings import ini
 from docval.session import Session
-from docval.sources import discover, formats
+from docval.sources import discover, formats, public
 from docval.sources.docstrings import collect_modules
 from docval.sources.headings import is_read_without_prompts
 from docval.sources.source import Unreadable
@@ -40,6 +40,7 @@ class Sources:
         self._paths = paths
         found = discover.discover(paths, self._settings)
         walked = [source for name in modules for source in discover.walk(name, self._settings)]
+        engine.objects = public.objects_in(found, walked, self._settings)
         self.files = set(found.files)
         self._modules = {Path(source.file): source for source in (*found.modules, *walked)}
         self._refused = {self._settings.root / example.path: example for example in found.refused}
@@ -124,6 +125,17 @@ class Sources:
         if any(map(_is_failed_import, examples)) and placement.may_need_conftest(node):
             return self._import_here([self._modules[file]])
         return examples
+
+    def of_project(self) -> list[Example]:
+        """All of the project's docstrings. The command line may name only its tests."""
+        settings = self._settings
+        paths = [settings.root / path for path in settings.paths or [""] * (not settings.modules)]
+        found = discover.discover([path for path in paths if path.exists()], settings)
+        walked = [source for name in settings.modules for source in discover.walk(name, settings)]
+        self.engine.objects += public.objects_in(found, walked, settings)
+        others = [it for it in (*found.modules, *walked) if Path(it.file) not in self._docstrings]
+        collected = [example for examples in self._docstrings.values() for example in examples]
+        return [*self.engine.docstrings(others), *collected]
 
     def module_with_fixtures(self, node: pytest.File) -> ModuleType | None:
         """A module that defines fixtures gives them to its own examples, as under doctest."""

@@ -11,7 +11,7 @@ import pytest
 
 from docval.core.model import Report, Result, UnrunBlock, UsageError
 from docval.report.annotations import stopped_commands
-from docval.report.terminal import count, printable, summary_lines, unrun_lines
+from docval.report.terminal import count, described, printable, summary_lines, unrun_lines
 from docval.session import Session, write_reports
 
 _MOST_NOTES = 10
@@ -54,7 +54,10 @@ class Summary:
         settings = self._session.settings
         # An example that ran once for each parameter of a fixture is reported by its worst run.
         runs = sorted(self._results.values(), key=lambda r: (_GRAVITY.index(r.status), not r.known))
-        results = sorted({r.id: r for r in runs}.values(), key=lambda r: (r.path, r.line, r.id))
+        results = list({r.id: r for r in runs}.values())
+        if hearing := session.config.pluginmanager.get_plugin("docval-calls"):
+            results = hearing.conclude(results, session)
+        results.sort(key=lambda r: (r.path, r.line, r.id))
         collecting = session.config.getoption("collectonly")
         if not collecting and (results or session.exitstatus in _FINISHED):
             self._report = self._session.report(results)
@@ -74,6 +77,8 @@ class Summary:
     ) -> None:
         lines = list(self._notices)
         if self._report:
+            by_tests = (result for result in self._report.examples if result.basis == "tests")
+            lines += (described(result) + "\n" for result in by_tests if result.fails_run())
             lines += self._notes(self._report, terminalreporter.verbosity > 0)
             for reason, number in self._in_process.most_common():
                 lines.append(

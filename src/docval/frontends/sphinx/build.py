@@ -34,6 +34,7 @@ from docval.frontends.sphinx.messages import logger
 from docval.frontends.sphinx.site import REPORT_PAGE, Site, has_report_page
 from docval.report import html_page
 from docval.session import Session, exit_status, select_shard, write_reports
+from docval.sources import public
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -241,6 +242,9 @@ class Build:
                 results = session.check(examples, on_result=advance).examples
             mocked = app.config.autodoc_mock_imports
             amended = [amendments.without_mocked(result, mocked) for result in results]
+            if self._checks_pages:
+                described = env.domaindata["py"]["objects"]
+                session.objects = public.objects_named(described, self._settings)
             report = session.report([*self._gallery_results, *amended])
         finally:
             self._close()  # Sphinx may fork its writers next.
