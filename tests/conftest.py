@@ -41,5 +41,11 @@ def pytest_itemcollected(item):
 
 
 @pytest.fixture
+def open_tmp_path(tmp_path, monkeypatch):
+    """Lets every run of an example write to `tmp_path`, as it may to a library's cache."""
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+
+
+@pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")

@@ -193,7 +193,7 @@ def test_a_library_that_reads_its_docstrings_depends_on_them(project):
     ],
 )
 def test_an_example_with_effects_that_cannot_be_traced_always_runs(project, code):
-    project.configure('cwd = "root"')
+    project.configure('cwd = "root"\nwritable = ["."]')
     project.write("count", "")
     project.write("a.rst", f">>> {code}\n")
     assert [reran(project.check()) for _ in range(2)] == [{"a.rst"}] * 2

@@ -291,7 +291,7 @@ def test_the_diff_is_a_patch_and_the_exit_status_follows_check(project):
 
 
 def test_a_file_that_changes_during_the_run_is_refused(project):
-    project.configure('cwd = "root"')
+    project.configure('cwd = "root"\nwritable = ["."]')
     page = project.write(
         "page.rst",
         """

@@ -31,6 +31,7 @@ def test_check_gives_the_verdicts_and_findings_of_the_json_report(project, capsy
 
 
 def test_collect_runs_nothing_and_takes_a_lone_path_or_module(project):
+    project.configure('writable = ["."]')
     project.write("acts.rst", f">>> open({str(project.root / 'ran')!r}, 'w')\n")
     project.write("lib.py", '""">>> 1\n1\n"""\n')
     assert [example.id for example in docval.collect("acts.rst")] == ["acts.rst"]

@@ -36,6 +36,7 @@ def test_pytest_collects_notebooks(project):
 
 
 def test_the_default_scope_runs_no_notebook_and_imports_no_library_for_one(project):
+    project.configure('writable = ["."]')
     project.write("page.rst", ">>> 1\n1\n")
     project.write("a.ipynb", notebook(code("%time open('ran', 'w')")))
     project.write("broken.ipynb", "{")

@@ -44,7 +44,7 @@ class Cluster:
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, open_tmp_path):
     cluster = Cluster(tmp_path)
     yield cluster
     for process in cluster.processes:

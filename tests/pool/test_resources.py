@@ -19,6 +19,7 @@ def hungry(megabytes, log):
         """
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_examples_that_do_not_fit_together_take_turns(project, tmp_path):
     for name in "abc":
         project.write(f"{name}.rst", hungry(200, tmp_path / "log"))

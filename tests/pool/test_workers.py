@@ -82,6 +82,7 @@ def test_a_package_that_dies_on_import_is_a_finding(project, fault):
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.usefixtures("open_tmp_path")
 def test_nothing_outlives_the_run(project, tmp_path, ending):
     pids, scratch = tmp_path / "pids", tmp_path / "tmp"
     scratch.mkdir()
@@ -124,6 +125,7 @@ def test_nothing_outlives_the_run(project, tmp_path, ending):
     assert sorted(os.listdir(project.root)) == ["a.rst", "pyproject.toml"]
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_examples_share_a_worker_unless_isolated(project, tmp_path):
     log = tmp_path / "log"
     for name in "abc":
@@ -136,6 +138,7 @@ def test_examples_share_a_worker_unless_isolated(project, tmp_path):
         assert len(set(log.read_text().split())) == workers
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_ordinary_torch_examples_leave_their_worker_fit_for_the_next(project, tmp_path):
     for name in "abc":
         project.write(

@@ -106,6 +106,7 @@ def test_an_example_cannot_pass_by_what_another_left(statuses, number):
     assert (statuses[f"{number:02}a.rst"], statuses[f"{number:02}b.rst"]) == ("passed", "failed")
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_harmless_use_keeps_the_worker(project, tmp_path):
     project.write("lib/__init__.py", LIBRARY)
     for name in "abc":

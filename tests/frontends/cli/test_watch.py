@@ -109,6 +109,7 @@ def test_a_working_day(project, start):
     assert watch.log.read_text().endswith("Interrupted.\n")
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_only_what_was_edited_is_imported_again(project, start, tmp_path):
     imports = tmp_path / "imports"
     library = LIBRARY + f"print(file=open({str(imports)!r}, 'a'))\n"
@@ -126,6 +127,7 @@ def test_only_what_was_edited_is_imported_again(project, start, tmp_path):
     assert imports.read_text() == "\n\n"
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_a_library_that_only_a_page_imports_stays_imported(project, start, tmp_path):
     imports = tmp_path / "imports"
     slow = f"import time; time.sleep(0.2); print(file=open({str(imports)!r}, 'a'))\n"
@@ -142,6 +144,7 @@ def test_a_library_that_only_a_page_imports_stays_imported(project, start, tmp_p
     assert len(set(counts)) == 1
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_a_save_abandons_the_round_that_it_outdates(project, start, tmp_path):
     flag = tmp_path / "started"
     project.write("page.rst", f">>> import time; open({str(flag)!r}, 'w').close(); time.sleep(999)")
@@ -153,7 +156,7 @@ def test_a_save_abandons_the_round_that_it_outdates(project, start, tmp_path):
 
 
 def test_files_that_examples_write_start_no_endless_rounds(project, start):
-    project.configure('cwd = "root"')
+    project.configure('cwd = "root"\nwritable = ["."]')
     project.write(
         "page.rst",
         """

@@ -291,6 +291,7 @@ def test_a_generated_block_is_reported_as_not_checked(tmp_path):
     assert (run.report["claims"]["documented"], run.report["claims"]["by_value"]) == (2, 1)
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_other_builders_run_nothing(tmp_path):
     site = Site(tmp_path / "project")
     site.write(

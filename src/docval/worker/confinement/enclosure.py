@@ -51,7 +51,7 @@ class Enclosure(contextlib.ExitStack):
         allowed = places.places(self._settings, [folder, *self._own])
         rules = Rules(allowed)
         start = confinement.start and os.path.realpath(confinement.start)
-        if start and rules.place_of(start) is not Place.OWN and os.access(start, os.R_OK):
+        if start and rules.place_of(start) is Place.READ_ONLY and os.access(start, os.R_OK):
             self._view = self._private_view(start, allowed, example, channel is not None)
             mirror = self._view if isinstance(self._view, Mirror) else None
             rules = Rules(allowed, mirror, mounted=not mirror)
@@ -80,7 +80,7 @@ class Enclosure(contextlib.ExitStack):
         root = os.path.realpath(self._settings.root)
         top = root if Path(start).is_relative_to(root) else start
         shared = [path for path in allowed if allowed[path] is not Place.READ_ONLY]
-        if for_good and top not in shared:
+        if for_good:
             with contextlib.suppress(OSError):
                 overlay = Overlay(top, start, self._folder, shared)
                 allowed[top] = Place.OWN
