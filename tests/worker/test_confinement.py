@@ -216,19 +216,22 @@ subprocess.check_call([sys.executable, '-c', f'import urllib.request as u; u.url
 def test_experiments_repeat_no_effect(project, service, tmp_path, dialect):
     log = tmp_path / "shared/log"
     pages = {
-        "apart": f"_ = urlopen('{service.url}/apart')\n>>> random.randint(1, 6)\n7",
+        "apart": f"_ = urlopen('{service.url}/apart')\n>>> [random.random()]\n(0.5,)",
         "drawn": f"urlopen('{service.url}/drawn').status + random.random()\n200.5",
         "wrong": f"urlopen('{service.url}/wrong').status\n404",
         "child": f"{by_a_child(service.url + '/child')} + random.random()\n0.5",
+        "after": f"_ = urlopen('{service.url}/after'); open('f', 'w').close()\n"
+        ">>> os.path.exists('f')\nTrue\n>>> random.random()\n0.5",
         "write": f"open('{log}', 'a').write('x') + random.random()\n1.5",
     }
     log.parent.mkdir()
     for name, text in pages.items():
         project.write(f"{name}.rst", f">>> {IMPORTS}\n>>> {text}\n")
     results = check_here(project, dialect=dialect, writable=(str(log.parent),))
-    assert sorted(service.requests) == ["/apart", "/child", "/drawn", "/wrong"]
+    assert sorted(service.requests) == ["/after", "/apart", "/child", "/drawn", "/wrong"]
     assert log.read_text() == "x"
     assert results["apart.rst"].status == results["wrong.rst"].status == "failed"
+    assert results["after.rst"].status == ("passed" if dialect == "docval" else "failed")
     for name in ("drawn.rst", "child.rst", "write.rst"):
         if dialect == "doctest":  # The peer's verdict.
             assert results[name].status == "failed"
@@ -251,3 +254,13 @@ def test_credentials_are_hidden_unless_an_example_asks(project, tmp_path, monkey
     assert results["blind.md"].status == results["asks.md"].status == "passed"
     assert "REQUIRES(env:HUB_TOKEN)" in results["variable.md"].reason
     assert "~/.aws" in results["file.md"].reason
+
+
+def test_a_long_temporary_folder_leaves_room_for_sockets(project, tmp_path):
+    (temporary := tmp_path / ("t" * 60)).mkdir()
+    listen = ">>> from multiprocessing.connection import Listener\n>>> Listener().close()"
+    page(project, "a.md", listen)
+    assert project.check(env={"TMPDIR": str(temporary)}).statuses == {"a.md": "passed"}
+    assert not list(temporary.iterdir())
+    links = (link for link in Path("/tmp").glob("docval-*") if link.is_symlink())
+    assert temporary not in (link.resolve().parent for link in links)

@@ -24,8 +24,9 @@ class Confinement:
 
     #: The folder of which it has a private view. None where it starts in an empty one.
     start: Path | None
-    #: A rerun sees the user's credentials if the first run did, or it would show something else.
-    hides_credentials: bool
+    #: False for the rerun of code that first ran unconfined. That keeps the user's credentials,
+    #: or it would show something else.
+    from_the_first: bool
 
 
 def is_plain(example: Example, statement: Statement) -> bool:

@@ -193,7 +193,8 @@ class Experiments:
         in_vain = first.failures and self.unrepeatable.issuperset(first.failures)
         if in_vain and plan.perturbation != "probe":  # That still hears the other statements.
             return replace(first.trace, fresh=first.trace.fresh or plan.fresh)
-        trace, taken = completed(self._runner(replace(plan, sealed=True)), first.trace)
+        sealed = self._runner(replace(plan, sealed=True))
+        trace, taken = completed(sealed, first.trace, first.failures)
         self.unrepeatable |= taken
         return trace
 

@@ -11,6 +11,20 @@ from docval.core.model import UsageError
 from docval.protocol.journal import NO_SPACE
 
 _PROBE = bytes(64 * 2**10)
+_LONGEST_SCRATCH = 50
+
+
+def new_scratch() -> Path:
+    """A new folder in the temporary one, by a path that leaves room for a socket's name below it.
+
+    A socket's path may have 104 bytes, of which a worker's folder and torch take up to 52.
+    """
+    folder = Path(tempfile.mkdtemp(prefix="docval-")).resolve()
+    if len(bytes(folder)) > _LONGEST_SCRATCH:
+        with contextlib.suppress(OSError):
+            (link := Path("/tmp", folder.name)).symlink_to(folder)
+            return link
+    return folder
 
 
 def no_space(cause: str) -> UsageError:

@@ -67,10 +67,9 @@ class Server:
         ours, control = socket.socketpair()
         self._lifeline, lifeline = socket.socketpair()
         with ours, control, lifeline, disk.needing_space():
-            folder = parent.scratch if parent else None
-            self.scratch: Path = Path(
-                tempfile.mkdtemp(prefix="" if parent else "docval-", dir=folder)
-            ).resolve()
+            self.scratch: Path = (
+                Path(tempfile.mkdtemp("", "", parent.scratch)) if parent else disk.new_scratch()
+            )
             self._log: Path = parent._log if parent else self.scratch / "log"
             descriptors = [lifeline.fileno(), control.fileno()]
             if parent:

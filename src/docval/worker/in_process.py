@@ -14,11 +14,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar, cast
+from unittest import mock
 
 from docval.core.config import Settings
 from docval.core.model import Example, Plan, Trace
 from docval.core.rights import Confinement, has_plain_code, start_folder
-from docval.protocol.journal import Journal
+from docval.protocol.journal import TEMPORARY, Journal
 from docval.protocol.tracing import Tracer
 from docval.worker.capture import Limit
 from docval.worker.confinement.enclosure import Enclosure
@@ -59,6 +60,10 @@ def run_here(
         confinement = Confinement(start, plain) if plain or plan.sealed else None
         channel = fork.channel if fork else None
         enclosure.confine(confinement, example, channel)
+        if confinement:  # The usual temporary folder is not among its own.
+            (temporary := folder / TEMPORARY).mkdir()
+            stack.enter_context(mock.patch.object(tempfile, "tempdir", str(temporary)))
+            os.environ.update({"TMPDIR": str(temporary)} if fork else {})
         execution = Execution(example, plan, settings, folder, tracer.receive, on_error)
         try:
             with enclosure.revealing(example), _alarm(tracer):

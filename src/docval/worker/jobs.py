@@ -66,7 +66,7 @@ def prepare_process(settings: Settings) -> None:
     source_first.install(settings)
     guard.hook()  # Ahead of the cache's, which then hears nothing of what is refused.
     scratch = os.path.dirname(os.environ["TMPDIR"])
-    ignored = [scratch, str(settings.root / ".docval_cache")]
+    ignored = [scratch, os.path.realpath(scratch), str(settings.root / ".docval_cache")]
     watch.record(str(settings.root), ignored)
 
 

@@ -84,5 +84,7 @@ def keep(lifeline: int, control: int, scratch: str, serve: Callable[[int], None]
         _end_descendants()
         with contextlib.suppress(Exception):
             resource_tracker.main(os.open(os.path.join(scratch, _RESOURCES), os.O_RDONLY))
-        _remove(scratch)
+        _remove(os.path.realpath(scratch))
+        with contextlib.suppress(OSError):  # It may be a link, with a shorter path.
+            os.remove(scratch)
         os._exit(0)

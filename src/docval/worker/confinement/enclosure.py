@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import os
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from docval.core import linux
@@ -15,9 +18,9 @@ from docval.core.conditions import variable_of
 from docval.core.config import Settings
 from docval.core.gaps import Need
 from docval.core.model import Example
+from docval.core.paths import is_installed
 from docval.core.rights import Confinement
 from docval.core.secrets import values_in
-from docval.protocol.journal import TEMPORARY
 from docval.worker.confinement import landlock, places, supervisor
 from docval.worker.confinement.guard import guard
 from docval.worker.confinement.rules import Attempt, Change, Place, Rules
@@ -49,20 +52,21 @@ class Enclosure(contextlib.ExitStack):
             self.enter_context(guard.enforcing(Rules(), folder))
             return
         allowed = places.places(self._settings, [folder, *self._own])
-        rules = Rules(allowed)
+        rules = Rules(allowed, from_the_first=confinement.from_the_first)
         start = confinement.start and os.path.realpath(confinement.start)
         if start and rules.place_of(start) is Place.READ_ONLY and os.access(start, os.R_OK):
             self._view = self._private_view(start, allowed, example, channel is not None)
             mirror = self._view if isinstance(self._view, Mirror) else None
-            rules = Rules(allowed, mirror, mounted=not mirror)
-        hidden = places.credentials(allowed) if confinement.hides_credentials else ()
+            rules = replace(rules, mirror=mirror, mounted=not mirror)
+        hidden = places.credentials(allowed) if confinement.from_the_first else ()
         supervised = self.enter_context(guard.enforcing(rules, folder, hidden))
-        if confinement.hides_credentials:
+        if confinement.from_the_first:
             self._hide_variables()
+        compiles = not sys.dont_write_bytecode
         self._set(sys, "dont_write_bytecode", True)
-        self._set(tempfile, "tempdir", str(folder / TEMPORARY))
-        (folder / TEMPORARY).mkdir(exist_ok=True)
         if channel is not None and sys.platform == "linux":
+            if compiles:
+                _keep_bytecode_in(os.path.join(places.cache_home(), "docval", "bytecode"))
             linux.libc.prctl(_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
             if linux.can_supervise():
                 with contextlib.suppress(OSError):
@@ -141,3 +145,21 @@ class Enclosure(contextlib.ExitStack):
     def _set(self, owner: object, name: str, value: Any) -> None:
         self.callback(setattr, owner, name, getattr(owner, name))
         setattr(owner, name, value)
+
+
+def _keep_bytecode_in(folder: str) -> None:
+    """uv installs packages without bytecode, and every worker would compile them anew."""
+    get_code = SourceFileLoader.get_code
+
+    def get_kept_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+        compiled = importlib.util.cache_from_source(loader.path)
+        if not is_installed(loader.path) or os.path.exists(compiled):
+            return get_code(loader, fullname)
+        sys.pycache_prefix, sys.dont_write_bytecode = folder, False
+        try:
+            return get_code(loader, fullname)
+        finally:
+            sys.pycache_prefix, sys.dont_write_bytecode = usual, True
+
+    usual = sys.pycache_prefix
+    SourceFileLoader.get_code = get_kept_code  # type: ignore[method-assign, assignment]

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import fcntl
 import os
+import re
 import socket
 import sys
 import threading
@@ -251,7 +252,7 @@ class Refusals:
 
     def begin(self, statement: Statement) -> None:
         self._take()
-        self._imports_only = statement.source.startswith(("import ", "from "))
+        self._imports_only = bool(re.fullmatch(r"(?:import|from) [^;]*", statement.source))
         network = network_of(is_plain(self._example, statement), self._settings)
         guard.switch(Mode(network, self._sealed))
 

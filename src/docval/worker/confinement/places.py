@@ -35,7 +35,7 @@ def cache_home() -> str:
 
 def places(settings: Settings, own: list[Path]) -> dict[str, Place]:
     """Landlock needs each to exist, so missing ones are made."""
-    caches = [cache_home()]
+    caches = [cache_home(), *filter(os.path.isdir, ["/dev/shm"])]
     for variable, usual in _CACHES.items():
         if usual and not os.path.isdir(usual := os.path.expanduser(usual)):
             os.environ.setdefault(variable, os.path.join(caches[0], "docval", variable.lower()))

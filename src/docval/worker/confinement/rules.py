@@ -85,6 +85,8 @@ class Rules:
     mirror: Mirror | None = None
     #: The process has an overlay mount.
     mounted: bool = False
+    #: As in `Confinement`.
+    from_the_first: bool = True
     #: The process that runs the examples.
     pid: int = field(default_factory=os.getpid)
     #: A little early, since files get their times from a coarser clock.
@@ -107,7 +109,7 @@ class Rules:
                 return None
         elif place is Place.SHARED and not mode.sealed:
             return None
-        return Attempt(Need.WRITE, real, withheld=mode.sealed)
+        return Attempt(Need.WRITE, real, withheld=place is Place.SHARED or not self.from_the_first)
 
     def place_of(self, real: str) -> Place:
         while real not in self.places and real != os.sep:
