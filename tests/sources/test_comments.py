@@ -171,6 +171,8 @@ def test_values_and_errors(code, kind, text):
         "y = f(x)  # (1)",
         "y = f(x)  # (1)!",
         "y = f(x)  # [12]",
+        "y = x[1, 2]  # (1, 2)",
+        "y -= 1  # y = 2 - 1 = 1",
         "y = f(x)\n# x.grad = None",
         "y = f(x)\n# y.requires_grad = True",
         "lr = 0.1  # lr = 0.01",
@@ -222,6 +224,8 @@ def test_an_ordinary_comment_is_no_claim(code):
     [
         "y = f(x)\n# f(batch, 4)",
         "y = f(x)  # x[2, 3]",
+        "loss = total / len(samples)  # 100 samples",
+        "y = x.sum(dim=0)  # 3 rows",
         "store.set('a', 1)\n# Should return 1\nstore.get('a')",
         "P, L, U = f(x)  # P, L, U are the factors",
         "y = f(x)  # 3x3 matrix times a vector",

@@ -149,6 +149,11 @@ def result(key: int, names: Sequence[_LookUp], value: T, is_shown: bool) -> T:
     return value
 
 
+def assigned(key: int, names: Sequence[_LookUp], *values: object) -> None:
+    if watcher := _watcher():
+        watcher.record(key, lambda claim: _of_values(claim, names, values, False))
+
+
 def variables(key: int, names: Sequence[_LookUp], *subjects: _LookUp) -> None:
     if watcher := _watcher():
         watcher.record(key, lambda claim: _of_values(claim, names, _looked_up(subjects), False))
@@ -311,7 +316,9 @@ def _watched(
     if isinstance(claim, Shape) and written:
         _wrap_operands(written, lambda part: call("operand", part))
         if isinstance(node, ast.AugAssign):
-            body = [ast.Expr(call("operand", _look_up(n).body)) for n in _names(node.target)] + body
+            body = [
+                ast.Expr(call("operand", ast.Name(n, ast.Load()))) for n in _names(node.target)
+            ] + body
     of_values = isinstance(claim, Shape) or (isinstance(claim, Attribute) and not claim.is_shown)
     match node, written:
         case ast.Expr(value) as shown, _ if not of_values:
@@ -321,7 +328,8 @@ def _watched(
         case ast.Assign([target]) | ast.AugAssign(target), _ if targets := _names(target):
             if not isinstance(claim, Shape) or len(claim.shapes) < len(targets):
                 targets = [name for name in targets if name != "_"] or targets
-            return [*body, ast.Expr(call("variables", names, *map(_look_up, targets)))]
+            values = (ast.Name(name, ast.Load()) for name in targets)
+            return [*body, ast.Expr(call("assigned", names, *values))]
         case ast.Expr() | ast.Assign() | ast.AnnAssign() | ast.Return() as giving, _ if (
             giving.value
         ):

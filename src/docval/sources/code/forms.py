@@ -66,7 +66,7 @@ _ROUGHLY = re.compile(
     r"(?i)[,;]? \(?(?:or so|roughly|approx\w*|on average|in expectation"
     r"|up to (?:\w+ )?(?:noise|chance))\b\)?"
 )
-_COUNTS = re.compile(r"\b(?:len|numel|nelement|n?dim|element_size|count\w*|nbytes|shape|size)\b")
+_COUNTS = re.compile(r"len|numel|nelement|n?dim|size|shape|element_size|nbytes|.*count.*|n(um)?_.*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +154,7 @@ def _shape(clause: Clause, start: int, labelled: bool) -> Shape | None:
         return None
     # `3x3` is as often the size of a kernel or an image.
     doubtful = not labelled and (not apart or (bare and len(found.shapes[0].axes) == 2))
+    doubtful = doubtful or (found.needs_label and not labelled)
     return _of_shapes(clause, start, found.end, found.shapes, operands, labelled, doubtful)
 
 
@@ -282,7 +283,8 @@ def _value(clause: Clause, start: int, about: str | None) -> Value | None:
     rest = text[end:].partition("\n")[0]
     roughly = _ROUGHLY.match(rest)
     closed = text[end - 1] in ")]}>" and not _QUALIFIER.match(rest)
-    if not (closed or roughly or _APART.match(rest) or _counts(clause.site, text[:end], rest)):
+    is_count = _counts(clause.site, text[:end], rest)
+    if not (closed or roughly or is_count or _APART.match(rest)):
         return None
     last = lines[text.count("\n", 0, end)]
     # `[12]` may be a citation, and `[0, 1]` a range.
@@ -295,7 +297,7 @@ def _value(clause: Clause, start: int, about: str | None) -> Value | None:
         if last is lines[0]
         else last.text[len(last.text) - len(rest) :],
         approximate=bool(about or roughly),
-        doubtful=bool(is_open),
+        doubtful=bool(is_open) or is_count,
     )
 
 
@@ -304,7 +306,9 @@ def _counts(site: Site, number: str, rest: str) -> bool:
     noun = re.fullmatch(r" (?:[a-z]+ )?([a-z]{4,})(?: in total| in all)?\.?", rest)
     if not noun or not COUNT.fullmatch(number) or _QUALIFIER.match(rest):
         return False
-    return bool(_COUNTS.search(site.source)) or noun[1][:4] in site.source.lower()
+    name = site.last_step.lower().removeprefix("total_")
+    is_spelled_out = site.shows and not is_values(number.replace(",", "_"))
+    return bool(_COUNTS.fullmatch(name)) or name.startswith(noun[1][:4]) or is_spelled_out
 
 
 def _named_value(clause: Clause, match: re.Match[str]) -> Value | Attribute | None:

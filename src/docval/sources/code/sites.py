@@ -56,6 +56,20 @@ class Site:
         return self.value.args if isinstance(self.value, ast.Call) and self.kind == "print" else []
 
     @cached_property
+    def last_step(self) -> str:
+        """The name of what gives its value: `len` for `print(len(x))`, `shape` for `x.shape[0]`."""
+        node = self.arguments[-1] if self.arguments else self.value
+        while True:
+            match node:
+                case ast.Name(name) | ast.Attribute(attr=name):
+                    return name
+                case ast.Call(ast.Name("sum"), [ast.GeneratorExp(node) | ast.ListComp(node)]):
+                    continue
+                case ast.Call(node) | ast.Subscript(node):
+                    continue
+            return ""
+
+    @cached_property
     def operands(self) -> Set[str]:
         """The variables that it passes or computes with."""
         nodes = list(ast.walk(self.value)) if self.value and self.kind != "print" else []
