@@ -33,6 +33,7 @@ SHARES = {
     "shapes_checked": ("shapes", "Shape sections checked", 0),
     "stated_checked": ("stated", "stated outputs checked", 0.9),
     "falsified_caught": ("falsified", "falsified outputs caught", 0.98),
+    "swapped_caught": ("swapped", "of them with swapped axes", 0.98),
     "broken_caught": ("broken", "broken functions caught", 0.95),
 }
 

@@ -78,7 +78,7 @@ def changes_of(text, chance):
 
 
 def falsify(statement, chance):
-    """Change one digit or truth of its claim, or swap two axes. Gives the new line, if any."""
+    """Change a digit or truth of its claim, or swap two axes. Gives the line, and if it swapped."""
     lines = read_lines(statement.path)
     choices = [
         (number - 1, at + start, at + end, other)
@@ -91,7 +91,7 @@ def falsify(statement, chance):
     index, start, end, other = chance.choice(choices)
     lines[index] = lines[index][:start] + other + lines[index][end:]
     Path(statement.path).write_text("\n".join(lines))
-    return lines[index].strip()
+    return lines[index].strip(), bool(AXES.fullmatch(other))
 
 
 def measure(name, paths):
@@ -121,9 +121,10 @@ def measure(name, paths):
         again = docval.check(sorted(pages), **OPTIONS)
         errors = (error for result in again.examples for error in result.errors)
         found = {(error.path, error.line) for error in errors if error.code == "output"}
-        for statement, line in falsified:
+        for statement, (line, is_swap) in falsified:
             caught = (statement.path, statement.line) in found
             counts.update(falsified=1, falsified_caught=caught)
+            counts.update(swapped=is_swap, swapped_caught=is_swap and caught)
             if not caught:
                 print(f"  survived {statement.path}:{statement.line}: {line}")
     return counts
