@@ -221,6 +221,6 @@ def test_options_are_tried_and_objects_are_counted(tmp_path):
         "ValueError: how cannot be 'median'"
     ]
     assert [it["message"] for it in run.findings("note")] == ["the example never runs copied"]
-    assert "Objects: 3 documented and public, 1 called by their example or a test, 3" in run.output
+    assert "Objects: 3 documented and public, 1 called by an example or a test, 3" in run.output
     assert "0 not checked; 2 false" in run.output
     assert "2 examples: 2 failed; 1 docstring without an example: 1 passed" in run.output

@@ -155,7 +155,7 @@ class PublicObject:
     line: int
     #: The last line before the next definition.
     end_line: int
-    #: Its example or a test called it.
+    #: An example or a test called it.
     called: bool = False
     #: An output or a section was checked, in its docstring or in that of one of its methods.
     checked: bool = False

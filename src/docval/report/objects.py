@@ -19,15 +19,20 @@ _BASES = {
 def account(objects: Iterable[PublicObject], results: Iterable[Result]) -> tuple[PublicObject, ...]:
     """An object that is listed twice was called if either entry says so."""
     by_path = defaultdict(list)
+    entered = set()
     for result in results:
         by_path[result.path].append(result)
+        # `path:Class.method` counts for the class.
+        functions = (function.rpartition(":") for function in result.functions)
+        entered.update((path, name.partition(".")[0]) for path, _, name in functions)
     merged: dict[tuple[str, int], PublicObject] = {}
     for it in objects:
         own = [result for result in by_path[it.path] if it.line <= result.line <= it.end_line]
         earlier = merged.get((it.path, it.line), it)
+        by_example = (it.path, it.name) in entered or any(result.called for result in own)
         merged[it.path, it.line] = replace(
             it,
-            called=it.called or earlier.called or any(result.called for result in own),
+            called=it.called or earlier.called or by_example,
             checked=any(map(_has_checked_claim, own)),
         )
     return tuple(merged[place] for place in sorted(merged))
@@ -47,6 +52,6 @@ def by_basis(results: Sequence[Result]) -> Iterator[tuple[str, list[Result]]]:
 def tally(objects: Sequence[PublicObject]) -> str:
     called, checked = sum(it.called for it in objects), sum(it.checked for it in objects)
     return (
-        f"{len(objects):,} documented and public, {called:,} called by their example or a test, "
+        f"{len(objects):,} documented and public, {called:,} called by an example or a test, "
         f"{checked:,} with a checked claim"
     )

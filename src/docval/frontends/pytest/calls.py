@@ -109,7 +109,8 @@ def _gradient(target: str, copies: Mapping[str, Step], session: Session) -> Resu
     module, _, name = target.partition(":")
     lines = ["from docval.worker.repeats import apply_again"]
     lines += (f"apply_again({target!r}, {step.hex()!r})" for step in copies.values())
-    statements = tuple(Statement(line, module, n, mode="exec") for n, line in enumerate(lines, 1))
+    # As plain code it is confined in every dialect.
+    statements = tuple(Statement(line, module, n, plain=True) for n, line in enumerate(lines, 1))
     example = Example(f"{module}.{name}{BY_TESTS}", "page", module, 1, statements)
     result = session.verify(example) if copies else Result(example.id, module, 1, "skipped")
     reason = "its arguments cannot be copied, or fail without the test"
