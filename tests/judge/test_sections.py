@@ -224,3 +224,5 @@ def test_options_are_tried_and_objects_are_counted(tmp_path):
     assert "Objects: 3 documented and public, 1 called by an example or a test, 3" in run.output
     assert "0 not checked; 2 false" in run.output
     assert "2 examples: 2 failed; 1 docstring without an example: 1 passed" in run.output
+    project.write("uses.py", USES.replace('"first"):', '"first", "median"):'))
+    assert "'median'" not in project.check(".", "--scope", "all", "-j", "1").output

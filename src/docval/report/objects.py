@@ -19,17 +19,19 @@ _BASES = {
 def account(objects: Iterable[PublicObject], results: Iterable[Result]) -> tuple[PublicObject, ...]:
     """An object that is listed twice was called if either entry says so."""
     by_path = defaultdict(list)
-    entered = set()
+    callers = defaultdict(list)
     for result in results:
         by_path[result.path].append(result)
         # `path:Class.method` counts for the class.
-        functions = (function.rpartition(":") for function in result.functions)
-        entered.update((path, name.partition(".")[0]) for path, _, name in functions)
+        for path, _, name in (function.rpartition(":") for function in result.functions):
+            callers[path, name.partition(".")[0]].append(result)
     merged: dict[tuple[str, int], PublicObject] = {}
     for it in objects:
         own = [result for result in by_path[it.path] if it.line <= result.line <= it.end_line]
         earlier = merged.get((it.path, it.line), it)
-        by_example = (it.path, it.name) in entered or any(result.called for result in own)
+        # Listening to its own example's calls puts an object among that example's `functions`.
+        others = {result.id for result in callers[it.path, it.name]} - {result.id for result in own}
+        by_example = bool(others) or any(result.called for result in own)
         merged[it.path, it.line] = replace(
             it,
             called=it.called or earlier.called or by_example,

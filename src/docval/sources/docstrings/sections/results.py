@@ -24,7 +24,7 @@ Scope = Mapping[str, object]
 
 _NESTED = BRACKETED.pattern
 #: `name (type): text`, or `name: text`
-_NAMED = re.compile(rf"\**(?P<name>\w+)\**(?: ?(?P<type>{_NESTED}))? ?(?::| -) (?P<text>.*)")
+_NAMED = re.compile(rf"\**(?P<name>[\w.]+)\**(?: ?(?P<type>{_NESTED}))? ?(?::| -) (?P<text>.*)")
 _BULLET = re.compile(r"(?:[-*+]|\d\.) +")
 _COUNTS = {"two": 2, "three": 3, "four": 4, "five": 5, "pair": 2, "triple": 3, "triplet": 3}
 _COUNT = r"[2-9]|two|three|four|five"
@@ -164,11 +164,11 @@ def _parts(style: Style, lines: list[Line], scope: Scope) -> tuple[Part, list[Pa
             head = _part(style, lines[:first], scope) if first else Part(lines, "", "")
             return head, [_part(style, group, scope) for group in bullets]
     groups = _groups(lines)
-    is_list = style == "numpy" or all(_NAMED.match(_joined(group)) for group in groups)
-    if len(groups) > 1 and is_list:
+    named = [bool(_NAMED.match(_joined(group))) for group in groups]
+    if (len(groups) if style == "numpy" else sum(named)) > 1:
         # In NumPy style, a line of prose or one such as `a, b : int` is no single value.
         is_plain = all(re.fullmatch(r"[\w.\[\]]+(?: ?:.*)?", _joined(it[:1])) for it in groups)
-        listed = groups if style == "google" or is_plain else []
+        listed = groups if (all(named) if style == "google" else is_plain) else []
         return Part(lines, "", ""), [_part(style, group, scope) for group in listed]
     return _part(style, lines, scope), []
 

@@ -53,6 +53,8 @@ _CONDITION = re.compile(
     r"\b(?:if|when|unless|otherwise|depending|e\.g)\b|\w="
     r"|§\W*(?:\w+\W+){0,3}(?:by default|or(?! none))\b|\b(?:by default|or)\b[^§]*§"
 )
+#: "If it is of shape (3, 4), ..." names a case, and not all that are allowed.
+_SUPPOSED = re.compile(r"\b(?:if|when) (?:\w+ ){1,3}(?:is|has|are|have) [^,]*§")
 _SAME = re.compile(
     r"\bsame (?:shape|size) as (?:the )?(\w+)(?: tensor| image)?(?:[.,)]|$| contain)"
 )
@@ -165,9 +167,10 @@ def shapes_in(text: str) -> Shapes | None:
         listed = match[0] if match.re is BRACKETED else f"({match[0].replace('x', ', ')})"
         axes = dimensions(plain(listed))
         is_announced = match.re is _CROSSED or _SHAPED.search(prose) or _ALSO.search(prose)
-        if (is_announced and not re.search(r"[a-z] [a-z]", plain(listed))) or _is_plain(
-            axes, prose
-        ):
+        is_shape = is_announced and not re.search(r"[a-z] [a-z]", plain(listed))
+        # In `(a * b) x q`, the brackets hold one axis.
+        is_axis = re.match(r" ?x ", text[position:]) or prose.endswith(" x ")
+        if (is_shape or _is_plain(axes, prose)) and not is_axis:
             is_whole = MANY in axes or re.match(r"B|N$|batch|num_", axes[0] if axes else "")
             is_of_part = _OF_A_PART.search(prose.rpartition(". ")[2].lower()) and not is_whole
             shapes.append((MANY, *axes) if is_of_part else axes)
@@ -182,7 +185,7 @@ def shapes_in(text: str) -> Shapes | None:
     # Each condition or alternative needs a shape of its own.
     claim = re.sub(r"\b(?:where|containing|representing|whose)\b[^.§]*", "", prose)
     partial = any(
-        len(set(shapes)) < 2 or "§" not in sentence
+        len(set(shapes)) < 2 or "§" not in sentence or _SUPPOSED.search(sentence)
         for sentence in claim.split(". ")
         if _CONDITION.search(sentence)
         and re.search(r"§|shape|size|dim|scalar|reduc|batch", sentence)
