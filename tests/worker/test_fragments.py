@@ -94,6 +94,10 @@ PAGES = {
     "program": ("needs the program absent-encoder", "lib.film()"),
     "folder": ("needs the file runs", "folder = 'runs'\nlib.resume(folder)"),
     "variable": ("needs the environment variable ABSENT", "import os\nos.environ['ABSENT']"),
+    "arguments": (
+        "needs arguments on the command line",
+        "import argparse\np = argparse.ArgumentParser()\np.add_argument('data')\np.parse_args()",
+    ),
     "state": (
         "a fragment: nothing defines `mine`",
         "lib.WindowLoader(1, plan=mine)\nlib.WindowLoader(1).plan()\nprint(lib.has_plan())  # True",

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from docval.compare.spellings import rebalanced
-from docval.compare.variation import differ, structure_difference, with_documented_values
+from docval.compare.variation import (
+    differ,
+    structure_difference,
+    with_documented_values,
+    without_values,
+)
 from docval.core.comments import Shape
 from docval.core.flow import downstream, names_of
 from docval.experiments.impossible import impossible_value
@@ -36,6 +41,12 @@ _LOOKS = frozenset({2, 3, 4, 6, 8, 12, 16, 24})
 def varies(experiments: Experiments, index: int, runs: Sequence[Run]) -> bool:
     shown = runs[0].verdicts[index].shown
     return any(differ(experiments.samples(index, runs, name)) for name in shown)
+
+
+def differs_only_in_values(experiments: Experiments, index: int, run: Run) -> bool:
+    rules, got = experiments.rules[index], experiments.samples(index, [run])[0]
+    want = rules.readings_of(run.verdicts[index].want or "")[-1]
+    return rules.compare_readings(want, without_values(got, strings=True)).holds
 
 
 def by_structure(
@@ -185,7 +196,10 @@ def across_seeds(
 
 def after_reseeding(experiments: Experiments, run: Run) -> Run:
     """A seed gives other draws under other releases, so what it decides is checked by structure."""
-    drawn = pending = [index for index in run.mismatches if run.drew(index)]
+    drawn = [
+        i for i in run.mismatches if run.drew(i) and differs_only_in_values(experiments, i, run)
+    ]
+    pending = drawn
     runs = [run]
     while pending and len(runs) <= _USUAL_SEEDS:
         runs.append(experiments.perturbed("seeds", len(runs)))

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from docval.compare.arrays import Reading
-from docval.compare.variation import without_values
 from docval.experiments.runs import Experiments, Run
-from docval.experiments.seeds import by_structure
+from docval.experiments.seeds import by_structure, differs_only_in_values
 
 
 def after_steps(experiments: Experiments, run: Run) -> Run:
@@ -21,7 +20,7 @@ def after_steps(experiments: Experiments, run: Run) -> Run:
         got = experiments.samples(index, [run])[0]
         if verdict.varies or verdict.replayed or _counts(want) == _counts(got):
             continue
-        if not rules.compare_readings(want, without_values(got)).holds:
+        if not differs_only_in_values(experiments, index, run):
             continue
         runs = [run, experiments.perturbed("rounding", 0)]
         if len(set(map(_counts, experiments.samples(index, runs)))) > 1:

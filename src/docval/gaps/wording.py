@@ -24,6 +24,7 @@ _PHRASES = {
     (Need.PLACEHOLDER, "not Python"): "a fragment that is not Python",
     (Need.PLACEHOLDER, "excerpt"): "a fragment of a loop or function",
     (Need.PLACEHOLDER, "signature"): "a signature, and not a call",
+    (Need.PLACEHOLDER, "arguments"): "needs arguments on the command line",
     (Need.EXTRA, "versions"): "shows the versions that are installed",
     (Need.DEVICE, ""): "needs another device",
     (Need.DEVICE, "choice"): "depends on which device there is",

@@ -283,6 +283,8 @@ def _sought_by(error: BaseException) -> tuple[Need, str] | None:
         return None if getattr(parent, "__file__", None) else (Need.PACKAGE, error.name)
     if isinstance(error, FileNotFoundError) and isinstance(error.filename, str | os.PathLike):
         return Need.PROGRAM if raiser == "subprocess" else Need.FILE, os.fspath(error.filename)
+    if isinstance(error, SystemExit) and raiser == "argparse":
+        return Need.PLACEHOLDER, "arguments"
     if isinstance(error, KeyError) and raiser == "os":
         return Need.VARIABLE, str(error.args[0])
     return None

@@ -92,8 +92,12 @@ class UnrunCode:
         if inspect.ismodule(value) or inspect.isroutine(value) or isinstance(value, type):
             # The `Net` of another block may stand for any network here.
             return value if is_near or getattr(value, "__module__", None) != "__main__" else None
-        if ledger.doubts(name):
+        # A function's body may run later, when the variable holds something else.
+        if binder is None or ledger.doubts(name) or name not in names_of(statement.source).read:
             return None
-        is_own = type(value).__module__ == "__main__"
-        is_fixed = binder is not None and name in names_of(statement.source).read
-        return Instance(type(value), is_near) if is_fixed and (is_near or not is_own) else None
+        cls = type(value)
+        # What a function returns may be of another class on the reader's machine.
+        is_named = cls.__name__ in names_of(self._statements[binder].source).mentioned
+        return (
+            Instance(cls, is_near and is_named) if is_near or cls.__module__ != "__main__" else None
+        )
