@@ -81,6 +81,11 @@ def test_a_body_that_is_not_indented_is_a_slip_and_a_list_of_headings_is_not():
     assert sketch("for x in xs:")
 
 
+def test_behind_a_prompt_only_a_placeholder_makes_a_sketch():
+    assert sketch("f(a=1, ...)", is_plain=False)
+    assert sketch("layer = Layer(2)  // Shape 2 -> 10", is_plain=False) is None
+
+
 CODE = "for name, size in [('a', 1), ('b', 2)]:\n    sizes[name] = scale(size, by={'x': 2})"
 
 

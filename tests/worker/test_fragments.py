@@ -98,6 +98,12 @@ PAGES = {
         "needs arguments on the command line",
         "import argparse\np = argparse.ArgumentParser()\np.add_argument('data')\np.parse_args()",
     ),
+    "source_shown": (
+        "a fragment with a placeholder, by its spelling",
+        "from lib import WindowLoader",
+        "class WindowLoader:\n    pass",
+        "WindowLoader(2).width",
+    ),
     "state": (
         "a fragment: nothing defines `mine`",
         "lib.WindowLoader(1, plan=mine)\nlib.WindowLoader(1).plan()\nprint(lib.has_plan())  # True",
@@ -136,6 +142,7 @@ PAGES = {
         "lib.clip(xs)  <error>\nlib.clip(xs, 1, 2)  <error>\nlib.clip(xs, least=1)  <error>",
         "loader = lib.WindowLoader(xs)\nloader.fitt(xs)  <error>",
         "loader.fit(xs, steps=1)  <error>",
+        "ys = [1]\nys.append(xs)\nzs = [1]\nfill(zs)\nlib.clip(zs, least=1)  <error>",
         "def never():\n    lib.clipp(1, 2)  <error>\n    lib.WindowLoader(1).fit()  <error>",
         "def called():\n    return lib.clipp(1, 2)\ncalled()  <error>",
     ),

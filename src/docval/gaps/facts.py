@@ -65,6 +65,7 @@ class Undefined:
     name: str
     #: The example removed it with `del`.
     deleted: bool = False
+    in_prompt: bool = False
     #: The import that would give it as the statement uses it: from a module that the example
     #: has imported, or by a convention such as `np`.
     import_line: str | None = None

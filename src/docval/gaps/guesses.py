@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 
 from docval.core.gaps import Gap, Need
+from docval.core.import_lines import nearest_name
 from docval.gaps.facts import Failure, Undefined
 
 _STAND_IN = re.compile(r"(?i:path[/_ ]to[/_ ]|(?:\b|_)your[-_ ]\w|\bmy[-_]bucket)|<[\w -]+>")
@@ -39,6 +40,8 @@ def is_projects_name(name: str) -> bool:
 def misspelt_project_name(undefined: Undefined) -> str | None:
     """`WindowLoader` for `WidowLoader`."""
     known = undefined.project_names if is_projects_name(undefined.name) else ()
+    if undefined.in_prompt:  # Prompts leave variables to the reader, and seldom functions.
+        return nearest_name(undefined.name, known)
     return next((name for name in known if is_slip(undefined.name, name)), None)
 
 

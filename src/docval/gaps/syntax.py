@@ -22,7 +22,7 @@ _MEANT_EMPTY = re.compile(r"Protocol|Error|Exception|Warning|abstractmethod|over
 _MOST_PARSED_CHARACTERS = 2_000_000
 
 
-def sketch(source: str, next_line: str = "") -> Gap | None:
+def sketch(source: str, next_line: str = "", is_plain: bool = True) -> Gap | None:
     """Why a statement is not meant to run as it stands. None for real code, and for a slip.
 
     `next_line` is the statement that starts directly below it.
@@ -34,6 +34,8 @@ def sketch(source: str, next_line: str = "") -> Gap | None:
         # `break` or `return` lacks only what surrounds it. A repeated keyword is a slip.
         surrounded = "async def f():\n while 1:\n" + textwrap.indent(source, "  ")
         return Gap(Need.PLACEHOLDER, "excerpt") if names_of(surrounded).compiles else None
+    if not is_plain and not re.search(r"\.\.|<\w[\w .-]*>", source):
+        return None  # Nobody puts a log or a signature behind a prompt.
     most = _MOST_PARSED_CHARACTERS // len(source)
     is_slip = any(
         _is_code(text) for _, text in zip(range(most), _repairs(source, next_line), strict=False)

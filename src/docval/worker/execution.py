@@ -374,8 +374,8 @@ class Execution:
             return replace(observation, skipped=gap)
         with watch.paused():
             raised = self._script.describe(error, syntax)
-        self._gaps.unrun.met(error, self._script)
         if self._watcher.expects(statement, error):
+            self._gaps.unrun.met(error, self._script)
             return replace(
                 observation, stderr=f"{observation.stderr}{raised.type}: {raised.message}\n"
             )
@@ -386,6 +386,7 @@ class Execution:
             stopped = self._kernel.stopped(error) if self._kernel else None
             if gap := self._gaps.explaining(error, self._searches, stopped):
                 return self._unable(observation, gap)
+        self._gaps.unrun.met(error, self._script)
         if self._on_error:
             self._on_error(index, error)
         if not documented and not (statement.cell and statement.cell.may_raise):

@@ -8,7 +8,7 @@ import functools
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from types import ModuleType
 
@@ -44,6 +44,10 @@ class FreeNames:
             return []
         return sorted(it for it in free if it not in self._namespace and not hasattr(builtins, it))
 
+    def are_imported(self, names: Set[str]) -> bool:
+        """Whether the example imports one of these, anywhere."""
+        return not names <= self._variables
+
     def facts(self, index: int, name: str) -> Undefined:
         self._catch_up(index)
         source = self._statements[index].source
@@ -61,6 +65,7 @@ class FreeNames:
         return Undefined(
             name,
             deleted=name in self._deleted,
+            in_prompt=not self._statements[index].plain,
             import_line=next(self._import_lines(name, nodes, is_called), None) if is_free else None,
             project_line=next(filter(None, (it.export(name) for it in packages)), None),
             nearby=frozenset(nearby),

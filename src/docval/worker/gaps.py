@@ -62,7 +62,7 @@ class Gaps:
         if Need.PLACEHOLDER in statement.tolerates and not _shows(
             statement, "NameError", "SyntaxError", "BaseException"
         ):
-            gaps.append(sketch(statement.source, self._next_line()))
+            gaps.append(sketch(statement.source, self._next_line(), statement.plain))
             gaps += self._of_free_names(is_skipped=any(gaps))
         if not _shows(statement, "Error", "Exception"):
             gaps.append(devices.final_move(statement.source, self._namespace))
@@ -200,11 +200,18 @@ class Gaps:
         return gap and Gap(Need.NAME, name)
 
     def _stand_in(self) -> Gap | None:
-        """A call that is given `path/to/folder` may find nothing there, and not complain."""
+        """Where a statement ran, but what it made may not be what later ones mean."""
         source = self._statement.source
-        if Need.PLACEHOLDER not in self._statement.tolerates or not names_of(source).given:
+        if Need.PLACEHOLDER not in self._statement.tolerates:
             return None
-        return guesses.stand_in(text for text in self._texts() if os.sep in text)
+        # A page that imports a class may also show a sketch of its source.
+        if source.startswith(("class ", "def ")) and self._names.are_imported(
+            names_of(source).bound
+        ):
+            return Gap(Need.PLACEHOLDER, guessed=True)
+        # A call that is given `path/to/folder` may find nothing there, and not complain.
+        paths = (text for text in self._texts() if os.sep in text)
+        return guesses.stand_in(paths) if names_of(source).given else None
 
     def _texts(self) -> list[str]:
         source = self._statement.source
