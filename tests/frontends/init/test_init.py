@@ -373,6 +373,14 @@ def test_a_backward_pass_that_no_docs_show_is_only_suggested(project, init):
     assert "library-functions" not in table(project)
 
 
+@pytest.mark.parametrize("test", ["tests/unit/test_a.py", "demo/tests/test_a.py", None])
+def test_checking_the_calls_of_tests_is_suggested_where_there_are_some(project, init, test):
+    project.write("README.md", "")
+    project.write("demo/__init__.py", "")
+    project.write(test or "tests/data.py", "")
+    assert ("`pytest --docval --docval-calls`" in init().output) == bool(test)
+
+
 def test_what_cannot_be_read_is_named(project, init):
     project.write("docs/conf.py", "doctest_global_setup = open('setup.txt').read()")
     project.write("conftest.py", "def fill(doctest_namespace): ...")

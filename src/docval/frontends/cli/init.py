@@ -65,4 +65,9 @@ def _next_steps(found: Survey) -> list[str]:
     if found.sphinx and not found.extension:
         conf = Path(found.sphinx, "conf.py")
         steps.append(f'Add "docval" to `extensions` in {conf}, so that each build checks them.')
+    if found.has_tests:
+        steps.append(
+            "Run `pytest --docval --docval-calls` to also check docstrings against the calls "
+            "that your tests make."
+        )
     return steps

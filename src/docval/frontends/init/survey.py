@@ -55,6 +55,7 @@ class Survey:
     extension: bool = False
     #: A conftest gives examples names or fixtures, which only pytest can supply.
     needs_pytest: bool = False
+    has_tests: bool = False
     #: What was found and could not be carried over.
     notes: tuple[str, ...] = ()
 
@@ -118,6 +119,7 @@ def survey(root: Path) -> Survey:
         _relative(conf_file.parent, root) if conf_file else None,
         "docval" in conf.extensions,
         _needs_pytest(conftests, dialect),
+        any(any((root / top).rglob("test_*.py")) for top in ("tests", "test", *paths)),
         tuple(notes),
     )
 
