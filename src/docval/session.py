@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from docval import __version__
 from docval.cache import Cache
 from docval.cache.functions import checksums
-from docval.core import linux, machine
+from docval.core import linux, machine, secrets
 from docval.core.config import Settings
 from docval.core.model import (
     Blocks,
@@ -60,6 +60,7 @@ class Session:
         if pool:
             self._pool = pool
         self.settings = settings
+        secrets.read_dotenv(settings.root)
         self.cache = Cache(settings, lambda result: self.known.apply(result).known)
         #: The blocks that were found while reading, and are in no example.
         self.unrun: set[UnrunBlock] = set()
@@ -132,7 +133,10 @@ class Session:
         on_read = early and (
             lambda example: None if example.is_only_counted else early.add(example)
         )
-        return self._pool.collect(modules, lambda: self._anticipate(modules), on_read)
+        examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules), on_read)
+        if self.settings.cache and secrets.holds_secret(examples):  # The cache must not store it.
+            inputs |= Inputs(untraceable="a docstring or an import's error holds a secret")
+        return examples, inputs
 
     def count_unrun(self, examples: Iterable[Example]) -> list[Example]:
         """Keep the blocks that will not run for the report, and give the examples to check."""

@@ -7,12 +7,14 @@ a message may have cut or wrapped a token, so any long piece of one is masked to
 from __future__ import annotations
 
 import base64
+import contextlib
 import dataclasses
 import functools
 import os
 import pickle
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -38,8 +40,9 @@ _LONG_WORD = re.compile(rf"[\w+-]{{{_SHORTEST},}}")
 #: Fields that other code matches on. They hold docval's own words, or names from the project.
 _KEYS = frozenset({"id", "path", "names", "kind", "status", "state", "code", "fingerprint"})
 
-#: Found in workers, where a project may load variables from a file.
-_learned: set[str] = set()
+_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *(["']?)(.*?)\2(?: +#.*)? *$""", re.M)
+
+_from_files: set[str] = set()
 
 
 def is_secret(name: str) -> bool:
@@ -48,26 +51,26 @@ def is_secret(name: str) -> bool:
 
 
 def values_in(variables: Mapping[str, str]) -> frozenset[str]:
-    return _values_in(tuple(variables.items()))
-
-
-@functools.lru_cache(maxsize=8)
-def _values_in(variables: tuple[tuple[str, str], ...]) -> frozenset[str]:
     # `SSH_AUTH_SOCK` and `HF_TOKEN_PATH` say where a secret is, and hold none.
-    values = [v.strip() for name, v in variables if is_secret(name) and not os.path.exists(v)]
-    values += [password for _, value in variables for password in _URL_PASSWORD.findall(value)]
+    named = (value for name, value in variables.items() if is_secret(name))
+    values = [value.strip() for value in named if not os.path.exists(value)]
+    values += [it for value in variables.values() for it in _URL_PASSWORD.findall(value)]
     return frozenset(value for value in values if len(value) >= _SHORTEST)
 
 
-def learn(values: frozenset[str]) -> None:
-    _learned.update(values)
+def read_dotenv(root: Path) -> None:
+    """Mask the secrets of a project's `.env` too, which its code may load in a worker."""
+    for file in filter(Path.is_file, (root / ".env", root / ".env.local")):
+        with contextlib.suppress(OSError):
+            rows = _ASSIGNMENT.findall(file.read_text("utf-8-sig", "replace"))
+            _from_files.update(values_in({name: value for name, _, value in rows}))
 
 
 def masked(value: T) -> T:
     """A copy of plain data, with `MASK` for each secret in any of its strings."""
     # Every result comes through here, and decoding the variables costs more than all the rest.
     variables = tuple(vars(os.environ).get("_data", os.environ).items())
-    masker = _masker(_values_in_encoded(variables).union(_learned))
+    masker = _masker(_values_in_encoded(variables).union(_from_files))
     return cast(T, masker.walk(value)) if masker.may_find(value) else value
 
 

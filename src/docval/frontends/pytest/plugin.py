@@ -12,6 +12,7 @@ import pytest
 
 from docval.core.config import Settings
 from docval.core.model import UsageError
+from docval.core.secrets import masked
 from docval.frontends.pytest import settings, summary
 from docval.frontends.pytest.nodes import ExampleFile, ExampleItem
 from docval.frontends.pytest.private import matches
@@ -127,6 +128,8 @@ class Plugin:
         self, item: pytest.Item
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        if isinstance(item, ExampleItem):
+            report.sections = masked(report.sections)  # What pytest captured, such as the log.
         if not isinstance(item, ExampleItem) or report.when == "teardown":
             return report
         if item.result:
