@@ -18,7 +18,6 @@ from docval.core.dialects import DIALECTS, Dialect
 from docval.core.files import read_settings_file
 from docval.core.model import Level, UsageError
 from docval.core.setting_types import Size, convert, parse_table, parsers_of, suggest
-from docval.core.setting_types import parse_size as parse_size
 
 #: The finding codes that `checks`, `IGNORE(...)` and `NOTE(...)` can change.
 CHECKS = (

@@ -19,12 +19,12 @@ from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 
 from docval.core.model import Example
+from docval.core.python_text import imported_modules
 from docval.worker import leftovers
 from docval.worker.inputs import attributes_of, own_code, watch
 from docval.worker.module_state import ModuleState
 from docval.worker.registries import Registries
 
-_IMPORTED = re.compile(r"\b(?:import|from)\s+([\w.]+)")
 _ONLY_IMPORTS = re.compile(r"(?:\s*(?:from|import)\s(?:[\w\s.,*()]|#.*)+;?)+")
 #: Every example runs with parts of these replaced, which are put back afterwards.
 _RESTORED = ("sys", "warnings")
@@ -175,7 +175,7 @@ class LeakDetector:
             self._process = _process_settings()
             gc.freeze()  # What the import made is not the example's.
         self.adopt_imports(name.partition(".")[0] for name in module)
-        named = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
+        named = {name for s in example.statements for name in imported_modules(s.source)}
         self._named = {"builtins", "torch", *module, *named} - {"sys", "__main__"}
         self.watch_named()
 
@@ -211,7 +211,7 @@ class LeakDetector:
 
     def _opaque_library(self, example: Example) -> str | None:
         """One with state in C that the example imports, or a module of the project that it ran."""
-        names = {name for s in example.statements for name in _IMPORTED.findall(s.source)}
+        names = {name for s in example.statements for name in imported_modules(s.source)}
         names.update(*{code.co_names for pair in watch.ran for code in pair})
         used = {name.partition(".")[0] for name in names} & self._registries.opaque
         return next((name for name in used - self._documented if name in sys.modules), None)

@@ -19,8 +19,9 @@ from docval.core.conditions import (
     parse_requirement,
     problem,
 )
-from docval.core.config import Settings, parse_size
+from docval.core.config import Settings
 from docval.core.machine import show_size, total_memory
+from docval.core.setting_types import parse_size
 from docval.gaps import wording
 
 

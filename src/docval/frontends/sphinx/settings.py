@@ -15,9 +15,10 @@ from pathlib import Path
 from sphinx.application import Sphinx
 
 from docval.core import config as configuration
-from docval.core.config import PARSERS, Settings, override, suggest
+from docval.core.config import PARSERS, Settings, override
 from docval.core.dialects import DIALECTS
 from docval.core.model import UsageError
+from docval.core.setting_types import suggest
 from docval.frontends.sphinx.private import given_values
 from docval.sources.code.directives import defaults
 
