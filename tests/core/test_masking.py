@@ -48,10 +48,11 @@ def test_other_text_stays():
     assert masked(text) == text
 
 
-def test_any_field_of_any_record_is_masked():
-    @dataclass(frozen=True)
-    class Record:
-        values: dict
+@dataclass(frozen=True)
+class Record:
+    values: dict
 
+
+def test_any_field_of_any_record_is_masked():
     assert masked([Record({TOKEN: (1, TOKEN)})]) == [Record({MASK: (1, MASK)})]
     assert str(UsageError(f"a worker said {TOKEN}")) == f"a worker said {MASK}"
