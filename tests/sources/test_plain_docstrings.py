@@ -52,6 +52,11 @@ def test_the_blocks_that_no_import_reaches_are_counted(read):
     assert ["imported" in reason for reason in found] == [True, True, False]
 
 
+def test_the_blocks_of_an_imported_object_are_not_the_module_s(read):
+    read.write("lib.py", "from typing import Literal, Union\n" + function(BLOCKS[0]))
+    assert list(read.modules(scope="all")) == ["lib.f"]
+
+
 def test_a_stub_runs_with_the_names_of_its_module(read):
     read.write("lib.py", function(">>> 'both'", "g") + "def f(x): ...\n")
     read.write("lib.pyi", function(">>> f(1)") + function(">>> 'both'", "g"))

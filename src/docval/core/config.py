@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import re
 import sys
@@ -38,6 +39,7 @@ CHECKS = (
 OVERRIDABLE = (
     *("setup", "cleanup", "flags", "checks", "deprecations", "optional_packages"),
     *("allow_undefined_names", "timeout", "gallery_timeout", "memory", "max_output"),
+    "constants",
 )
 
 
@@ -68,6 +70,8 @@ class PeerOptions:
     argv: tuple[str, ...] = ()
     #: Where the peer runs examples, if not in the root.
     folder: str | None = None
+    #: What myst-nb and nbsphinx are told about the notebook being read.
+    conf_py: tuple[tuple[str, Any], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,18 @@ def _code(value: object) -> str:
         place = f"{error.msg}, in its line {error.lineno}"
         raise ValueError(f"expected Python code ({place})") from None
     return code
+
+
+def _constants(value: object) -> dict[str, object]:
+    table = convert(Table, value)
+    for name, constant in table.items():
+        if not name.isidentifier():
+            raise ValueError(f"{name!r} is no Python name")
+        try:
+            ast.literal_eval(repr(constant))
+        except (ValueError, SyntaxError):
+            raise ValueError(f"{name} must be a number, a string, a boolean or a list") from None
+    return dict(table)
 
 
 def _checks(value: object) -> dict[str, str]:
@@ -166,6 +182,7 @@ class Settings:
     writable: tuple[str, ...] = ()
     optional_packages: tuple[str, ...] = ()
     allow_undefined_names: bool = False
+    constants: Annotated[Mapping[str, object], _constants] = field(default_factory=dict)
     overrides: Annotated[tuple[Override, ...], _overrides] = ()
 
     jobs: Jobs | None = None

@@ -22,6 +22,7 @@ from docval.core.model import (
 from docval.core.values import Computed
 from docval.experiments.sealing import completed
 from docval.judge.comments import judge
+from docval.judge.constants import shortened
 from docval.judge.findings import levelled
 from docval.judge.rules import rules_of
 from docval.judge.statements import Verdict, unchecked
@@ -183,7 +184,9 @@ class Experiments:
                 if (dtype := seen.effects.default_dtype) != self.rules[index].default_dtype:
                     self.rules[index] = replace(self.rules[index], default_dtype=dtype)
         findings = levelled(trace.findings, self.example, self.settings)
-        run = Run(trace, tuple(self._verdicts(trace)), findings)
+        statements, verdicts = self.example.statements, list(self._verdicts(trace))
+        judged = shortened(statements, trace.observations, verdicts, self.rules)
+        run = Run(trace, tuple(judged), findings)
         self._first = self._first or run
         return run
 

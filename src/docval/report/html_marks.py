@@ -139,6 +139,8 @@ def _summarise(evidence: Sequence[Evidence]) -> tuple[str, str]:
     if not ways and not states["ran"]:
         return "skipped", f"Skipped: {reasons or 'it did not run'}"
     parts = [f"Verified {ways}" if ways else "Ran, with no output to check"]
+    outcomes = (one for each in evidence for one in each.outcomes if one.state == "structure")
+    parts += dict.fromkeys(one.reason for one in outcomes if one.reason)
     gradients = [check for each in evidence for check in each.gradients]
     parts += dict.fromkeys(map(_gradient, gradients))
     unavailable = [f.message for each in evidence for f in each.findings if f.code == "unavailable"]

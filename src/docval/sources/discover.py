@@ -19,6 +19,7 @@ from docval.sources.code.prompts import may_hold_example
 from docval.sources.formats import NEVER_IMPORTED, format_in_folder, format_of
 from docval.sources.headings import is_read_without_prompts, may_hold_plain_block
 from docval.sources.ignored import ignored_paths
+from docval.sources.site import of_project
 from docval.sources.source import PYTHON_SUFFIXES, Unreadable, read_bytes, read_source
 from docval.sources.templates import borrowers
 
@@ -106,9 +107,10 @@ def _files(path: Path, settings: Settings, refused: list[Example]) -> Iterator[P
         refused.append(Unreadable(error.strerror or str(error)).example(name, "page"))
 
     ignored = ignored_paths(top)
+    pasted = of_project(settings.root).autoapi_folder
     for name, folders, files in os.walk(top, onerror=refuse):
         folder = Path(name)
-        generated = _is_generated_gallery(folder, files)
+        generated = folder == pasted or _is_generated_gallery(folder, files)
         if folder != top and (generated or any(mark in files + folders for mark in _FOREIGN_MARKS)):
             folders.clear()
             continue
@@ -148,6 +150,8 @@ def _is_foreign(folder: Path) -> bool:
 
 def _is_page(file: Path, settings: Settings) -> bool:
     """Whether a file found in a folder is read, though it is no Python file."""
+    if file.suffix == ".qmd" and file.name[0] == "_":  # Quarto renders it where it is included.
+        return False
     if settings.dialect_rules.skips_generated_pages:
         folders = f"/{settings.relative(file.parent)}/".partition("/docs/")[2].split("/")
         if file.name[0] == "_" or any(name == "api" or name[:1] == "_" for name in folders):

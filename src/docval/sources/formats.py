@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -96,13 +96,18 @@ def read(
 ) -> list[Example]:
     """`named` has the paths that the user gave. `site` is that of a build that is under way."""
     row = format_of(file, settings)
-    if row and row.counts and settings.scope != "all" and file not in map(_absolute, named):
+    is_named = bool(row and row.counts) and file in map(_absolute, named)
+    if row and row.counts and settings.scope != "all" and not is_named:
         return row.counts(file, settings)
-    examples = row.reads(file, settings_at(settings, file)) if row else []
-    return [
-        (site or of_project(settings.root)).marked(it, settings) if it.policy.in_own_folder else it
-        for it in examples
-    ]
+    settings = settings_at(settings, file)
+    if row in (SCRIPT, IPYNB, MYST_NOTEBOOK, PERCENT):
+        site = site or of_project(settings.root)
+        values = site.notebook_values(_absolute(settings.root / file))
+        settings = replace(settings, peer=replace(settings.peer, conf_py=values))
+    if row is IPYNB and is_named:  # It runs even if the site does not execute it.
+        settings = replace(settings, flags=(*settings.flags, "RUN"))
+    examples = row.reads(file, settings) if row else []
+    return [site.marked(it, settings) if site else it for it in examples]
 
 
 def _absolute(path: Path) -> Path:

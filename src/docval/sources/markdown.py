@@ -14,7 +14,7 @@ from docval.sources.code.blocks import Block, Problem
 from docval.sources.code.lexer import parses
 from docval.sources.code.prompts import starts_statement
 from docval.sources.fences import read_fence
-from docval.sources.markup import Context, first_prompt, session
+from docval.sources.markup import Context, Element, first_prompt, session
 from docval.sources.snippets import SNIPPET, snippet_lines
 from docval.sources.source import Line, Unreadable, dedent, split_lines
 
@@ -28,6 +28,7 @@ _OPENS_FENCE = re.compile(r"\s*(?:```|~~~)")
 _TAG = re.compile(r"</?(?:pre|code|details|summary|div|p)\b[^>]*>")
 #: A line that opens or closes a div, or opens an admonition or a tab of MkDocs.
 _CONTAINER = re.compile(r""":{3,}+(?! *\{[\w:-]+\})|(?:!!!|\?\?\?\+?) *[\w"]|===[+!]* +["']""")
+_QUARTO_INCLUDE = re.compile(r"""\s*\{\{< *include +["']?(.+?)["']? *>\}\}\s*""")
 _DEEPEST = 100
 _QUOTATION = (
     "Markdown renders a bare `>>>` as a quotation, not as code; put the example in a ```pycon fence"
@@ -102,6 +103,10 @@ def scan(lines: list[Line], context: Context) -> Iterator[Block]:
 
 def _paragraph(lines: list[Line], context: Context) -> Iterator[Block]:
     yield context.prose(lines)
+    for line in lines if context.files and context.files[0].suffix == ".qmd" else ():
+        if include := _QUARTO_INCLUDE.fullmatch(line.text):
+            element = Element("include", include[1], {}, [], line.number)
+            yield from elements.read_element(element, context, scan)
     while lines and SNIPPET.match(lines[0].text) and context.reads_all:
         try:
             parts, count = snippet_lines(lines, context)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import fnmatch
 import functools
-import json
 import os
 import re
 from collections.abc import Callable, Collection
@@ -19,6 +18,21 @@ from docval.core.model import Example
 from docval.sources import conf_py
 
 _GALLERY = "sphinx_gallery.gen_gallery"
+AUTOAPI = "autoapi.extension"
+#: Each name in `conf.py`, with the one that it goes by today. myst-nb lets an older name win.
+_NOTEBOOK_VALUES = {
+    "exclude_patterns": "exclude_patterns",
+    "nbsphinx_execute": "nbsphinx_execute",
+    "nbsphinx_allow_errors": "nbsphinx_allow_errors",
+    "nb_execution_mode": "nb_execution_mode",
+    "nb_execution_excludepatterns": "nb_execution_excludepatterns",
+    "nb_execution_allow_errors": "nb_execution_allow_errors",
+    "jupyter_execute_notebooks": "nb_execution_mode",
+    "execution_excludepatterns": "nb_execution_excludepatterns",
+    "execution_allow_errors": "nb_execution_allow_errors",
+}
+#: myst-nb's default for the older names.
+_UNSET = "--unset--"
 
 
 @dataclass(frozen=True)
@@ -29,14 +43,12 @@ class Site:
     value: Callable[[str, Any], Any]
 
     def marked(self, example: Example, settings: Settings) -> Example:
-        """A script or notebook, with what the site does with it.
+        """A script, with what the site does with it.
 
         Where the configuration leaves that in doubt, it stays as it is, and so runs confined.
         """
         file = Path(os.path.normpath(settings.root / example.path))
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError, re.error):
-            if example.kind == "notebook":
-                return replace(example, run_by_site=self._executes_notebook(file))
             if example.kind == "gallery" and _GALLERY in self.extensions:
                 return self._marked_script(example, file, settings)
         return example
@@ -71,29 +83,32 @@ class Site:
             return replace(example, run_by_site=not doubts)
         return replace(example, skip=example.skip or reason)
 
-    def _executes_notebook(self, file: Path) -> bool:
-        if not file.is_relative_to(self.folder) or file.suffix not in (".ipynb", ".md"):
-            return False
+    def notebook_values(self, file: Path) -> tuple[tuple[str, Any], ...]:
+        """What myst-nb and nbsphinx are told about a file.
+
+        They have `extensions` only where those are sure to be given it, with these values.
+        """
+        if not file.is_relative_to(self.folder):
+            return ()
         page = file.relative_to(self.folder)
-        for pattern in self.value("exclude_patterns", ()):
-            if any(fnmatch.fnmatch(str(path), pattern) for path in (page, *page.parents[:-1])):
-                return False
-        text = file.read_text("utf-8-sig")
-        if re.search(r"""(?m)^\s*(?:mystnb|execution):|"(?:mystnb|nbsphinx)"\s*:\s*{""", text):
-            return False  # It may switch its own execution off.
-        cells = json.loads(text)["cells"] if file.suffix == ".ipynb" else [{"outputs": []}]
-        code = [cell for cell in cells if "outputs" in cell]
-        if "myst_nb" in self.extensions:
-            mode = self.value("nb_execution_mode", "auto")
-            older = self.value("jupyter_execute_notebooks", "--unset--") != "--unset--"
-            if older or any(map(file.match, self.value("nb_execution_excludepatterns", ()))):
-                return False
-            return mode != "off" and (mode != "auto" or not all(cell["outputs"] for cell in code))
-        if "nbsphinx" in self.extensions and file.suffix == ".ipynb":
-            mode = self.value("nbsphinx_execute", "auto")
-            has_run = any(cell["outputs"] or cell.get("execution_count") for cell in code)
-            return bool(mode == "always" or (mode == "auto" and not has_run))
-        return False
+        values, is_sure = {}, True
+        for name, own in _NOTEBOOK_VALUES.items():
+            try:
+                if (value := self.value(name, _UNSET)) != _UNSET:
+                    values[own] = value
+            except ValueError:
+                is_sure = False
+        for pattern in values.pop("exclude_patterns", None) or ():
+            is_sure &= not any(fnmatch.fnmatch(str(it), pattern) for it in (page, *page.parents[:-1]))
+        return (*values.items(), ("extensions", tuple(self.extensions) if is_sure else ()))
+
+    @property
+    def autoapi_folder(self) -> Path | None:
+        """That of the pages into which sphinx-autoapi pastes docstrings."""
+        with contextlib.suppress(ValueError, TypeError):
+            if AUTOAPI in self.extensions and self.value("autoapi_generate_api_docs", True):
+                return self.folder / str(self.value("autoapi_root", "autoapi"))
+        return None
 
 
 def of_project(root: Path) -> Site:

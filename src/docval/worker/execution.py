@@ -5,6 +5,7 @@ import __future__
 
 import ast
 import contextlib
+import contextvars
 import importlib
 import inspect
 import os
@@ -16,6 +17,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from docval.core.config import Settings
+from docval.core.constants import assigned_after, substituted
 from docval.core.gaps import AFTER_FAILURE, NOT_REACHED, Gap, Need
 from docval.core.model import Example, Finding, Graph, Observation, Plan, Statement
 from docval.core.overrides import settings_of
@@ -81,6 +83,8 @@ class Execution:
         self._recorder: Recorder | None = None
         self._kernel: Kernel | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
+        #: Statements in the loop share their context variables, as others do.
+        self._context: contextvars.Context | None = None
         self._ended: Gap | None = None
         #: Of the statement that is running: its failed searches, and whether it is at fault.
         self._searches: Sequence[Search] = ()
@@ -149,6 +153,7 @@ class Execution:
         if self._kernel:
             with self._unobserved():
                 observation = self._kernel.revise(index, observation, self.last_value)
+        self.namespace.update(assigned_after(statement.constants))
         if self._plan.checks:
             for expression in statement.graphs:
                 self._emit(Drawn(self._draw(index, expression, observation)))
@@ -268,7 +273,7 @@ class Execution:
         try:
             if gap := self._ended or self._switched_off(statement) or self._gaps.foreseen():
                 return Observation(skipped=gap)
-            tree = self._script.parse(index)
+            tree = substituted(self._script.parse(index), statement.constants)
             codes = self._compile(statement, tree)
         except Exception as error:
             return self._failed(index, error, Observation(), isinstance(error, SyntaxError))
@@ -336,7 +341,8 @@ class Execution:
                 await result
 
         self._loop = self._loop or asyncio.new_event_loop()
-        self._loop.run_until_complete(statement())
+        self._context = contextvars.copy_context() if self._context is None else self._context
+        self._loop.run_until_complete(self._loop.create_task(statement(), context=self._context))
 
     def _succeeded(self, index: int, tree: ast.Module, observation: Observation) -> Observation:
         statement = self.example.statements[index]

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from docval.core.gaps import AFTER_FAILURE, Gap, Need
 from docval.core.model import Cell, Claim, Example, Observation, Statement
 from docval.sources.code.lexer import lex
-from docval.sources.notebook.cells import CARRIER
+from docval.sources.notebook.cells import CARRIER, is_deferred
 from docval.sources.notebook.outputs import bundle_text, stream_text
 from docval.worker import devices
 from docval.worker.capture import Capture
@@ -39,6 +39,9 @@ class Kernel:
             s.cell: i for i, s in enumerate(example.statements) if s.source not in ("", CARRIER)
         }
         self._shown: Shown = defaultdict(list)
+        #: The displays of the cells that have ended, which a later one may update.
+        self._displays: dict[Cell, list[tuple[str | None, str]]] = {}
+        self._first_gap: Gap | None = None
         #: What `clear_output(wait=True)` leaves in view until the next output.
         self._fading: Shown | None = None
         #: Why some of this cell did not run, and why some of this statement.
@@ -60,6 +63,7 @@ class Kernel:
             self._shell.on_display = self._display
             self._shell.on_clear = self._clear
             self._shell.on_skip = self._skip
+            self._begin_cell(0)
             yield self
 
     def revise(self, index: int, seen: Observation, value: object) -> Observation:
@@ -73,8 +77,10 @@ class Kernel:
             seen = replace(seen, skipped=seen.skipped or self._statement_gap)
         displayed, self._displayed, self._statement_gap = self._displayed, "", None
         if cell is None:
-            self._begin_cell()
+            self._begin_cell(index + 1)
             return seen
+        if is_deferred(statement):
+            self._shown["display"], self._cell_gap = self._displays[cell], self._first_gap
         self._shown["stream"].append((None, seen.printed))
         self._show_result(index, value)
         if cell.may_raise and not (claim and claim.form == "error"):
@@ -82,6 +88,7 @@ class Kernel:
         elif seen.raised and not cell.may_raise and (not claim or claim.is_stored):
             self._cell_gap = self._cell_gap or AFTER_FAILURE
         self._cell_gap = self._cell_gap or seen.skipped
+        self._first_gap = self._first_gap or self._cell_gap
 
         if claim and not claim.is_stored:
             seen = replace(seen, output=seen.output + displayed)
@@ -92,7 +99,8 @@ class Kernel:
             if claim and not seen.raised and not seen.skipped:
                 seen = replace(seen, skipped=self._reason_not_to_compare(claim, cell, text))
         if index + 1 == len(self._statements) or self._statements[index + 1].cell != cell:
-            self._begin_cell()
+            self._displays[cell] = self._shown["display"]
+            self._begin_cell(index + 1)
         return seen
 
     def shows_only(self, statement: Statement, value: object) -> bool:
@@ -112,7 +120,11 @@ class Kernel:
             (gap for gap, command in self._commands if name in re.findall(r"\w+", command)), None
         )
 
-    def _begin_cell(self) -> None:
+    def _begin_cell(self, index: int) -> None:
+        """`index` is that of its first statement."""
+        for statement in self._statements[index : index + 1]:
+            if self._shell and statement.cell and not is_deferred(statement):
+                self._shell.begin_cell(statement.cell.count, statement.cell.code)
         self._shown, self._fading, self._cell_gap = defaultdict(list), None, None
         if pyplot := sys.modules.get("matplotlib.pyplot"):  # As the inline backend does.
             pyplot.close("all")
@@ -135,7 +147,7 @@ class Kernel:
             return
         if index != self._ends[statement.cell] and shell.ast_node_interactivity != "all":
             return
-        shell.user_ns["_"] = value
+        shell.displayhook.update_user_ns(value)  # It sets `_` and `Out`.
         bundle = shell.plain_form(value)  # A formatter of the notebook's own may print.
         self._shown["stream"].append((None, self._capture.take()[0]))
         if text := bundle_text(bundle):
@@ -154,7 +166,8 @@ class Kernel:
     def _display(self, bundle: dict[str, Any], name: str | None, update: bool) -> None:
         text, displays = bundle_text(bundle), self._shown["display"]
         if update:
-            displays[:] = [(own, text if own == name else old) for own, old in displays]
+            for each in (displays, *self._displays.values()):
+                each[:] = [(own, text if own == name else old) for own, old in each]
         elif text:
             self._capture.charge(len(text))
             displays.append((name, text))

@@ -55,6 +55,14 @@ class ZMQInteractiveShell(InteractiveShell):
         formatter: Any = self.display_formatter
         return dict(formatter.format(value, include={"text/plain"})[0])
 
+    def begin_cell(self, count: int, code: str) -> None:
+        """Keep the history as `run_cell` would, for `In` and `Out`."""
+        history: Any = self.history_manager
+        history.store_inputs(count, code)
+        self.execution_count = count
+        # In newer versions of IPython, the count is already that of the next cell.
+        self.execution_count += count - self.displayhook.prompt_count
+
     def init_virtualenv(self) -> None:
         """The worker has chosen its search path."""
 

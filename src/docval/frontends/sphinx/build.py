@@ -22,6 +22,7 @@ from docval.core.digests import digest
 from docval.core.model import Example, Result, Shard, UsageError
 from docval.frontends.sphinx import (
     amendments,
+    autoapi,
     decorate,
     messages,
     private,
@@ -35,6 +36,7 @@ from docval.frontends.sphinx.site import REPORT_PAGE, Site, has_report_page
 from docval.report import html_page
 from docval.session import Session, exit_status, select_shard, write_reports
 from docval.sources import public
+from docval.sources.site import AUTOAPI
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,6 +52,8 @@ _READING = (
     "namespace",
     "dialect",
     "flags",
+    "constants",
+    "overrides",
     "peer",
 )
 
@@ -82,6 +86,7 @@ class Build:
         self._plans: list[str] = []
         #: Those of the page being read, with the names that autodoc shows them under.
         self._docstrings: list[tuple[str, Example]] = []
+        self._pasted: autoapi.Docstrings | None = None
         self._site: Site | None = None
         self._ledger = Ledger(Path(app.doctreedir), Path(app.outdir))
 
@@ -91,6 +96,7 @@ class Build:
         connect("config-inited", self._configure, priority=900)
         connect("builder-inited", self._declare_report_page)
         connect("env-get-outdated", self._outdated_pages)
+        connect("env-before-read-docs", self._import_pasted)
         connect("env-purge-doc", self._forget_page)
         # Ahead of napoleon and the project's own handlers, which rewrite the lines.
         connect("autodoc-process-docstring", self._read_docstring, priority=1)
@@ -189,6 +195,13 @@ class Build:
             if example.kind == "gallery" and example != self._scripts.get(docname)
         }
 
+    @_exits_on_misuse
+    def _import_pasted(self, app: Sphinx, env: BuildEnvironment, docnames: list[str]) -> None:
+        if AUTOAPI in app.extensions and docnames:
+            self._pasted = autoapi.Docstrings(env, self._open())
+            if app.parallel > 1:  # Sphinx forks next.
+                self._close()
+
     def _forget_page(self, app: Sphinx, env: BuildEnvironment, docname: str) -> None:
         reading.pages(env).pop(docname, None)
 
@@ -204,6 +217,7 @@ class Build:
     @_exits_on_misuse
     def _read_page(self, app: Sphinx, doctree: nodes.document) -> None:
         docstrings, self._docstrings = self._docstrings, []
+        docstrings += self._pasted.shown(app.env, doctree) if self._pasted else ()
         script = self._scripts.get(app.env.docname)
         originals = self._originals.get(app.env.docname, ())
         page = reading.read(app.env, doctree, docstrings, script, originals, self._settings)

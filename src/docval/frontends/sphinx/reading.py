@@ -152,6 +152,8 @@ def read(
     excluded = not wanted
     named = [settings.root / path for path in settings.paths]
     site = Site(Path(env.srcdir), env.config.extensions, functools.partial(getattr, env.config))
+    if site.autoapi_folder in file.parents:  # Its examples are those of its docstrings.
+        wanted = []
     own = (
         [script]
         if script and wanted

@@ -11,6 +11,7 @@ from typing import Literal
 from docval.core.claims import DocumentedError
 from docval.core.comments import Error, Inferred
 from docval.core.config import Settings
+from docval.core.constants import constants_in
 from docval.core.flow import names_of
 from docval.core.gaps import LEFT_OPEN, TOLERATES, Need
 from docval.core.model import Claim, Example, Finding, Kind, Role, Statement, UnrunBlock
@@ -259,6 +260,7 @@ class _Builder:
             block.number or 0,
             tolerates=self.tolerated(block, piece),
             watches=piece.watches,
+            constants=constants_in(piece.source, self.settings.constants),
             plain=block.kind == "code" or (block.kind == "prompts" and piece.plain),
         )
         self.statements.append(statement)
@@ -266,7 +268,8 @@ class _Builder:
             if claim := self.at_level(inner.claim, state):
                 claim = typed(claim, self.dialect)
                 carrier = replace(statement, source="", line=inner.line, claim=claim, watches=())
-                self.statements.append(replace(carrier, role="comment", about=inner.code))
+                carrier = replace(carrier, role="comment", about=inner.code, constants=())
+                self.statements.append(carrier)
 
     def tolerated(self, block: Block, piece: Piece) -> frozenset[Need]:
         if self.dialect.is_peer:

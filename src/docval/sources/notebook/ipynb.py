@@ -18,6 +18,7 @@ from docval.sources.code.assemble import apply_gates, assemble
 from docval.sources.notebook import cells, located_json
 from docval.sources.notebook.cells import CodeCell, Notebook
 from docval.sources.notebook.magics import require
+from docval.sources.notebook.options import options_of, table
 from docval.sources.notebook.outputs import bundle_text, joined, stream_text
 from docval.sources.source import Unreadable, read_source, split_lines
 
@@ -29,7 +30,9 @@ _PYTHON_FENCE = re.compile(r"^[ \t>]*(?:```+|~~~+) *(?:python3?|py|pycon)\s*$", 
 #: Under `rich.traceback.install()`, an error is stored as a display.
 _RICH_TRACEBACK = re.compile(r"╭─+ Traceback .*╯\n(\w.*)", re.DOTALL)
 #: These magics print a fact of the machine, such as whether a file was there already.
-_MACHINE_MAGIC = re.compile(r"^\s*(?:%%(?:write)?file|%?cd|%pwd|%env|%set_env)(?:\s|$)", re.M)
+_MACHINE_MAGIC = re.compile(r"^\s*(?:%%(?:write)?file|%cd|%pwd|%env|%set_env)(?:\s|$)|\Acd [^=\n]*\s*\Z", re.M)
+#: A kernel names its own file and line after the message of a syntax error.
+_PLACE = re.compile(r" \((?:\d+\.py|<[\w-]+>), line \d+\)$")
 _NAMED = f"{cells.NEEDS_SCOPE}, or when named as a PATH"
 _IN_TEXT = "it stands in a notebook's text, not in a code cell"
 _OUT_OF_ORDER = (
@@ -45,7 +48,10 @@ def read(file: Path, settings: Settings) -> list[Example]:
         if reason := cells.foreign_kernel(stored.metadata):
             return cells.counted(path, stored.unrun(reason), skip=reason)
         require("IPython", "nbformat")
-        notebook = Notebook()
+        has_run = any(cell.count or cell.outputs is not None for cell in stored.code_cells)
+        is_complete = all(cell.outputs is not None for cell in stored.code_cells)
+        options = options_of(file, settings, stored.metadata, has_run=has_run, is_complete=is_complete)
+        notebook = Notebook(settings, options)
         blocks = [block for cell in stored.code_cells for block in notebook.read(cell)]
     except Unreadable as error:
         return [error.example(path, "notebook")]
@@ -79,7 +85,7 @@ def claimed(cell: Mapping[str, Any]) -> Iterator[tuple[StoredForm, str, list[Out
     printed = stream_text("".join(joined(output["text"]) for output in streams))
     for output in outputs:
         if output["output_type"] == "error":
-            error = f"{output['ename']}: {stream_text(joined(output['evalue']))}"
+            error = f"{output['ename']}: {_PLACE.sub('', stream_text(joined(output['evalue'])))}"
             yield "error", f"{cells.TRACEBACK}\n{error.removesuffix(': ')}", [output]
         elif (form := _FORMS.get(output["output_type"])) and (text := bundle_text(output["data"])):
             if drawn := _RICH_TRACEBACK.fullmatch(text):
@@ -99,7 +105,7 @@ class Stored:
         self.in_text: list[UnrunBlock] = []
         data = _parse(text)
         try:
-            self.metadata = cells.table(data, "metadata")
+            self.metadata = table(data, "metadata")
             self.cells: list[Any] = data["cells"]
             self._read_cells()
         except (KeyError, TypeError, AttributeError):
@@ -115,7 +121,6 @@ class Stored:
     def _read_cells(self) -> None:
         counts = [n for cell in self.cells if type(n := cell.get("execution_count")) is int]
         hint = None if counts == sorted(set(counts)) else _OUT_OF_ORDER
-        defaults = cells.default_markers(self.metadata)
         free = 1
         for number, cell in enumerate(self.cells, 1):
             source = joined(cell["source"]).replace("\r\n", "\n")
@@ -129,11 +134,14 @@ class Stored:
                     self.in_text.append(UnrunBlock(self._path, line.number, _IN_TEXT))
                     free = line.number + 1
             elif cell["cell_type"] == "code" and source.strip():
-                tags = map(str, cells.table(cell, "metadata").get("tags") or ())
+                metadata = table(cell, "metadata")
+                tags = tuple(map(str, metadata.get("tags") or ()))
                 claims = self._claims(cell) if cell.get("outputs") else None
-                markers = (*defaults, *tags)
+                count = n if type(n := cell.get("execution_count")) is int else None
+                # This gives plain strings in place of those that know their place.
+                mocks = json.loads(json.dumps(table(table(metadata, "nbmake"), "mock")))
                 self.code_cells.append(
-                    CodeCell(self._path, number, lines, markers, claims, hint, span)
+                    CodeCell(self._path, number, lines, tags, claims, hint, span, count, mocks)
                 )
                 free = lines[-1].number + 1
 

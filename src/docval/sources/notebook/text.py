@@ -14,10 +14,12 @@ from docval.core.model import Example, UnrunBlock
 from docval.sources import markdown
 from docval.sources.code.assemble import apply_gates, assemble
 from docval.sources.code.blocks import Block
+from docval.sources.code.lexer import START, lex
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.markup import Context, Element
 from docval.sources.notebook import cells
 from docval.sources.notebook.cells import CodeCell, Notebook
+from docval.sources.notebook.options import Options, options_of, table
 from docval.sources.pages import read_page
 from docval.sources.source import Line, Unreadable, read_source, split_lines
 
@@ -77,26 +79,26 @@ def _front_matter(text: str) -> Mapping[str, Any]:
 
 def read_myst(file: Path, settings: Settings) -> list[Example]:
     metadata = _front_matter(_text_of(file, settings))
-    markers = cells.default_markers(metadata)
-    # YAML reads a bare `off` as false.
-    if cells.table(metadata, "mystnb").get("execution_mode") in ("off", False):
-        markers += ("skip-execution",)
-    return _read_page(file, settings, cells.foreign_kernel(metadata), markers)
+    options = options_of(file, settings, metadata)
+    return _read_page(file, settings, cells.foreign_kernel(metadata), options)
 
 
 def read_quarto(file: Path, settings: Settings) -> list[Example]:
     if not _runs_cells(settings):
         return read_page(file, settings, markdown.read)
     # The project's options, then each folder's, then the page's own.
+    above = [it for it in (settings.root / file).parents if it.is_relative_to(settings.root)]
     tables = [
-        _yaml(_text_of(folder / name, settings))
-        for folder in reversed((settings.root / file).parents)
-        if folder.is_relative_to(settings.root)
+        (folder, _yaml(_text_of(folder / name, settings)))
+        for folder in reversed(above)
         for name in ("_quarto.yml", "_metadata.yml")
     ]
-    tables.append(_front_matter(_text_of(file, settings)))
-    markers = tuple(marker for table in tables for marker in cells.default_markers(table))
-    return _read_page(file, settings, None, markers)
+    metadata = [*(data for _, data in tables), _front_matter(_text_of(file, settings))]
+    examples = _read_page(file, settings, None, options_of(file, settings, *metadata))
+    for folder, data in tables:
+        if table(data, "project").get("execute-dir") == "project":
+            examples = [replace(each, folder=settings.relative(folder)) for each in examples]
+    return examples
 
 
 def count_quarto(file: Path, settings: Settings) -> list[Example]:
@@ -108,10 +110,10 @@ def count_quarto(file: Path, settings: Settings) -> list[Example]:
 
 
 def _read_page(
-    file: Path, settings: Settings, foreign: str | None, defaults: tuple[str, ...]
+    file: Path, settings: Settings, foreign: str | None, options: Options
 ) -> list[Example]:
     """The page's prompts and other blocks run among its cells, in the order of the text."""
-    path, notebook = settings.relative(file), Notebook()
+    path, notebook = settings.relative(file), Notebook(settings, options)
     elements: list[UnrunBlock] = []
 
     def read_cell(element: Element, context: Context) -> Iterable[Block]:
@@ -125,7 +127,7 @@ def _read_page(
         body = element.body
         if load := element.options.get("load"):
             body = [Line(f'%run -i "{load.text}"', load.number)]
-        cell = CodeCell(context.path, len(elements), body, (*defaults, *tags, *knitr))
+        cell = CodeCell(context.path, len(elements), body, (*tags, *knitr))
         return [] if reason else notebook.read(cell)
 
     def read(lines: list[Line], context: Context) -> Iterable[Block]:
@@ -144,12 +146,12 @@ def _read_page(
 
 def read_percent(file: Path, settings: Settings) -> list[Example]:
     path, text = settings.relative(file), _text_of(file, settings)
-    header = cells.table(_front_matter(re.sub(r"(?m)\A#!.*\n|^# ?", "", text)), "jupyter")
-    code_cells = list(_percent_cells(path, split_lines(text), header))
+    header = table(_front_matter(re.sub(r"(?m)\A#!.*\n|^# ?", "", text)), "jupyter")
+    code_cells = list(_percent_cells(path, split_lines(text)))
     if settings.scope != "all":
         unrun = (UnrunBlock(path, cell.lines[0].number, cells.NEEDS_SCOPE) for cell in code_cells)
         return cells.counted(path, unrun)
-    notebook = Notebook()
+    notebook = Notebook(settings, options_of(file, settings, header))
     try:
         blocks = [block for cell in code_cells for block in notebook.read(cell)]
     except Unreadable as error:
@@ -158,13 +160,20 @@ def read_percent(file: Path, settings: Settings) -> list[Example]:
     return [notebook.finish(example)] if example else []
 
 
-def _percent_cells(path: str, lines: list[Line], header: Mapping[str, Any]) -> Iterator[CodeCell]:
+def _percent_cells(path: str, lines: list[Line]) -> Iterator[CodeCell]:
     starts = [index for index, line in enumerate(lines) if _PERCENT.match(line.text)]
     for number, (start, end) in enumerate(zip(starts, [*starts[1:], None], strict=False), 1):
         title, body = lines[start].text, lines[start + 1 : end]
         if _NO_CODE.search(title) or all(line.blank for line in body):
             continue
-        if header:  # jupytext writes magics as comments.
-            body = [Line(_COMMENTED_MAGIC.sub(r"\1", line.text), line.number) for line in body]
         tags = re.findall(r"[\w-]+", "".join(_TAGS.findall(title)))
-        yield CodeCell(path, number, body, (*cells.default_markers(header), *tags))
+        yield CodeCell(path, number, list(_uncommented(body)), tuple(tags))
+
+
+def _uncommented(lines: list[Line]) -> Iterator[Line]:
+    """jupytext writes magics as comments, with or without a header."""
+    state = START
+    for line in lines:
+        text = line.text if state.open else _COMMENTED_MAGIC.sub(r"\1", line.text)
+        state = lex(line.text, state)
+        yield Line(text, line.number)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 import contextlib
 import pickle
+import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +16,7 @@ from docval.core.files import write_atomically
 from docval.core.model import Observation, Statement
 from docval.frontends.sphinx.gallery import adapter
 from docval.frontends.sphinx.gallery.recording import Recording, dumps
+from docval.gaps import wording
 from docval.worker.inputs import watch
 
 if TYPE_CHECKING:
@@ -44,6 +47,8 @@ class _Shown:
     #: Holds the value of a final expression.
     value: list[object] = field(default_factory=list)
     error: str | None = None
+    #: The reason why each of its statements did not run, by its first line of code.
+    skipped: dict[str, str] = field(default_factory=dict)
 
 
 def record(execution: Execution, job: Job) -> None:
@@ -69,6 +74,8 @@ def _record_blocks(execution: Execution, job: Job, stage: adapter.Stage) -> None
         if block.type == "code":
             with watch.paused():
                 rst, problem = stage.show(block, shown.text, shown.value)
+            last = max(indices, default=-1)
+            rst = _caveats(shown, job.statements[: last + 1] if rst.strip() else ()) + rst
             if shown.error and not problem:
                 rst += adapter.traceback_rst(shown.error)
             elif problem and not shown.error and not recording.scraper_error:
@@ -96,6 +103,7 @@ def _run_block(execution: Execution, job: Job, indices: list[int], shown: _Shown
             continue
         shown.text += _warnings(statement, observation) + observation.stderr + observation.printed
         if observation.skipped:
+            shown.skipped[statement.source.partition("\n")[0]] = wording.reason(observation.skipped)
             continue
         if raised := observation.raised:
             if statement.is_documented:
@@ -105,6 +113,17 @@ def _run_block(execution: Execution, job: Job, indices: list[int], shown: _Shown
             return
         if index == code[-1] and _ends_in_expression(statement.source):
             shown.value.append(execution.last_value)
+
+
+def _caveats(shown: _Shown, so_far: Sequence[Statement]) -> str:
+    """Tells the reader where a block's output is not what its code would give."""
+    lines = [f"Not run for this page: {code} ({reason})" for code, reason in shown.skipped.items()]
+    if constants := dict.fromkeys(str(it) for each in so_far for it in each.constants):
+        lines.append(f"This output is from a run with {', '.join(constants)}, not as written here.")
+    # Escaped, so that nothing in the code is read as markup.
+    escaped = (re.sub(r"[^A-Za-z0-9 ]", r"\\\g<0>", " ".join(line.split())) for line in lines)
+    items = "".join(f"   {line}\n\n" for line in escaped)
+    return f"\n.. note::\n   :class: docval-caveat\n\n{items}..\n\n" if items else ""
 
 
 def _warnings(statement: Statement, observation: Observation) -> str:

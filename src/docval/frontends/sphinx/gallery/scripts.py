@@ -16,6 +16,7 @@ import sphinx_gallery
 
 from docval.core.config import Settings
 from docval.core.model import Example, Finding, UsageError
+from docval.core.overrides import settings_at
 from docval.frontends.sphinx.gallery import adapter
 from docval.frontends.sphinx.gallery.adapter import Conf
 from docval.sources.discover import is_excluded
@@ -105,7 +106,7 @@ def _docname(path: Path, conf: Conf) -> str:
 
 
 def _read(file: Path, target: Path, conf: Conf, settings: Settings, shaping: str) -> Script:
-    example = read_script(file, settings)
+    example = read_script(file, settings_at(settings, file))
     if any(finding.code == "unreadable" for finding in example.findings):
         return Script(file, target, None, example)
     try:
