@@ -4,7 +4,7 @@
 
 docutils reads reST and docstrings, mistune reads Markdown, and `json` reads notebooks. docval runs
 with every statement marked SKIP, so it imports the modules and runs no example. Each block that
-only one side has is listed. Gallery scripts are left out, since they have no blocks to find.
+only one side has is listed. Gallery scripts and included scripts are left out.
 """
 
 import argparse

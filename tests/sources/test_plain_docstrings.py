@@ -57,6 +57,11 @@ def test_the_blocks_of_an_imported_object_are_not_the_module_s(read):
     assert list(read.modules(scope="all")) == ["lib.f"]
 
 
+def test_an_arrow_in_a_comment_does_not_hide_the_docstring_s_place(read):
+    read.write("lib.py", function(BLOCKS[0] + "  # >>> 1"))
+    assert read.modules(scope="all")["lib.f"].path == "lib.py"
+
+
 def test_a_stub_runs_with_the_names_of_its_module(read):
     read.write("lib.py", function(">>> 'both'", "g") + "def f(x): ...\n")
     read.write("lib.pyi", function(">>> f(1)") + function(">>> 'both'", "g"))

@@ -60,6 +60,12 @@ def test_an_output_inside_a_function_is_not_taken_for_that_of_its_definition(rea
     assert faults(page) == [("directive", "note", 4)]
 
 
+def test_arrows_under_a_heading_of_a_docstring(read):
+    text = "Example:\n    a = f()\n\n    print(a)\n    >>> 3\n    print(b)\n    >>> None\n\nMore.\n"
+    example = read.docstring(text, scope="all")
+    assert shown(example) == [(3, "a = f()", None), (5, "print(a)", "3"), (7, "print(b)", "None")]
+
+
 def test_an_ipython_session(read):
     session = """\
 # Start here

@@ -9,6 +9,7 @@ from dataclasses import replace
 from docval.sources import elements, listings
 from docval.sources.code.blocks import Block, Directive
 from docval.sources.code.prompts import read_chunk, starts_statement
+from docval.sources.code.transcripts import transcript_of
 from docval.sources.fences import read_fence
 from docval.sources.markup import Context, Element
 from docval.sources.source import Line, dedent, expand_tabs
@@ -35,7 +36,10 @@ def scan(lines: list[Line], context: Context) -> Iterator[Block]:
     while index < len(lines):
         line = lines[index]
         text, end = line.text.strip(), index + 1
-        if starts_statement(line.text):
+        if starts_statement(line.text) and (span := _transcript_around(lines, index, context)):
+            end = span.stop
+            yield context.listing("", lines[span])
+        elif starts_statement(line.text):
             pieces, end = read_chunk(lines, index, context.dialect)
             if context.dialect.reads == "sphinx" and _in_paragraph(lines, index):
                 reason = "the sphinx dialect does not run prompts that continue a paragraph"
@@ -65,6 +69,18 @@ def scan(lines: list[Line], context: Context) -> Iterator[Block]:
         if text:
             label = text if end == index + 1 and not starts_statement(line.text) else ""
         index = end
+
+
+def _transcript_around(lines: list[Line], index: int, context: Context) -> slice | None:
+    """Indented code with no directive, as under `Example:`, in which this `>>>` marks an output."""
+    margin = lines[index].indent
+    if context.dialect.is_peer or not margin or not index or lines[index - 1].indent != margin:
+        return None
+    if not transcript_of(dedent(lines[index - 1 : index + 1])):
+        return None
+    outside = (i for i in reversed(range(index)) if not lines[i].blank and lines[i].indent < margin)
+    span = slice(next(outside, -1) + 1, _indented_end(lines, index, margin - 1))
+    return span if transcript_of(dedent(lines[span])) else None
 
 
 def _without_bullet(line: Line) -> Line:

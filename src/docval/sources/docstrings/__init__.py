@@ -19,7 +19,7 @@ from docval.sources.docstrings import imports, stubs, unread
 from docval.sources.docstrings.catalogue import Catalogue, Entry
 from docval.sources.docstrings.imports import import_failure
 from docval.sources.docstrings.text import read_docstring
-from docval.sources.headings import has_plain_block, has_sections, is_promptless, reads_promptless
+from docval.sources.headings import has_plain_block, is_promptless, reads_promptless
 
 __all__ = ["collect_modules", "example_of", "examples_of", "import_failure"]
 
@@ -43,8 +43,6 @@ def collect_modules(
         imported.update(loaded)
         for sections in (False, True) if reads_promptless(settings) else (False,):
             entries += Catalogue(name, sources, loaded, settings, sections).entries()
-    # A module also holds objects of others, such as `typing.Union`, whose text is not in it.
-    entries = [it for it in entries if it.place or may_hold_example(it.doc) or has_sections(it.doc)]
     stubbed = [entry for stub in of_stubs for entry in stubs.entries(stub, settings, load)]
     places = [entry.place for entry in (*entries, *stubbed) if entry.place]
     # A stub often repeats the docstrings of its module.

@@ -131,7 +131,8 @@ def _read(file: str, sections: bool, *version: int) -> tuple[Literal, ...]:
         lines = _decode(run, number)
         texts = (line.text.replace("\t", " ") for line in lines)
         if sections or any(
-            starts_statement(text) or has_promptless_example(text) for text in texts
+            starts_statement(text) or has_promptless_example(text) or has_plain_block(f"{text}\n")
+            for text in texts
         ):
             found.append(Literal(file, number, lines, definition, _lead(text, start)))
     return tuple(found)

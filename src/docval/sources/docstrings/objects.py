@@ -222,7 +222,12 @@ class Scanner:
             self._sightings.append(_Sighting(value, doc, name))
 
     def _is_wanted(self, value: object) -> bool:
-        return bool(docstring_of(value, self._wanted)) and not issubclass(type(value), ModuleType)
+        if not docstring_of(value, self._wanted) or issubclass(type(value), ModuleType):
+            return False
+        # `typing.Union` and `scipy.stats.norm` are instances, kept in the module of their class.
+        home = str(attribute(type(value), "__module__"))
+        kept = (attribute(sys.modules.get(home), "__dict__") or {}).values()
+        return is_within(home, self._package) or not any(value is each for each in list(kept))
 
     def _is_ours(self, cls: type) -> bool:
         module = attribute(cls, "__module__")
