@@ -38,8 +38,16 @@ class AnyDirective(Directive):
         first, _, rest = self.block_text.partition("\n")
         argument = first.partition("::")[2].strip()
         body = re.sub(r"\A(?:\s*:[\w-]+:.*\n)*", "", textwrap.dedent(rest) + "\n")
-        if self.name in CODE or self.name in ("doctest", "testcode", "testsetup", "ipython", "plot"):
-            return [nodes.literal_block(body, body, language=argument if self.name in CODE else "py")]
+        if self.name in CODE or self.name in (
+            "doctest",
+            "testcode",
+            "testsetup",
+            "ipython",
+            "plot",
+        ):
+            return [
+                nodes.literal_block(body, body, language=argument if self.name in CODE else "py")
+            ]
         parent = nodes.container()
         if self.name not in OPAQUE:
             self.state.nested_parse(self.content, self.content_offset, parent)
@@ -60,7 +68,11 @@ def markdown_blocks(text):
     while pending:
         token = pending.pop(0)
         pending[:0] = token.get("children", ())
-        if token["type"] == "block_code" and token.get("style") == "indent" and "```" in token["raw"]:
+        if (
+            token["type"] == "block_code"
+            and token.get("style") == "indent"
+            and "```" in token["raw"]
+        ):
             yield from markdown_blocks(token["raw"])  # An admonition of MkDocs.
         elif token["type"] == "block_code":
             yield re.match(r"\W*(\w*)", token.get("attrs", {}).get("info", ""))[1], token["raw"]
@@ -119,7 +131,11 @@ def spans(file):
 def files_of(copy, part):
     """Those that docval was given, without gallery scripts and what it is documented to leave."""
     for name in copy.paths(part):
-        top = copy.root / name.removeprefix("--module=").replace(".", "/") if "=" in name else copy.root / name
+        top = (
+            copy.root / name.removeprefix("--module=").replace(".", "/")
+            if "=" in name
+            else copy.root / name
+        )
         for file in sorted(top.rglob("*")) if top.is_dir() else [top]:
             is_left = file.name in ("setup.py", "conf.py", "__main__.py")
             is_script = part == "pages" and file.suffix == ".py"
@@ -154,7 +170,9 @@ def show(side, file, path, line):
 
 
 def summary(counts):
-    return f"{counts['found']} found, {counts['independent']} independently, {counts['both']} by both"
+    return (
+        f"{counts['found']} found, {counts['independent']} independently, {counts['both']} by both"
+    )
 
 
 def main():

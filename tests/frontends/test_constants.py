@@ -63,12 +63,18 @@ def test_only_the_claims_that_depend_on_it_are_checked_by_structure(project):
     project.write("docs/right.md", PAGE.format(label="loss", sum=2))
     project.write("docs/wrong.md", PAGE.format(label="cost", sum=3))
     tagged = code("epochs = 9\nbefore = epochs", tags=["parameters"])
-    cells = [tagged, code("if (before, epochs) != (9, 2): 1 / 0"), code("print(epochs)", stream("9"))]
+    cells = [
+        tagged,
+        code("if (before, epochs) != (9, 2): 1 / 0"),
+        code("print(epochs)", stream("9")),
+    ]
     project.write("docs/papermill.ipynb", notebook(*cells))
     mocked = code("name = 'a'") | {"metadata": {"nbmake": {"mock": {"name": "b"}}}}
     project.write("nbmake.ipynb", notebook(mocked, code("{'b': 1}[name];")))
     run = project.check(".")
-    assert run.errors == [("output", "docs/wrong.md", 10), ("output", "docs/wrong.md", 17)], run.output
+    assert run.errors == [("output", "docs/wrong.md", 10), ("output", "docs/wrong.md", 17)], (
+        run.output
+    )
     right = run.examples["docs/right.md"]
     assert (right["claims"]["by_value"], right["claims"]["by_structure"]) == (1, 2)
     assert not right["claims"]["unchecked"]

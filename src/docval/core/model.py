@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal, get_args
 
 from docval.core.claims import DocumentedError
+from docval.core.constants import Constant
 from docval.core.gaps import TOLERATES, Gap, Need, Shortfall
 from docval.core.secrets import masked
 from docval.core.sections import PublicObject, Reference, Rewording, Section, Usage
@@ -162,6 +163,8 @@ class Cell:
     hint: str | None = None
     #: How far its statements are numbered below `line`, to follow those of earlier cells.
     shift: int = 0
+    #: Its execution count, by which `In` and `Out` know it.
+    count: int = 0
 
     def line_in_file(self, line: int) -> int:
         return min(line - self.shift, self.end_line)
@@ -212,6 +215,8 @@ class Statement:
     watches: tuple[Watch, ...] = ()
     #: For the role `comment`: the code that the comment speaks of.
     about: str = ""
+    #: The values that the check gives in place of its own.
+    constants: tuple[Constant, ...] = ()
     #: It stands in a code block without prompts, which no doctest tool runs.
     plain: bool = False
 
@@ -301,6 +306,8 @@ class Example:
     reference: Reference | None = None
     #: It is a script or notebook that the project's site executes, with or without docval.
     run_by_site: bool = False
+    #: Where a script or notebook runs, if not in the folder of its file.
+    folder: str | None = None
     #: The Python under which a notebook stored its outputs, where that is another than this one.
     stored_under: str | None = None
 

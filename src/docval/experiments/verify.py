@@ -151,7 +151,7 @@ def _outcome(experiments: Experiments, index: int, verdict: Verdict, status: Sta
 
 def _claims(pairs: Sequence[tuple[Statement, Verdict]]) -> Claims:
     verdicts = [verdict for statement, verdict in pairs if is_counted(statement.claim, verdict)]
-    reasons = Counter(v.reason for v in verdicts if v.reason)
+    reasons = Counter(v.reason for v in verdicts if v.reason and v.state != "structure")
     by_structure = sum(
         v.state == "structure" or (v.state == "failed" and v.varies) for v in verdicts
     )

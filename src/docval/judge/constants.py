@@ -100,5 +100,3 @@ def _dependence(
         if own:
             marked |= dict.fromkeys(names.bound | shared | (used if changes else set()), own)
         marked |= {it.name: frozenset([it]) for it in statement.constants if it.after}
-
-

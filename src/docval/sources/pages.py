@@ -13,7 +13,9 @@ from docval.sources.code.prompts import MAY_HOLD_PROMPT
 from docval.sources.markup import Context, Reader
 from docval.sources.source import Unreadable, page_lines, read_source
 
-_WORTH_READING = re.compile(r"```|~~~|::|--8<--|<!--|^%|{{<|test|&gt;|<pre|^(?: {4}|\t)", re.MULTILINE)
+_WORTH_READING = re.compile(
+    r"```|~~~|::|--8<--|<!--|^%|{{<|test|&gt;|<pre|^(?: {4}|\t)", re.MULTILINE
+)
 
 
 def read_page(file: Path, settings: Settings, read: Reader) -> list[Example]:

@@ -99,7 +99,9 @@ class Site:
             except ValueError:
                 is_sure = False
         for pattern in values.pop("exclude_patterns", None) or ():
-            is_sure &= not any(fnmatch.fnmatch(str(it), pattern) for it in (page, *page.parents[:-1]))
+            is_sure &= not any(
+                fnmatch.fnmatch(str(it), pattern) for it in (page, *page.parents[:-1])
+            )
         return (*values.items(), ("extensions", tuple(self.extensions) if is_sure else ()))
 
     @property

@@ -48,7 +48,9 @@ def test_errors_may_be_allowed(read, name):
     assert not book(read, f"{name} = True", own).statements[0].cell.may_raise
 
 
-@pytest.mark.parametrize(("tool", "executed"), [("myst_nb", True), ("nbsphinx", False), ("x", False)])
+@pytest.mark.parametrize(
+    ("tool", "executed"), [("myst_nb", True), ("nbsphinx", False), ("x", False)]
+)
 def test_whether_the_site_executes_a_notebook_with_some_outputs(read, tool, executed):
     cells = [code("f()", stream("1")), code("g()")]
     assert book(read, f"extensions = [{tool!r}]", cells=cells).run_by_site == executed
@@ -61,6 +63,8 @@ def test_quarto(read):
     text = f'{{{{< include /_a.qmd >}}}}\n\n{{{{< include "_b.qmd" >}}}}\n\n{CELL}'
     page = read.page(text, "site/part/page.qmd", scope="all")
     assert (sources(page), page.folder) == (["a()", "b()", "f()"], "site")
-    assert [file.name for file in discover.discover([read.root], read.settings()).files] == ["page.qmd"]
+    assert [file.name for file in discover.discover([read.root], read.settings()).files] == [
+        "page.qmd"
+    ]
     off = read.page(f"---\nexecute:\n  enabled: false\n---\n{CELL}", "off.qmd", scope="all")
     assert "switches" in off.statements[0].skip

@@ -25,9 +25,13 @@ class Docstrings:
         self._examples: dict[str, dict[str, Example]] = defaultdict(dict)
         for example in session.docstrings(discover(folders, session.settings).modules):
             for name in example.names:
-                self._examples[name.removesuffix(".__init__").rpartition(".")[2]][example.id] = example
+                self._examples[name.removesuffix(".__init__").rpartition(".")[2]][example.id] = (
+                    example
+                )
 
-    def shown(self, env: BuildEnvironment, doctree: nodes.document) -> Iterator[tuple[str, Example]]:
+    def shown(
+        self, env: BuildEnvironment, doctree: nodes.document
+    ) -> Iterator[tuple[str, Example]]:
         """The examples of the page being read, with the names that it shows them under."""
         modules = env.domaindata["py"]["modules"]
         names = [name for name, entry in modules.items() if entry.docname == env.docname]

@@ -30,7 +30,9 @@ _PYTHON_FENCE = re.compile(r"^[ \t>]*(?:```+|~~~+) *(?:python3?|py|pycon)\s*$", 
 #: Under `rich.traceback.install()`, an error is stored as a display.
 _RICH_TRACEBACK = re.compile(r"╭─+ Traceback .*╯\n(\w.*)", re.DOTALL)
 #: These magics print a fact of the machine, such as whether a file was there already.
-_MACHINE_MAGIC = re.compile(r"^\s*(?:%%(?:write)?file|%cd|%pwd|%env|%set_env)(?:\s|$)|\Acd [^=\n]*\s*\Z", re.M)
+_MACHINE_MAGIC = re.compile(
+    r"^\s*(?:%%(?:write)?file|%cd|%pwd|%env|%set_env)(?:\s|$)|\Acd [^=\n]*\s*\Z", re.M
+)
 #: A kernel names its own file and line after the message of a syntax error.
 _PLACE = re.compile(r" \((?:\d+\.py|<[\w-]+>), line \d+\)$")
 _NAMED = f"{cells.NEEDS_SCOPE}, or when named as a PATH"
@@ -50,7 +52,9 @@ def read(file: Path, settings: Settings) -> list[Example]:
         require("IPython", "nbformat")
         has_run = any(cell.count or cell.outputs is not None for cell in stored.code_cells)
         is_complete = all(cell.outputs is not None for cell in stored.code_cells)
-        options = options_of(file, settings, stored.metadata, has_run=has_run, is_complete=is_complete)
+        options = options_of(
+            file, settings, stored.metadata, has_run=has_run, is_complete=is_complete
+        )
         notebook = Notebook(settings, options)
         blocks = [block for cell in stored.code_cells for block in notebook.read(cell)]
     except Unreadable as error:

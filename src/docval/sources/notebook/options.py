@@ -31,7 +31,11 @@ def table(data: object, key: str) -> Mapping[str, Any]:
 
 
 def options_of(
-    file: Path, settings: Settings, *metadata: Mapping[str, Any], has_run: bool = True, is_complete: bool = False
+    file: Path,
+    settings: Settings,
+    *metadata: Mapping[str, Any],
+    has_run: bool = True,
+    is_complete: bool = False,
 ) -> Options:
     """Later `metadata` wins, and all of it over `conf.py`.
 
@@ -50,7 +54,11 @@ def options_of(
     markers = ("error: true",) * any(values.get(key) is True for key in allowing)
     markers += ("eval: false",) * (values.get("eval") is False)
 
-    off = [key for key in ("nb_execution_mode", "nbsphinx_execute", "enabled") if values.get(key, "") in _OFF]
+    off = [
+        key
+        for key in ("nb_execution_mode", "nbsphinx_execute", "enabled")
+        if values.get(key, "") in _OFF
+    ]
     path = settings.root / file
     patterns = values.get("nb_execution_excludepatterns")
     if isinstance(patterns, list | tuple) and any(path.match(str(it)) for it in patterns if it):
