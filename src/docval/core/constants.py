@@ -47,7 +47,7 @@ def assigned_after(constants: tuple[Constant, ...]) -> dict[str, object]:
 
 
 def _places(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:
-    """Each name with the expression that sets it: `n = 5`, `a, n = 1, 5`, `f(n=5)`, `def f(n=5)`."""
+    """Each name with what sets it: `n = 5`, `a, n = 1, 5`, `f(n=5)`, `def f(n=5)`."""
     for node in ast.walk(tree):
         match node:
             case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)) if len(targets) == len(values):

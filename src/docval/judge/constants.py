@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from docval.compare.variation import without_values
 from docval.core.constants import Constant
 from docval.core.flow import names_of
 from docval.core.gaps import Gap, Need
-from docval.core.model import Observation, Statement
+from docval.core.model import Claim, Observation, Statement
 from docval.judge.rules import Rules
 from docval.judge.statements import Verdict, unchecked
 
@@ -79,10 +80,11 @@ def _dependence(
     #: What each variable was made from. An optimiser changes the model that it was given.
     parts: dict[str, set[str]] = {}
     modules: set[str] = set()
-    own: frozenset[Constant] = frozenset()
+    #: For the claims of comments, which come last: those of the statements that they speak of.
+    watched: defaultdict[Claim | None, frozenset[Constant]] = defaultdict(frozenset)
     for statement, seen in zip(statements, observations, strict=False):
-        if statement.role == "comment":  # It follows the statement that it speaks of.
-            yield own
+        if statement.role == "comment":
+            yield watched[statement.claim]
             continue
         names = names_of(statement.source)
         modules |= names.imported
@@ -92,11 +94,14 @@ def _dependence(
         own = frozenset(it for it in statement.constants if not it.after)
         own = own.union(*(marked.get(name, ()) for name in used | shared))
         yield own
+        for watch in statement.watches:
+            watched[watch.claim] |= own
         parts |= dict.fromkeys(names.bound - modules, used)
-        # A bare value such as `print(x, epochs)` changes nothing.
+        # Any call may change what it is given, but not one such as `print(x, epochs)`.
         changes = names.changed or names.called or names.passed or names.given
         for name in names.bound:
             marked.pop(name, None)
         if own:
-            marked |= dict.fromkeys(names.bound | shared | (used if changes else set()), own)
+            written = (names.bound - modules) | shared | (used if changes else set())
+            marked |= dict.fromkeys(written, own)
         marked |= {it.name: frozenset([it]) for it in statement.constants if it.after}

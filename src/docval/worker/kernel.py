@@ -147,7 +147,7 @@ class Kernel:
             return
         if index != self._ends[statement.cell] and shell.ast_node_interactivity != "all":
             return
-        shell.displayhook.update_user_ns(value)  # It sets `_` and `Out`.
+        shell.keep_result(value)
         bundle = shell.plain_form(value)  # A formatter of the notebook's own may print.
         self._shown["stream"].append((None, self._capture.take()[0]))
         if text := bundle_text(bundle):

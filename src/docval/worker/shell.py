@@ -63,6 +63,10 @@ class ZMQInteractiveShell(InteractiveShell):
         # In newer versions of IPython, the count is already that of the next cell.
         self.execution_count += count - self.displayhook.prompt_count
 
+    def keep_result(self, value: object) -> None:
+        """Put it in `Out`, and in `_` unless the notebook has taken that name."""
+        self.displayhook.update_user_ns(value)  # type: ignore[no-untyped-call]
+
     def init_virtualenv(self) -> None:
         """The worker has chosen its search path."""
 

@@ -67,7 +67,7 @@ def read(file: Path, settings: Settings) -> list[Example]:
 
 
 def _other_python(metadata: Mapping[str, Any]) -> str | None:
-    version = str(cells.table(metadata, "language_info").get("version", "")).split(".")[:2]
+    version = str(table(metadata, "language_info").get("version", "")).split(".")[:2]
     is_other = len(version) == 2 and version != [*map(str, sys.version_info[:2])]
     return ".".join(version) if is_other else None
 

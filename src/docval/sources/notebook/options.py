@@ -1,4 +1,4 @@
-"""What the tool that builds a site is told about running a notebook: myst-nb, nbsphinx or Quarto."""
+"""What myst-nb, nbsphinx or Quarto is told about running a notebook."""
 
 from __future__ import annotations
 
