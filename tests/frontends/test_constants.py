@@ -72,7 +72,7 @@ def test_only_the_claims_that_depend_on_it_are_checked_by_structure(project):
     mocked = code("name = 'a'") | {"metadata": {"nbmake": {"mock": {"name": "b"}}}}
     project.write("nbmake.ipynb", notebook(mocked, code("{'b': 1}[name];")))
     run = project.check(".")
-    assert run.errors == [("output", "docs/wrong.md", 10), ("output", "docs/wrong.md", 17)], (
+    assert run.errors == [("output", "docs/wrong.md", 6), ("output", "docs/wrong.md", 16)], (
         run.output
     )
     right = run.examples["docs/right.md"]

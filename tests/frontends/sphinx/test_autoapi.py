@@ -50,7 +50,7 @@ def test_docstrings_run_with_their_module_and_are_blamed_at_their_own_line(tmp_p
         sys.path.pop(0)
         extensions += ["autoapi.extension"]
         autoapi_dirs = ["../code/kit"]
-        autoapi_options = ["members", "imported-members"]
+        autoapi_options = ["members", "undoc-members", "imported-members"]
         autoapi_keep_files = True
         """,
     )
@@ -64,7 +64,9 @@ def test_docstrings_run_with_their_module_and_are_blamed_at_their_own_line(tmp_p
         "kit.Box": "passed",
         "kit.Box.size": "passed",
     }, run.output
-    assert run.errors == [("output", "code/kit/tools.py", site.line_of("code/kit/tools.py", "5"))]
+    assert run.errors == [
+        ("output", "code/kit/tools.py", site.line_of("code/kit/tools.py", "twice(2)"))
+    ]
     assert len(site.marks("autoapi/kit/tools/index")) == 4
     assert len(site.marks("autoapi/kit/index")) == 2
 
