@@ -55,7 +55,7 @@ def test_docstrings_run_with_their_module_and_are_blamed_at_their_own_line(tmp_p
         """,
     )
     site.configure('scope = "all"')
-    site.write("code/kit/__init__.py", "from kit.tools import Box\n__all__ = ['Box']\n")
+    site.write("code/kit/__init__.py", "from kit.tools import Box\n__all__ = ['Box', 'tools']\n")
     site.write("code/kit/tools.py", MODULE)
     run = site.build()
     assert run.statuses == {
