@@ -48,7 +48,7 @@ def confinement_of(example: Example, plan: Plan, settings: Settings) -> Confinem
 def start_folder(example: Example, settings: Settings) -> Path | None:
     """None stands for an empty folder."""
     if example.policy.in_own_folder:
-        return (settings.root / example.path).parent
+        return settings.root / (example.folder or Path(example.path).parent)
     if settings.cwd is None and settings.peer.folder:
         # pytest runs prompts where it was started. Plain blocks only follow a fixture elsewhere.
         folder = Path(settings.peer.folder)
