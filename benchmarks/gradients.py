@@ -29,7 +29,7 @@ from docval.pytorch.observers import Observers
 from docval.worker.in_process import run_here
 
 HERE = Path(__file__).resolve().parent
-SETS = ("tuning", "held_out", "fresh")
+SETS = ("textbook", "numerics", "layers")
 SMALL_BUDGET, LARGE_BUDGET = 0.020, 1.0
 
 LARGE = """

@@ -12,6 +12,7 @@ import pytest
 
 from docval.core import config
 from docval.core.flow import names_of
+from docval.gaps.guesses import is_slip
 from docval.session import Session
 
 pytestmark = pytest.mark.process
@@ -37,7 +38,10 @@ class Respelling(ast.NodeTransformer):
         self.unused = [name for name in MISLEADING if name not in self.text]
         chance.shuffle(self.unused)
         defined = re.findall(r"^(?:def|class) (\w+)", self.text, re.MULTILINE)
-        self.renamed = {name: self.new_name() for name in defined if name not in shown}
+        # A typo of a name is known by its spelling, so that name stays.
+        words = re.findall(r"\w+", self.text)
+        free = (it for it in defined if it not in shown and not any(is_slip(w, it) for w in words))
+        self.renamed = {name: self.new_name() for name in free}
         self.imported = {"torch", *re.findall(r"^import (\w+)$", self.text, re.MULTILINE)}
 
     def new_name(self):

@@ -114,7 +114,7 @@ def test_a_global_that_is_rebound_after_the_call(before, after, slope, verdict):
 
 @pytest.mark.parametrize(
     ("for_x", "verdict"),
-    [("grad @ w.sign().T", "surrogate"), ("None", "surrogate"), ("grad @ w.sign()", "wrong")],
+    [("grad @ w.sign().T", "surrogate"), ("None", "wrong"), ("grad @ w.sign()", "wrong")],
 )
 def test_a_slip_beside_a_straight_through_input(for_x, verdict):
     trace = observe(f"""

@@ -16,6 +16,41 @@ MIXED = "leaf(0.1, -2.0, 0.7, 0.3)"
 
 #: The parameters, forward, backward and arguments of a Function; its verdict, and words of it.
 CASES = {
+    "a scale of the steps": (
+        (
+            "x, s",
+            "(x / s).round() * s",
+            "g, (g * ((x / s).round() - x / s)).sum()",
+            f"{MIXED}, leaf(0.3)[0]",
+        ),
+        "surrogate",
+        "flat",
+    ),
+    "a scale after the steps": (
+        ("x, s", "x.round() * s", "g * s, (g * x).sum()", f"{MIXED}, leaf(0.3)[0]"),
+        "wrong",
+        "for s",
+    ),
+    "uniform weights that sum to 1": (
+        (
+            "x, w",
+            "(x - 1) @ w + 1 / w.sum()",
+            "g * w / w.sum(), None",
+            f"{MIXED}, torch.full((4,), 0.25)",
+        ),
+        "right",
+        "",
+    ),
+    "a forgotten branch": (
+        ("x", "torch.where(x > 0, x, x.exp())", "g * torch.where(x > 0, 1, x)", MIXED),
+        "wrong",
+        "wrong only where x is negative",
+    ),
+    "gradients in the wrong order": (
+        ("x, y", "x * y", "g * x, g * y", f"{MIXED}, {TABLE}"),
+        "wrong",
+        "returned in the place of y",
+    ),
     "matrix root": (("a", ROOT, SYLVESTER, SPD), "right", "symmetric a [3, 3]"),
     "matrix root, scaled": (("a", ROOT, f"-3 * {SYLVESTER}", SPD), "wrong", "for a"),
     "matrix root, as if it commuted": (
@@ -308,3 +343,21 @@ def test_a_random_orthogonal_factor_excuses_nothing():
 )
 def test_a_flipped_sign_where_spikes_have_no_derivative(forward, verdict):
     assert verdicts(function("x", forward, "-g", "leaf(0.0, 1.0, 0.0, 1.0)")) == {"Op": verdict}
+
+
+@pytest.mark.parametrize(
+    ("second", "verdict"), [("b", "wrong"), ("(0 if b is None else b)", "right")]
+)
+def test_backward_goes_from_each_output_alone(second, verdict):
+    trace = observe(f"""
+        class Op(Function):
+            @staticmethod
+            def forward(ctx, x):
+                ctx.set_materialize_grads(False)
+                return x * 2, x * 3
+            @staticmethod
+            def backward(ctx, a, b):
+                return (0 if a is None else a) * 2 + {second} * 3
+        sum(Op.apply(leaf(1.0, 2.0))).sum().backward()
+    """)
+    assert verdicts(trace) == {"Op": verdict}

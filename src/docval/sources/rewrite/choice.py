@@ -19,6 +19,7 @@ from docval.sources.rewrite.prose import authors_text
 _ADDRESS = re.compile(r"(?<= at 0x)[0-9a-fA-F]{6,}")
 #: After one of these, the numbers that an example prints are themselves in doubt.
 _WRONG_AUTOGRAD = ("gradient", "saved-tensor", "use-after-free")
+_WRONG_GRADIENT = "the example has a wrong gradient, which a new output would hide"
 _AFTER_A_SKIP = "an earlier statement was skipped, and may change this output"
 #: One line may hold two claims, such as an output and a shape.
 _Place = tuple[str, int, Claim | None]
@@ -61,18 +62,47 @@ def _statements(
         obstacle = "its text is in no source file"
     elif result.status == "flaky":
         obstacle = "the example is flaky"
-    elif any(check.verdict == "wrong" for check in result.gradients) or any(
-        finding.code in _WRONG_AUTOGRAD for finding in result.errors
-    ):
-        obstacle = "the example has a wrong gradient, which a new output would hide"
+    tainted = _after_wrong_autograd(example, result)
     after_a_skip = False
-    for statement, outcome in zip(example.statements, result.outcomes, strict=False):
+    for index, (statement, outcome) in enumerate(
+        zip(example.statements, result.outcomes, strict=False)
+    ):
         reached = after_a_skip and outcome.replacement is not None and not _stands_alone(statement)
-        yield statement, outcome, obstacle or (_AFTER_A_SKIP if reached else None)
+        yield (
+            statement,
+            outcome,
+            obstacle
+            or (_WRONG_GRADIENT if index in tainted else _AFTER_A_SKIP if reached else None),
+        )
         unmended = outcome.state == "failed" and outcome.replacement is None
         if unmended and statement.source and _broke(statement, result.errors):
             obstacle = obstacle or "an earlier statement fails, and this output may follow from it"
         after_a_skip = after_a_skip or (outcome.state == "skipped" and not _only_shows(statement))
+
+
+def _after_wrong_autograd(example: Example, result: Result) -> set[int]:
+    """The statements that a wrong backward can reach, through any variable that it came near."""
+    places = {(it.path, it.line) for it in result.gradients if it.verdict == "wrong"}
+    places |= {(it.path, it.line) for it in result.errors if it.code in _WRONG_AUTOGRAD}
+    reached: set[int] = set()
+    marked: set[str] = set()
+    #: For each variable, those from which it was made: an optimizer holds its model's weights.
+    sources: dict[str, frozenset[str]] = {}
+    unplaced = set(places)
+    for index, statement in enumerate(example.statements if places else ()):
+        names = names_of(statement.source or statement.about)
+        lines = range(statement.line, statement.line + statement.source.count("\n") + 1)
+        own = {(path, line) for path, line in places if path == statement.path and line in lines}
+        used = frozenset[str]().union(*(sources[it] | {it} for it in names.used if it in sources))
+        unplaced -= own
+        if own or used & marked:
+            reached.add(index)
+            marked |= names.bound | used
+        else:
+            marked -= names.bound
+        sources |= dict.fromkeys(names.bound - names.imported, used - names.bound)
+    # Nothing tells which statements apply a library's Function.
+    return set(range(len(example.statements))) if unplaced else reached
 
 
 def _only_shows(statement: Statement) -> bool:

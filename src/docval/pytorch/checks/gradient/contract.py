@@ -7,14 +7,23 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from docval.pytorch import effects
 from docval.pytorch.checks.gradient.verdicts import Judgement
-from docval.pytorch.numerics import backward, distance, gradients, gradients_in
+from docval.pytorch.numerics import (
+    backward,
+    distance,
+    gradients,
+    gradients_in,
+    noise,
+    seeded_generator,
+    weighted,
+)
 from docval.pytorch.recording.calls import Call, Input
 from docval.pytorch.sandbox import reseed
 
 #: Another order of the sums in half precision stays below this.
 _SAME = 2e-2
-_MAX_FROZEN = 6
+_MAX_FROZEN = _MAX_OUTPUTS = 6
 
 
 def edits(call: Call, wanted: Sequence[Input], is_op: bool) -> Judgement | None:
@@ -83,6 +92,41 @@ def frozen_inputs(call: Call, candidates: Sequence[Input]) -> Judgement | None:
             said = f"its gradient for {changed.name} changes when {frozen.name} requires no grad"
             hint = "Guard each gradient with its own entry of ctx.needs_input_grad."
             return Judgement("wrong", said, hint=hint)
+    return None
+
+
+def unused_outputs(call: Call, wanted: Sequence[Input]) -> Judgement | None:
+    """An output that nobody uses must count as one whose gradient is zero.
+
+    After `set_materialize_grads(False)`, backward gets None for it.
+    """
+
+    def from_one(position: int, with_zeros: bool) -> dict[Input, Tensor]:
+        values = call.values(wanted)
+        reseed()
+        outputs = [y for y in call.run(values) if y.requires_grad]
+        weights = [noise(y, seeded_generator()) * (i == position) for i, y in enumerate(outputs)]
+        used = slice(None) if with_zeros else slice(position, position + 1)
+        torch.autograd.backward(weighted(outputs[used], weights[used]))
+        return gradients_in(values)
+
+    count = sum(y.requires_grad for y in call.run(call.values(wanted)))
+    hint = "Treat an incoming gradient of None as zeros, and go on with the others."
+    for position in range(min(count, _MAX_OUTPUTS) if count > 1 else 0):
+        expected, when = from_one(position, True), f"when only output {position} is used"
+        try:
+            got = from_one(position, False)
+        except Exception as error:
+            if effects.is_deliberate(error):  # It refuses aloud, so no reader is misled.
+                continue
+            said = f"its backward raises {effects.one_line(error)} {when}"
+            return Judgement("wrong", said, hint=hint)
+        for given in (it for it in wanted if distance([expected[it]], [got[it]]) > _SAME):
+            # It may draw from a generator of its own.
+            if torch.equal(expected[given], from_one(position, True)[given]):
+                return Judgement(
+                    "wrong", f"its gradient for {given.name} is wrong {when}", hint=hint
+                )
     return None
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from docval.pytorch.checks.gradient import patterns
 from docval.pytorch.checks.gradient.probes import Probe, Problem, ones
 from docval.pytorch.checks.gradient.survey import Verdict, holds
 from docval.pytorch.numerics import magnitude, real
@@ -16,6 +17,9 @@ from docval.pytorch.numerics import magnitude, real
 _ROWS = 4
 _LARGE = 100_000
 _MARKER = "If it differs on purpose, mark the definition `# docval: +SURROGATE_GRAD`."
+_DERIVE = (
+    "Derive the gradient for {name} again: autograd on the code of forward gives the true one."
+)
 _REDRAWN = (
     "Backward draws other random numbers than forward did, such as another dropout mask. "
     "Save them, or restore the generator's state."
@@ -128,12 +132,15 @@ def cause(problem: Problem, verdict: Verdict, generator: torch.Generator) -> tup
             "Build backward from differentiable ops on saved inputs and outputs: a saved "
             "intermediate value has no history."
         )
+    name = problem.names[verdict.index].partition(" (")[0]
+    found = None
     if verdict.ratio:
-        return _factor(problem, verdict.ratio, problem.inputs[verdict.index]), _MARKER
-    if problem.kind == "backward":
+        said = _factor(problem, verdict.ratio, problem.inputs[verdict.index])
+        found = said, f"Multiply the gradient for {name} by {1 / verdict.ratio:.4g}. {_MARKER}"
+    elif problem.kind == "backward":
         with contextlib.suppress(Exception):
-            return _by_experiment(problem, verdict, generator)
-    return None, _MARKER
+            found = _by_experiment(problem, verdict, generator, name)
+    return found or (None, f"{_DERIVE.format(name=name)} {_MARKER}")
 
 
 def _factor(problem: Problem, ratio: float, x: Tensor) -> str:
@@ -154,13 +161,14 @@ def _factor(problem: Problem, ratio: float, x: Tensor) -> str:
 
 
 def _by_experiment(
-    problem: Problem, verdict: Verdict, generator: torch.Generator
-) -> tuple[str | None, str]:
+    problem: Problem, verdict: Verdict, generator: torch.Generator, name: str
+) -> tuple[str | None, str] | None:
     probe = Probe(problem, verdict.point, generator)
     gradient = probe.gradients[verdict.index]
     if gradient is None or not real(gradient).any():
         returned = "None" if gradient is None else "zeros"
-        return f"it returns {returned}, yet the output depends on that input", _MARKER
+        cause = f"it returns {returned}, yet the output depends on that input"
+        return cause, f"Return a gradient for {name}, or it never trains. {_MARKER}"
     if not real(gradient).isfinite().all():
         return "it is not finite", "Rewrite the formula so that it cannot overflow or divide by 0."
     summed = Probe(problem, verdict.point, generator, ones).gradients[verdict.index]
@@ -183,4 +191,4 @@ def _by_experiment(
             return "it ignores the gradient of one of the outputs", hint
     if holds(replace(problem, backward_seed=problem.seed), generator, verdict.index):
         return None, _REDRAWN
-    return None, _MARKER
+    return patterns.recognised(probe, verdict.index, verdict.step)

@@ -13,6 +13,10 @@ from docval.pytorch.checks.gradient.probes import Problem, Undecided
 from docval.pytorch.numerics import is_inexact, magnitude, noise, norm, real
 from docval.pytorch.recording.calls import tensors_in
 
+_HALVINGS = 22
+#: As a share of the output. It lies above float32's rounding, and below a step of 12 bits.
+_LEAST_JUMP = 5e-5
+
 
 def with_input(point: Sequence[Tensor], index: int, value: Tensor) -> list[Tensor]:
     return [value if i == index else x for i, x in enumerate(point)]
@@ -91,6 +95,35 @@ def is_pattern_times_scale(problem: Problem, generator: torch.Generator, index: 
         jumps = not torch.allclose(positive, positive[:, :1] * signed[:, :1] * signed)
         return jumps and bool((positive.count_nonzero(1) > 1).any())
     return False
+
+
+def jumps(problem: Problem, generator: torch.Generator, index: int) -> bool:
+    """Whether the output jumps anywhere on a few lines from the example's input.
+
+    Each line is halved towards its sharpest bend. Only at a jump does the bend stay as it shrinks.
+    """
+    given = problem.inputs[index]
+
+    def at(share: float, end: Tensor) -> Tensor:
+        return output_at(problem, index, given + (end - given) * share).nan_to_num(0, 0, 0)
+
+    for end in (given * noise(given, generator).abs(), given * 3, *elsewhere(given, generator)):
+        with contextlib.suppress(Exception):
+            start, width, points = 0.0, 1.0, [at(share, end) for share in (0, 0.5, 1)]
+            for _ in range(_HALVINGS):
+                width /= 2
+                left = [points[0], at(start + width / 2, end), points[1]]
+                right = [points[1], at(start + width * 3 / 2, end), points[2]]
+                start, points = (
+                    (start, left) if _bend(left) > _bend(right) else (start + width, right)
+                )
+            if _bend(points) > _LEAST_JUMP * float(points[1].abs().max()):
+                return True
+    return False
+
+
+def _bend(points: Sequence[Tensor]) -> float:
+    return float((points[0] - 2 * points[1] + points[2]).abs().max())
 
 
 def output_at(problem: Problem, index: int, x: Tensor) -> Tensor:

@@ -42,6 +42,7 @@ _MAX_PARAMETERS = 24
 _MAX_NAMED = 4
 #: In float64, a right gradient of a smooth function is nearer than this.
 _EXACT = 1e-7
+_NEARLY = 0.05
 
 
 def judge(subject: Subject, twice: bool) -> Judgement:
@@ -126,21 +127,25 @@ def _judge_call(subject: Subject, call: Call, kind: Kind) -> Judgement:
         # A reader may well ask for the gradients that the example does not.
         others = _judge_inputs(subject, call, kind, candidates, (), settled=wanted)
         if others.verdict == "wrong":
-            return others
+            # The same slip may also reach what the example differentiates, for other constants.
+            names = " and ".join(given.name for given in wanted)
+            hint = f"The example differentiates only {names}, but a reader may ask for more."
+            own = next(_wrong_variants(subject, call, wanted), None)
+            return own or replace(others, hint=f"{hint} {others.hint}")
     return _forgotten_constant(subject, call, wanted) or judgement
 
 
 def _stops_early(subject: Subject, call: Call, wanted: Sequence[Input]) -> Judgement | None:
-    """A solver whose gradient is right once it is given more steps, or a smaller tolerance."""
+    """A solver whose gradient gets right with more steps, or with a smaller tolerance."""
 
     def run(each: Call) -> tuple[list[Tensor], list[Tensor], int]:
         values = each.values(wanted)
         reseed()
-        with effects.traced() as activity:
+        with each.replaying(), effects.traced() as activity:
             backward(outputs := each.run(values))
         return outputs, list(gradients_in(values).values()), activity.rounds.total()
 
-    for name, changed in variants.each_argument(call, variants.tighter):
+    for name, changed in variants.finer(call):
         with contextlib.suppress(Exception):
             outputs, slopes, rounds = run(call)
             if not rounds:
@@ -150,10 +155,18 @@ def _stops_early(subject: Subject, call: Call, wanted: Sequence[Input]) -> Judge
             # It must go on for longer, to much the same result, and not have converged before.
             if new_rounds <= rounds or moved > 0.25 or moved + distance(slopes, new_slopes) < 1e-5:
                 continue
-            if _judge_inputs(subject, changed, "backward", wanted, wanted).verdict == "right":
+            with changed.replaying():
+                is_right = (
+                    _judge_inputs(subject, changed, "backward", wanted, wanted).verdict == "right"
+                )
+                error = _error(changed, wanted)
+            if is_right:
                 return Judgement(
                     "surrogate", f"it stops early, and is right with a stricter {name}"
                 )
+            # The adjoint of the exact flow differs from that of the steps by their length.
+            if error < min(_error(call, wanted) / 8, _NEARLY):
+                return Judgement("surrogate", f"its error shrinks with a stricter {name}")
     return None
 
 
@@ -179,6 +192,7 @@ def _beyond(subject: Subject, call: Call, so_far: Judgement) -> Judgement:
     rules: list[Callable[[], Judgement | None]] = [
         lambda: contract.edits(call, wanted, bool(subject.op)),
         lambda: contract.frozen_inputs(call, candidates),
+        lambda: contract.unused_outputs(call, wanted),
     ]
     if so_far.verdict == "right":
         rules.append(lambda: next(_wrong_variants(subject, call, wanted), None))
@@ -194,7 +208,7 @@ def _beyond(subject: Subject, call: Call, so_far: Judgement) -> Judgement:
 def _wrong_variants(subject: Subject, call: Call, wanted: Sequence[Input]) -> Iterator[Judgement]:
     found = list(variants.with_other_constants(call, wanted))
     # A Function may be written for one size, so a smaller one only confirms what shows at this.
-    if (shorter := variants.shortened(call)) and _is_slightly_off(call, wanted):
+    if (shorter := variants.shortened(call)) and _error(call, wanted) > _EXACT:
         found.append(("as smaller inputs show", shorter))
     for clause, changed in found:
         varied = [
@@ -206,11 +220,12 @@ def _wrong_variants(subject: Subject, call: Call, wanted: Sequence[Input]) -> It
             yield replace(judgement, reason=f"{clause}, {judgement.reason}", detail=detail)
 
 
-def _is_slightly_off(call: Call, wanted: Sequence[Input]) -> bool:
+def _error(call: Call, wanted: Sequence[Input]) -> float:
+    """The largest relative error of the gradients, at the example's inputs."""
     generator = seeded_generator()
     problem = _problem(call, wanted, DOUBLE, "backward", generator)
     probe = Probe(problem, problem.inputs, generator)
-    return any(probe.error(index) > _EXACT for index in range(len(wanted)))
+    return max(probe.error(index) for index in range(len(wanted)))
 
 
 def _judge_inputs(

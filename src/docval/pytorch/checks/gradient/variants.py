@@ -18,6 +18,7 @@ from docval.pytorch.recording.calls import Call, Input
 #: Further from zero, an iteration inside the forward may no longer converge.
 _STEP_ACROSS = 0.05
 _SHORT = 8
+_MORE_STEPS = 20
 #: Ops that keep one of the values that they are given for the same index.
 _OVERWRITING = ("index_put", "index_put_impl", "index_copy", "put", "scatter")
 
@@ -72,7 +73,26 @@ def tighter(argument: object) -> float | None:
     """For what may be a solver's tolerance or its number of steps: one that is stricter."""
     if type(argument) is float and 0 < argument <= 0.1:
         return argument / 1e5
-    return min(argument * 20, 200) if type(argument) is int and 2 <= argument <= 100 else None
+    return (
+        min(argument * _MORE_STEPS, 200) if type(argument) is int and 2 <= argument <= 100 else None
+    )
+
+
+def finer(call: Call) -> Iterator[tuple[str, Call]]:
+    """The call with a stricter argument or global, and then with more and shorter steps."""
+    yield from each_argument(call, tighter)
+
+    def shorter(value: object) -> object:
+        if tighter(value) is None:
+            return value
+        return value * _MORE_STEPS if type(value) is int else cast(float, value) / _MORE_STEPS
+
+    scope = call.scope
+    for name, value in scope.light.items() if scope else ():
+        if scope and (new := tighter(value)) is not None:
+            yield name, replace(call, scope=replace(scope, light=scope.light | {name: new}))
+    scope = scope and replace(scope, light={name: shorter(it) for name, it in scope.light.items()})
+    yield "step", replace(call.mapped(shorter), scope=scope)
 
 
 def with_other_constants(call: Call, wanted: Sequence[Input]) -> Iterator[tuple[str, Call]]:
@@ -81,6 +101,8 @@ def with_other_constants(call: Call, wanted: Sequence[Input]) -> Iterator[tuple[
         yield f"where {name} has an imaginary part", changed
     for name, changed in each_argument(call, _not_zero):
         yield f"where {name} is not zero", changed
+    for name, changed in each_argument(call, _not_uniform):
+        yield f"where the elements of {name} differ", changed
     for name, changed in each_argument(call, _with_repeat):
         with contextlib.suppress(Exception):
             # A forward that overwrites by the index is meant for unique ones.
@@ -113,6 +135,22 @@ def _not_zero(argument: Any) -> Input | None:
     # Labels and masks may be 0 or 1 only.
     pattern = (torch.arange(value.numel()) % 2 == 0).view(value.shape)
     return cast(Input, replace(argument, value=pattern.to(value.dtype)))
+
+
+def _not_uniform(argument: Any) -> Input | None:
+    """One gate for all steps hides which step's gate the backward takes."""
+    value = _constant(argument)
+    if value is None or not argument.differentiable or value.is_complex():
+        return None
+    dims = [dim for dim, length in enumerate(value.shape) if length > 1]
+    # Labels, masks and counts are whole numbers, and must stay so.
+    if torch.equal(value, value.round()) or not any(not value.diff(dim=it).any() for it in dims):
+        return None
+    change = noise(value, seeded_generator()) * value.abs().min() / 20
+    # Weights that sum to 1 still do.
+    return cast(
+        Input, replace(argument, value=value + change - change.mean(dims[-1], keepdim=True))
+    )
 
 
 def _with_repeat(argument: Any) -> Input | None:

@@ -79,7 +79,13 @@ def _with_excuses(
         return verdicts
     verdicts = [_excused(v, _excuse(problem, generator, v)) for v in verdicts]
     if any(verdict.excuse == _FLAT for verdict in verdicts):
-        return [_excused(v, _BESIDE_FLAT) if _tunes_the_step(problem, v) else v for v in verdicts]
+        # A quantiser's scale or codebook makes the output jump too. A weight or a bias does not.
+        return [
+            _excused(it, _BESIDE_FLAT)
+            if it.state in ("wrong", "unclear") and forwards.jumps(problem, generator, it.index)
+            else it
+            for it in verdicts
+        ]
     return verdicts
 
 
@@ -110,14 +116,6 @@ def _excuse(problem: Problem, generator: torch.Generator, verdict: Verdict) -> s
                     if applies(backward):
                         return excuse
     return None
-
-
-def _tunes_the_step(problem: Problem, verdict: Verdict) -> bool:
-    """Beside a straight-through input, a scale follows that pretence, and a codebook gets None."""
-    is_vector = problem.inputs[verdict.index].squeeze().dim() <= 1
-    return verdict.state == "wrong" and (
-        verdict.ratio == 0 or (verdict.ratio is None and is_vector)
-    )
 
 
 def _worded(problem: Problem, verdicts: list[Verdict], generator: torch.Generator) -> Judgement:

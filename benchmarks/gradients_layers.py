@@ -1,4 +1,4 @@
-"""Functions written without sight of the `gradient` check. See gradients.py."""
+"""The layers and solvers of real models. See gradients.py."""
 
 import torch
 import torch.nn.functional as F

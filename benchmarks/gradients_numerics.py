@@ -1,4 +1,4 @@
-"""Functions written after the rules of the `gradient` check were fixed. See gradients.py."""
+"""Losses, transforms, and Functions that are awkward for finite differences. See gradients.py."""
 
 import numpy as np
 import torch

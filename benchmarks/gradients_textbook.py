@@ -1,4 +1,4 @@
-"""The Functions on which the rules of the `gradient` check were tuned. See gradients.py."""
+"""The Functions of tutorials, and the slips that are usual in them. See gradients.py."""
 
 import torch
 from torch.autograd import Function
