@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from preview_support import docval
+from support import Project
 
 from docval.core.config import Settings
 from docval.core.gaps import Gap, Need
@@ -257,3 +258,20 @@ def test_statements_are_paired_once_and_equal_ones_find_each_other(old, new):
     for j, source in enumerate(new):
         if old.count(source) == new.count(source) == 1:
             assert old[pairs[j]] == source
+
+
+def test_from_two_checks_a_renamed_variable_is_lost_and_an_edited_function_is_the_cause(tmp_path):
+    project = Project(tmp_path / "project")
+    project.configure('scope = "all"')
+    block = "```python\n{}\n```\n\n".format
+    project.write("lib.py", "def inner():\n    return 1\n\ndef outer():\n    return inner()\n")
+    project.write("a.md", block("data = [1]") + block("total = sum(data)"))
+    project.write("b.md", block("import lib\nx = lib.outer()"))
+    assert project.docval("check", "a.md", "b.md", "--json", "base.json").status == 0
+    project.write("lib.py", "def inner():\n    return 20\n\ndef outer():\n    return inner()\n")
+    project.write("a.md", "Prose.\n\n" + block("rows = [1]") + block("total = sum(data)"))
+    assert project.docval("check", "a.md", "b.md", "--json", "head.json").status == 0
+    reports = project.root / "head.json", "--base", project.root / "base.json"
+    output = docval("compare", *reports, status=1)
+    assert "Lost checks (1):\n  a.md\n    a.md:8: " in output
+    assert "b.md:3: x = lib.outer()" in output and "edited inner." in output

@@ -14,7 +14,7 @@ _EXPLAINED = frozenset(
 )
 #: The machine explains these where the statement that asks for them is unchanged. A new or
 #: edited one may hold a typo.
-_INSTALLED = frozenset({Need.PACKAGE, Need.PROGRAM, Need.VARIABLE})
+_INSTALLED = frozenset({Need.PACKAGE, Need.PROGRAM, Need.VARIABLE, Need.CREDENTIAL})
 
 
 def lost_statements(before: Result, after: Result) -> tuple[Outcome, ...]:

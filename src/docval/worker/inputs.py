@@ -79,6 +79,8 @@ class _Watch:
         self._imports: set[str] = set()
         self._search_path: set[str] = set()
         self._import_calls: set[Function] = set()
+        #: Those that this job ran before its last import was settled.
+        self._early_calls: set[Function] = set()
         self._code: set[str] = set()
         self._modules: dict[str, ModuleType] = {}
         #: The project's source files that were loaded, and the ones not yet in `_code`.
@@ -185,6 +187,7 @@ class _Watch:
     def begin(self) -> None:
         self._written.clear()
         self._calls.ran.clear()
+        self._early_calls.clear()
         self._untraceable = None
 
     def settle_imports(self) -> None:
@@ -202,7 +205,8 @@ class _Watch:
             if file and file not in self.sources and os.path.isfile(file):
                 self._files.add(file)
         if self._new_sources:
-            self._import_calls |= self._calls.take() or set()
+            self._early_calls |= self._calls.take() or set()
+            self._import_calls |= self._early_calls
             self._untraceable_import = self._untraceable_import or self._untraceable
         # These were loaded by their path, or have left `sys.modules` again.
         for file in self._new_sources:
@@ -225,7 +229,7 @@ class _Watch:
             self._told |= {name: len(each) for name, each in sets.items()}
         return Inputs(
             **{name: frozenset(each) for name, each in sets.items()},
-            calls=self._calls.take(),
+            calls=None if (calls := self._calls.take()) is None else calls | self._early_calls,
             written=frozenset(self._written),
             untraceable=self._untraceable or self._untraceable_import,
         )
