@@ -51,7 +51,12 @@ def setup(app):
         addEventListener("click", (event) => {
             const target = event.target.closest("button.copybtn")?.dataset.clipboardTarget;
             const text = target && document.querySelector(target).textContent;
-            if (text && !/^(>>>|\$) /.test(text)) navigator.clipboard.writeText(text);
-        });
+            if (!text || /^(>>>|\$) /.test(text)) return;
+            const copyWhole = (copy) => {
+                copy.clipboardData.setData("text/plain", text);
+                copy.preventDefault();
+            };
+            addEventListener("copy", copyWhole, { once: true });
+        }, true);
     """
     app.add_js_file(None, body=script)

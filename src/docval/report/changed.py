@@ -12,7 +12,8 @@ from docval.core.values import FIGURE, PRINTED, RESULT, Computed, Value
 from docval.report.alignment import align
 
 #: How far numbers may differ, as a share of their size: on one kind of machine, and on two.
-_CLOSE, _CLOSE_ELSEWHERE = 1e-4, 2e-3
+#: There, a solver with adaptive steps turns rounding into a difference of its own tolerance.
+_CLOSE, _CLOSE_ELSEWHERE = 1e-4, 2e-2
 _COARSE = {"float16": 1e-2, "bfloat16": 5e-2}
 #: What is left where numbers of about 1 cancel out.
 _NOISE = 1e-5
@@ -144,7 +145,7 @@ def _agree(a: Value, b: Value, elsewhere: bool) -> bool:
         return False
     if a.numbers and (a.type in ("int", "bool") or "int" in a.dtype):
         return old == new
-    share = _COARSE.get(a.dtype, _CLOSE_ELSEWHERE if elsewhere else _CLOSE)
+    share = max(_COARSE.get(a.dtype, 0), _CLOSE_ELSEWHERE if elsewhere else _CLOSE)
     size = max(map(abs, (*old, *new)), default=0)
     slack = _NOISE * max(size, 1) + 1.5 * max(a.unit, b.unit)
     return all(
