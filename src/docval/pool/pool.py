@@ -65,6 +65,8 @@ class Pool:
         self._gate = Gate(self.memory, self._budget.has_room)
         #: Ids of the examples that were stopped for want of memory, and now run alone.
         self._evicted: set[str] = set()
+        #: Ids of the examples that left something behind. Their reruns need no search for it.
+        self._leaky: set[str] = set()
         self.closed = False
         #: Modules whose import slowed an example.
         self.slow_imports: dict[str, None] = {}
@@ -107,6 +109,7 @@ class Pool:
                 raise _Stalled
 
         alone = self._settings.isolate or job.example.policy.fresh_worker
+        alone |= job.example.id in self._leaky
         confinement = confinement_of(job.example, job.plan, self._settings)
         worker = self._take(job.plan.fresh or alone, confinement)
         if may_use_unimported(job.example, self._settings, worker.submodules):
@@ -152,6 +155,8 @@ class Pool:
         self.slow_imports.update(dict.fromkeys(sorted(event.slow_imports)))
         self.want(map(Preload, sorted(event.slow_imports)))
         grown = trace.seconds > 0.05 and worker.resident() - self._sizes[worker.pid] > _MOST_GROWTH
+        if event.leak and worker.jobs == 1:
+            self._leaky.add(job.example.id)
         if not (last or event.leak or grown):
             worker.submodules.update(event.submodules)
             self._idle.append(worker)

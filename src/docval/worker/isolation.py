@@ -153,7 +153,8 @@ class LeakDetector:
         ]
         self._watch(watched)
         own = (name for name in watched if name.partition(".")[0] in self._own)
-        self._watch({used for name in own for used in _modules_used_by(sys.modules[name])})
+        for used in {used for name in own for used in _modules_used_by(sys.modules[name])}:
+            self._state.watch_globals(sys.modules.get(used))
 
     def before_fork(self) -> None:
         """Take the state after the server's imports as the one to compare with."""
@@ -165,7 +166,10 @@ class LeakDetector:
     def before_import(self) -> None:
         if not self._libraries:
             self._libraries = library_settings()
-            self._registries.accept()  # Libraries change their own state at a fork.
+            # A new worker sets itself up, and libraries change their own state at a fork.
+            self._registries.accept()
+            with contextlib.suppress(Exception):
+                self._state.accept()
 
     def before(self, example: Example) -> None:
         """Call once the example's module is imported."""
@@ -202,7 +206,7 @@ class LeakDetector:
                 return f"the module {module}"
             if leftovers.assigns_to_shared_object(example):
                 return "an object that it assigned to"
-            if leftovers.outlives(example, watch.sources, self._own):
+            if leftovers.outlives(example, self._own):
                 return "an object that a library has kept"
             if self._state.has_changed():
                 return "a module's objects"

@@ -16,11 +16,10 @@ from docval.core.model import Example
 _MAY_ASSIGN_INTO = re.compile(r"(?:\.\w+|\])\s*[-+*/|&]?=(?!=)|\b(?:del|setattr|delattr)\b")
 
 
-def outlives(example: Example, files: Container[str], packages: Container[str]) -> bool:
-    """Whether a library has kept a function, class or instance of an example that has ended.
+def outlives(example: Example, packages: Container[str]) -> bool:
+    """Whether a library has kept a function or class of an example that has ended.
 
-    The functions of the project, whose `files` and `packages` these are, count too. A library
-    that has kept one may have kept its result, and the next example would then not call it.
+    A new instance of a class of the project, whose `packages` these are, counts too.
     """
     gc.collect()  # Quick, since all that is older than the example is frozen.
     survivors = gc.get_objects()
@@ -34,10 +33,6 @@ def outlives(example: Example, files: Container[str], packages: Container[str]) 
             elif issubclass(kind, type):
                 if vars(value).get("__module__") in modules:
                     return True
-            elif kind is tuple:  # The key of a cache.
-                for item in value:
-                    if type(item) is FunctionType and item.__globals__.get("__file__") in files:
-                        return True
             elif str(vars(kind).get("__module__")).partition(".")[0] in packages:
                 return True
         return False

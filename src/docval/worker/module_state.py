@@ -41,6 +41,8 @@ _DATA_MODULES = ("types", "argparse", "collections", "configparser", "_thread")
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 #: Written in C, but with no state beyond what they hold.
 _TRANSPARENT = (*_CONTAINERS, tuple, MappingProxyType, threading.local, SimpleNamespace)
+#: Parts of classes and functions, by the start of their type's name.
+_STATELESS = ("_abc_data", "PyCapsule", "pybind11_detail_function_record")
 _HEAP_TYPE = 1 << 9
 _CACHED_FUNCTION = type(functools.cache(len))
 #: Put between containers, so that an item cannot move from one to the next unseen.
@@ -69,6 +71,8 @@ class ModuleState:
         self._namespaces: list[dict[str, Any]] = []
         #: Those that were empty, as nearly every function's is. They are quicker to check.
         self._empty: list[dict[str, Any]] = []
+        #: The ids of those whose private entries may change, as when a library sets itself up.
+        self._lazy: set[int] = set()
         #: The ids of those that may gain entries.
         self._growing: set[int] = set()
         self._containers: list[object] = []
@@ -76,6 +80,8 @@ class ModuleState:
         #: Each gives the state of an object that hides it from the garbage collector.
         self._readers: list[Callable[[], object]] = []
         self._empty_caches: list[Any] = []
+        #: The ids of what a library's objects hold. If that cannot be read, it is left to them.
+        self._foreign: set[int] = set()
         self._bytes = 0
         #: Whether some object's state cannot be read, so that it may always have changed.
         self._is_opaque = False
@@ -92,8 +98,11 @@ class ModuleState:
         Without, only its public data, since a library's other objects are mostly caches.
         """
         attributes = _attributes(module)
-        if attributes is None or id(attributes) in self._visited:
+        if attributes is None or (
+            id(attributes) in self._visited and id(attributes) not in self._lazy
+        ):
             return
+        self._lazy.discard(id(attributes))
         counts = len(self._namespaces), len(self._containers), len(self._dicts), len(self._readers)
         values = self._add_namespace(attributes, public=own_packages is None)
         for _ in range(_DEPTH):
@@ -101,9 +110,24 @@ class ModuleState:
             for value in values:
                 if id(value) not in self._visited and type(value) not in (str, int, float):
                     self._visited[id(value)] = value
-                    found += self._add(value, own_packages)
+                    found += (held := list(self._add(value, own_packages)))
+                    if id(value) in self._foreign or _is_of_library(type(value), own_packages):
+                        self._foreign.update(map(id, held))
             values = found
         self._copy(*counts)
+
+    def watch_globals(self, module: object) -> None:
+        """Add a module's public names alone, without what they hold."""
+        if (attributes := _attributes(module)) and id(attributes) not in self._visited:
+            self._lazy.add(id(attributes))
+            self._add_namespace(attributes)
+            self._copies.append(attributes.copy())
+            self._attributes += gc.get_referents(attributes)
+
+    def accept(self) -> None:
+        """Take the present state as the one to compare with."""
+        self._copies, self._attributes, self._items, self._keys, self._readings = [], [], [], [], []
+        self._copy(0, 0, 0, 0)
 
     def clear_caches(self) -> None:
         """Empty the `functools` caches that were empty after the import."""
@@ -140,6 +164,8 @@ class ModuleState:
 
     def _is_rebound(self, namespace: dict[str, Any], earlier: dict[str, object]) -> bool:
         for name, value in namespace.items():
+            if name[:1] == "_" and id(namespace) in self._lazy:
+                continue
             if name in earlier:
                 if not _is_same(earlier[name], value):
                     return True
@@ -200,7 +226,7 @@ class ModuleState:
                 return
         except Exception:  # It cannot be pickled, as a connection or a generator cannot.
             pass
-        self._is_opaque = True
+        self._is_opaque |= id(value) not in self._foreign
 
 
 def _attributes(value: object) -> dict[str, Any] | None:
@@ -222,6 +248,11 @@ def _is_exported_by_library(function: object, own_packages: Container[str]) -> b
     return module.partition(".")[0] not in own_packages and any(f is function for f in exported)
 
 
+def _is_of_library(kind: type, own_packages: Container[str] | None) -> bool:
+    package = _package_of(kind)
+    return package not in sys.stdlib_module_names and package not in (own_packages or ())
+
+
 def _holds_data(kind: type) -> bool:
     package = _package_of(kind)
     return package in _DATA_MODULES or package not in sys.stdlib_module_names
@@ -229,7 +260,7 @@ def _holds_data(kind: type) -> bool:
 
 def _hides_state(kind: type) -> bool:
     """Whether instances have a part that is written in C, and that can change."""
-    if issubclass(kind, _TRANSPARENT) or kind.__name__ in ("_abc_data", "PyCapsule"):
+    if issubclass(kind, _TRANSPARENT) or kind.__name__.startswith(_STATELESS):
         return False
     for base in kind.__mro__[:-1]:
         members = vars(base)

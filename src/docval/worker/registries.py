@@ -118,7 +118,10 @@ class Registries:
             if name.startswith(f"{vars(value).get('__module__')}.") and depth == 1:
                 self._add_namespace(gc.get_referents(vars(value))[0], name, package, depth)
         elif kind is _CACHED_FUNCTION:
-            if package not in _FAMILIAR and str(value.__module__).partition(".")[0] == package:
+            # A memoised question, such as whether a package is installed, keeps no one's state.
+            is_question = getattr(value, "__annotations__", {}).get("return") in (bool, "bool")
+            is_own = str(value.__module__).partition(".")[0] == package
+            if is_own and package not in _FAMILIAR and not is_question:
                 self._cached_functions.append((value, value.cache_info().currsize))
         elif kind.__dictoffset__ and _is_watched_kind(kind):
             self._add_namespace(_instance_attributes(value), name, package, depth, True)
