@@ -145,6 +145,17 @@ def test_an_example_does_not_see_what_another_wrote_into_the_project(project):
     assert not (project.root / "runs").exists()
 
 
+def test_a_mirror_is_private_to_each_example_and_the_cache_sees_through_it(project):
+    project.configure('cwd = "root"\njobs = 1')
+    for name in "ab":
+        page(
+            project, f"{name}.md", ">>> open('data/out', 'x').close(); open('data/in').read()\n'1'"
+        )
+    for text, tally in ("1", "2 passed"), ("2", "2 failed"):
+        project.write("data/in", text)
+        assert tally in project.python(LACKING, "namespaces", "-Pm", "docval", "check").output
+
+
 def test_a_peers_prompts_write_as_under_the_peer(project):
     project.write("a.rst", ">>> open('made', 'w').close()\n")
     assert [it.status for it in check_here(project, dialect="doctest").values()] == ["passed"]

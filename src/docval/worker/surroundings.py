@@ -26,8 +26,9 @@ def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None
             cwd = guard.view_of(start)
         else:
             cwd = folder / "cwd"
-            cwd.mkdir(exist_ok=True)
-            stack.callback(shutil.rmtree, cwd, ignore_errors=True)
+            if not cwd.is_dir():
+                cwd.mkdir()
+            stack.callback(_clear, cwd, cwd.stat().st_mode)
         if example.policy.in_own_folder:
             first.insert(0, str(cwd))
         if example.policy.as_script:
@@ -41,6 +42,14 @@ def entered(example: Example, settings: Settings, folder: Path) -> Iterator[None
             sys.argv = argv
             if pyplot := sys.modules.get("matplotlib.pyplot"):
                 pyplot.close("all")
+
+
+def _clear(folder: Path, mode: int) -> None:
+    """An unused folder stays for the next example, since a confined worker's writes are slow."""
+    with contextlib.suppress(OSError):
+        if folder.stat().st_mode != mode or any(folder.iterdir()):
+            folder.chmod(mode)
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def hear_all_warnings() -> None:

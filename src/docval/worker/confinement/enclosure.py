@@ -120,7 +120,7 @@ class Enclosure(contextlib.ExitStack):
         class Variables(dict[bytes, bytes]):
             def __missing__(self, key: bytes) -> bytes:
                 if (name := os.fsdecode(key)) in secrets:
-                    guard.note(Attempt(Need.CREDENTIAL, name))
+                    guard.note(Attempt(Need.CREDENTIAL, name, optional=True))
                 raise KeyError(key)
 
         if secrets:  # Both mappings keep their entries in one dictionary.

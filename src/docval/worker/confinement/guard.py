@@ -164,7 +164,7 @@ class _Guard:
             # The last link is enough to follow, and a whole `realpath` would slow each import.
             real = os.path.realpath(absolute) if os.path.islink(absolute) else absolute
             if hidden := next((it for it in self._hidden if lies_in(real, it)), None):
-                self.note(Attempt(Need.CREDENTIAL, hidden))
+                self.note(Attempt(Need.CREDENTIAL, hidden, optional=True))
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
 
     def _opened_database(self, path: object) -> None:
@@ -259,14 +259,11 @@ class Refusals:
     def gap(self, error: BaseException | None) -> Gap | None:
         """What the code that just ran was refused. `error` is what it raised."""
         for attempt in self._take():
-            # Libraries look for a token in case there is one, and try folders as they are imported.
-            tried = attempt.need is Need.CREDENTIAL or (
-                self._imports_only and attempt.need is Need.WRITE
-            )
-            if attempt.need is Need.NETWORK and self._settings.offline:
-                return Gap(Need.NETWORK)
-            if error or not tried:
-                return Gap(attempt.need, self._spelled(attempt.what))
+            # As they are imported, libraries try one folder after another.
+            probing = self._imports_only and attempt.need is Need.WRITE
+            if error or not (attempt.optional or probing):
+                offline = attempt.need is Need.NETWORK and self._settings.offline
+                return Gap(attempt.need, "" if offline else self._spelled(attempt.what))
         if guard.is_blind_to_c and isinstance(error, Exception) and _may_be_landlocks(error):
             return Gap(Need.WRITE, guessed=True)
         return None

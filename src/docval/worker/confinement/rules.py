@@ -76,6 +76,8 @@ class Attempt(NamedTuple):
     refused: bool = True
     #: Only a sealed run is refused this.
     withheld: bool = False
+    #: Libraries try it just in case, so it matters only to a statement that then raises.
+    optional: bool = False
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,7 @@ _ALLOW, _ASK = (_RETURN, 0, 0, 0x7FFF0000), (_RETURN, 0, 0, 0x7FC00000)
 #: A filter that returns a listener and slows no speculation; and one whose pauses ignore signals.
 _LISTENING, _UNINTERRUPTED = 8 | 4, 32
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_SET_FLAGS, _SAME_CORE = 0x40082104, 1
 _NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 
 #: In a server and its workers, the socket on which the keeper takes `enlist`'s message.
@@ -151,6 +152,8 @@ class _Ward:
         self._listener, self._rules = listener, rules
         self._mode = os.open(folder / MODE, os.O_RDONLY)
         self._attempts = Journal(folder, ATTEMPTS)
+        with contextlib.suppress(OSError):  # From Linux 6.6, neither side waits for another core.
+            fcntl.ioctl(listener, _SET_FLAGS, _SAME_CORE)
 
     def close(self) -> None:
         os.close(self._listener)
@@ -206,7 +209,11 @@ class _Ward:
             protocol = os.getxattr(f"/proc/{pid}/fd/{arguments[0]}", "system.sockprotoname")
             if protocol.startswith(b"UDP"):
                 return None
-        return self._rules.connect(host, port, mode)
+        attempt = self._rules.connect(host, port, mode)
+        if attempt and port == _DNS and os.path.exists(f"/proc/{self._rules.pid}/task/{pid}"):
+            # `torch.distributed` asks for the names of this machine, and does without them.
+            return attempt._replace(optional=True, withheld=False)
+        return attempt
 
 
 def _read(pid: int, address: int, size: int) -> bytes:
