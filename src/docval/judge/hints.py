@@ -68,12 +68,12 @@ _PATTERNS: tuple[tuple[str | re.Pattern[str], str, str], ...] = (
     (
         r"^memory:|out of memory|can't allocate memory|MemoryError",
         "out of memory",
-        "Use less, raise `--memory`, or mark the example `# docval: +REQUIRES(memory:SIZE)`.",
+        "Use less, raise the `memory` setting, or mark it `# docval: +REQUIRES(memory:SIZE)`.",
     ),
     (
         r"^timeout:",
         "timeout",
-        "If it needs longer, mark it `# docval: +TIMEOUT(seconds)` or raise `--timeout`.",
+        "If it needs longer, mark it `# docval: +TIMEOUT(seconds)` or raise the `timeout` setting.",
     ),
     (
         r"^output-limit:",
@@ -88,7 +88,7 @@ _PATTERNS: tuple[tuple[str | re.Pattern[str], str, str], ...] = (
     (
         r"URLError|ConnectionError|gaierror|Network is unreachable|name resolution",
         "no network",
-        "Run with `--offline` to skip what needs another machine.",
+        "Turn the `offline` setting on, to skip what needs another machine.",
     ),
     (
         r"process group has not been initialized|environment variable \w+ expected, but not set",

@@ -309,7 +309,10 @@ class Worker:
             used = sum(self._process.cpu_times()[:2])
             if used - self._used > 2 * _POLL_SECONDS:
                 self._worked, self._used = now, used
-            elif self._process.status() == psutil.STATUS_SLEEPING and not self._process.children():
+            # macOS calls every process running, so only its idle CPU time tells there.
+            elif (
+                psutil.MACOS or self._process.status() == psutil.STATUS_SLEEPING
+            ) and not self._process.children():
                 return now - self._worked
         return None
 

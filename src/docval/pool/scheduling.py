@@ -17,7 +17,9 @@ from docval.protocol.messages import Preload
 
 #: Quicker examples keep their order, so that neighbours share a worker's imports.
 _WORTH_SORTING_SECONDS = 0.2
-_PORT_TAKEN = re.compile(r"[Aa]ddress already in use|EADDRINUSE")
+_TAKEN = re.compile(
+    r"[Aa]ddress already in use|EADDRINUSE|(?:CUDA|MPS|XPU).* (?:out of memory|busy)"
+)
 _ATTRIBUTE = re.compile(r"[.'\"](\w+)")
 _NAMES_TORCH = re.compile(rb"\btorch\b")
 
@@ -44,8 +46,11 @@ def longest_first(examples: Sequence[Example], durations: Mapping[str, float]) -
 
 
 def may_have_collided(result: Result) -> bool:
-    """Whether it failed for want of a port, which another example may have held."""
-    return any(_PORT_TAKEN.search(error.message + error.detail) for error in result.errors)
+    """Whether it failed for want of a port or a GPU, which another example may have held.
+
+    A library may choose the GPU by itself, so the example's code need not name it.
+    """
+    return any(_TAKEN.search(error.message + error.detail) for error in result.errors)
 
 
 def may_use_unimported(example: Example, settings: Settings, submodules: Set[str]) -> bool:

@@ -60,7 +60,7 @@ def distance(expected: Sequence[Tensor], got: Sequence[Tensor]) -> float:
     """The size of the difference, relative to the larger side. Equal NaNs count as equal."""
     if [tensor.shape for tensor in expected] != [tensor.shape for tensor in got]:
         return math.inf
-    a, b = (torch.cat([real(t.detach()).double().cpu() for t in side]) for side in (expected, got))
+    a, b = (torch.cat([real(t.detach()).cpu().double() for t in side]) for side in (expected, got))
     gap = norm((a - b)[(a != b) & ~(a.isnan() & b.isnan())])
     size = max(norm(side.nan_to_num(0, 0, 0)) for side in (a, b))
     return gap and (gap / size if math.isfinite(gap) and size else math.inf)

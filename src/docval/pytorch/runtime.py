@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,8 @@ import torch
 
 from docval.core.model import Plan, Printed
 from docval.pytorch import private
+
+_NVML = "PYTORCH_NVML_BASED_CUDA_CHECK"
 
 
 def seed(value: int) -> None:
@@ -36,21 +39,54 @@ def generator_state() -> object:
     # The example may have left a mode active that would see, or fake, these calls.
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         states = [torch.default_generator.get_state()]
-        if cuda_started():
-            states += torch.cuda.get_rng_state_all()
+        states += (backend.get_rng_state(index) for backend, index in _devices_in_use())
         return [_bytes_of(state) for state in states]
 
 
 def saved_generators() -> Callable[[], None]:
     """A function that puts the generators back as they are now."""
     state = torch.default_generator.get_state()
-    devices = torch.cuda.get_rng_state_all() if cuda_started() else []
+    others = [
+        (backend, index, backend.get_rng_state(index)) for backend, index in _devices_in_use()
+    ]
 
     def restore() -> None:
         torch.default_generator.set_state(state)
-        torch.cuda.set_rng_state_all(devices)
+        for backend, index, saved in others:
+            backend.set_rng_state(saved, index)
 
     return restore
+
+
+def seed_in_use(value: int) -> None:
+    """Seed the CPU and each device that has started, and start no other."""
+    torch.default_generator.manual_seed(value)
+    for backend in dict(_devices_in_use()):
+        getattr(backend, "manual_seed_all", backend.manual_seed)(value)
+
+
+def _devices_in_use() -> list[tuple[Any, int]]:
+    # MPS needs no start, and cannot say whether it has had one.
+    backends: list[Any] = [it for it in (torch.cuda, torch.xpu) if it.is_initialized()]
+    backends += [torch.mps] if _accelerator() == "mps" else []
+    return [(backend, index) for backend in backends for index in range(backend.device_count())]
+
+
+def distrust_nvml() -> None:
+    """Make `is_available()` false where NVML lists a GPU on which CUDA cannot start.
+
+    Workers ask NVML, since asking CUDA makes it unusable after a fork. A child can ask it.
+    """
+    if _NVML not in os.environ or not torch.cuda.is_available():
+        return
+    if (child := os.fork()) == 0:
+        try:
+            del os.environ[_NVML]
+            os._exit(not torch.cuda.is_available())
+        finally:
+            os._exit(1)
+    if os.waitpid(child, 0)[1]:
+        del os.environ[_NVML]
 
 
 def _bytes_of(state: torch.Tensor) -> bytes:

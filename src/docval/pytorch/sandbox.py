@@ -11,15 +11,14 @@ from collections.abc import Iterator
 
 import torch
 
+from docval.pytorch import runtime
+
 
 @contextlib.contextmanager
 def sandbox() -> Iterator[None]:
     """Switch gradients on and output off, and put the random generators back afterwards."""
     with contextlib.ExitStack() as stack:
-        devices = range(torch.cuda.device_count()) if _cuda_started() else ()
-        if devices:
-            stack.enter_context(torch.random.fork_rng(devices))
-        stack.callback(torch.default_generator.set_state, torch.default_generator.get_state())
+        stack.callback(runtime.saved_generators())
         stack.callback(random.setstate, random.getstate())
         if numpy := sys.modules.get("numpy.random"):
             stack.callback(numpy.set_state, numpy.get_state())
@@ -30,18 +29,14 @@ def sandbox() -> Iterator[None]:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.set_grad_enabled(True))
         stack.enter_context(torch.autograd.set_detect_anomaly(False))
+        # A device would run backward on a thread of its own, which `sys.settrace` does not see.
+        stack.enter_context(torch.autograd.set_multithreading_enabled(False))
         yield
-
-
-def _cuda_started() -> bool:
-    return bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
 
 
 def reseed(seed: int = 0) -> None:
     """Called before each replay, so that dropout draws the same mask."""
-    torch.default_generator.manual_seed(seed)
-    if _cuda_started():
-        torch.cuda.manual_seed_all(seed)
+    runtime.seed_in_use(seed)
     random.seed(seed)
     if numpy := sys.modules.get("numpy.random"):
         numpy.seed(seed)

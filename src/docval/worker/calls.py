@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
+from docval.core import signatures
 from docval.core.sections import ARRAY, RESULT, Call, Reference, Sizes, Usage, Value
 from docval.judge.calls import judge_calls
 from docval.worker import listening
@@ -194,7 +195,7 @@ def _methods(cls: type, names: tuple[str, ...]) -> Iterator[FunctionType]:
             yield function
 
 
-_signature = functools.cache(inspect.signature)
+_signature = functools.cache(signatures.signature)
 
 
 def _is_stand_in(value: object) -> bool:

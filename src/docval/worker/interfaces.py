@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
+from docval.core import signatures
 from docval.core.flow import names_of
 from docval.gaps.guesses import names_any_member
 from docval.sources.code.lexer import parse
@@ -242,7 +243,7 @@ def _signature(callee: Any) -> inspect.Signature | None:
     if type(function) is not FunctionType or hasattr(callee, "__signature__"):
         return None
     try:
-        return inspect.signature(callee)
+        return signatures.signature(callee)
     except (TypeError, ValueError):
         return None
 

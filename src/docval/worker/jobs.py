@@ -54,6 +54,8 @@ _MOST_INPUTS = 32
 #: Parts of torch that it imports on first use. Other submodules are never preloaded, since an
 #: example that forgets to import one must fail.
 _LAZY_SUBMODULES = ("torch._dynamo", "torch.fx.experimental.symbolic_shapes", "matplotlib.pyplot")
+#: Holds what lasts as long as the process.
+_FOR_GOOD = contextlib.ExitStack()
 
 
 def prepare_process(settings: Settings) -> None:
@@ -64,6 +66,7 @@ def prepare_process(settings: Settings) -> None:
     lookups.start()
     distrust_stale_bytecode()
     source_first.install(settings)
+    _FOR_GOOD.enter_context(when_imported("torch", _distrust_nvml))
     guard.hook()  # Ahead of the cache's, which then hears nothing of what is refused.
     scratch = os.path.dirname(os.environ["TMPDIR"])
     ignored = [scratch, os.path.realpath(scratch), str(settings.root / ".docval_cache")]
@@ -85,6 +88,12 @@ def preload(module: Preload, settings: Settings) -> None:
         gc.freeze()
         if collecting:
             gc.enable()
+
+
+def _distrust_nvml() -> None:
+    from docval.pytorch import runtime
+
+    runtime.distrust_nvml()
 
 
 def use_threads(count: int) -> None:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import pickle
 import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from docval.core import signatures
 from docval.core.sections import Choices, Rejection
 
 #: The pickled arguments and keywords of a function, a constructor, or the instance that it made.
@@ -78,7 +78,7 @@ def _error(owner: Any, steps: Sequence[Step], name: str = "", option: str = "") 
         for is_instance, step in enumerate(steps):
             args, kwargs = pickle.loads(step)
             function = getattr(owner, "forward", owner) if is_instance else owner
-            bound = inspect.signature(function).bind(*args, **kwargs)
+            bound = signatures.signature(function).bind(*args, **kwargs)
             if name in bound.signature.parameters:
                 bound.arguments[name] = option
             owner = owner(*bound.args, **bound.kwargs)

@@ -101,6 +101,7 @@ class Build:
         # Ahead of napoleon and the project's own handlers, which rewrite the lines.
         connect("autodoc-process-docstring", self._read_docstring, priority=1)
         connect("doctree-read", self._read_page, priority=900)
+        connect("doctree-read", report_page.keep_out_of_one_file, priority=900)
         connect("env-merge-info", self._merge_pages)
         connect("env-updated", self._check, priority=900)
         connect("doctree-resolved", self._decorate, priority=100)

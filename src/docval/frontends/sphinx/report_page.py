@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from docutils import nodes
+from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.builders.html import StandaloneHTMLBuilder
 from sphinx.util.docutils import new_document
@@ -18,6 +19,12 @@ def declare(app: Sphinx) -> None:
     app.env.domains.standard_domain.note_hyperlink_target(REPORT_PAGE, REPORT_PAGE, "", TITLE)
     private.allow_in_toctrees(REPORT_PAGE, TITLE)
     app.env.titles[REPORT_PAGE] = nodes.title(text=TITLE)  # pydata-sphinx-theme looks there.
+
+
+def keep_out_of_one_file(app: Sphinx, doctree: nodes.document) -> None:
+    """LaTeX and its kin join the files that a toctree includes, and this page has no file."""
+    for toctree in doctree.findall(addnodes.toctree):
+        toctree["includefiles"] = [name for name in toctree["includefiles"] if name != REPORT_PAGE]
 
 
 def add_to_search(app: Sphinx) -> None:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import inspect
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from docval.core import signatures
 from docval.core.model import GradientCheck, Statement
 from docval.pytorch import private
 from docval.pytorch.check import Check, SelfTest
@@ -59,7 +59,7 @@ class Checkpoints(Check):
         forward = module.CheckpointFunction.forward
         name = private.checkpoint_generator(module)
         generator = getattr(module, name)
-        signature = inspect.signature(generator)
+        signature = signatures.signature(generator)
 
         @functools.wraps(forward)
         def reentrant(ctx: Any, function: Any, preserve: bool, *args: Any) -> Any:

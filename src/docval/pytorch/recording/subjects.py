@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from docval.core import signatures
 from docval.core.model import Statement
 from docval.pytorch import private
 from docval.pytorch.context import Context, Place
@@ -75,7 +75,7 @@ class Subject:
     def parameters(self) -> list[str]:
         if self.op:
             return self.op.parameters
-        found = inspect.signature(self.function.forward).parameters.values()
+        found = signatures.signature(self.function.forward).parameters.values()
         names = [p.name for p in found if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         names += [f"*{p.name}" for p in found if p.kind == p.VAR_POSITIONAL]
         return names if self.defines("setup_context") or names[0][0] == "*" else names[1:]
