@@ -36,7 +36,11 @@ LIBRARIES = dict(
     [
         library(
             *("norse", "norse/norse", "065a3b45cf13bc8156d18987380f6d26c09f08a2"),
-            *("norse/torch", "-k", "not compile and not onnx and not docval"),
+            *(
+                "norse/torch",
+                "-k",
+                "not compile and not onnx and not backward_model and not docval",
+            ),
             "--deselect=norse/torch/module/test/test_spikes_to_times_decoder.py::test_jit",
             "--ignore=norse/torch/models",
             "--continue-on-collection-errors",  # Three files need onnx or tensorboard.

@@ -159,7 +159,9 @@ def _late_default(name: str, function: object) -> object:
             if found := re.fullmatch(form.format(name), ast.unparse(statement)):
                 with contextlib.suppress(ValueError, SyntaxError, TypeError):
                     value = ast.literal_eval(found[1])
-                    return value if _is_plain(value) and value not in ((), []) else None
+                    # The order of a list may not matter.
+                    is_fixed = _is_plain(value) and value != () and not isinstance(value, list)
+                    return value if is_fixed else None
         return None
     return None
 
