@@ -54,8 +54,9 @@ def judge_tests(
     ]
     for fault, call in judged.faults.items():
         findings.append(replace(_finding(example, fault, ""), detail=f"called by {call.origin}"))
-    checked = judged.checked.union(["Args"] if usage.rejections else [])
-    return levelled(findings, example, settings), tuple(map(Section, sorted(checked)))
+    if usage.rejections:
+        judged.checked.add("Args")
+    return levelled(findings, example, settings), tuple(map(Section, sorted(judged.checked)))
 
 
 def _finding(example: Example, fault: Fault, source: str) -> Finding:

@@ -22,7 +22,7 @@ from docval.worker.repeats import Step, copied, rejections
 #: What runs when an instance is called.
 _CALLS = ("forward", "__call__")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
-_ABSTRACT = (
+_ABSTRACT: tuple[Any, ...] = (
     *(abc.Sequence, abc.Mapping, abc.Set, abc.Iterable, abc.Iterator, abc.Generator, abc.Callable),
     *(numbers.Number, numbers.Real, numbers.Integral),
 )
@@ -218,7 +218,7 @@ def _types(kind: type) -> tuple[str, ...]:
     """Not cached, since that would keep the classes of examples and tests alive."""
     names = [base.__name__ for base in kind.__mro__[:-1] or [kind]]
     if {"Tensor", "ndarray"}.isdisjoint(names):
-        return (*names, *(it.__name__ for it in _ABSTRACT if issubclass(kind, it)))  # type: ignore[arg-type]
+        return (*names, *(it.__name__ for it in _ABSTRACT if issubclass(kind, it)))
     return (*names, ARRAY, "Iterable")
 
 

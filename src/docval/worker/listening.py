@@ -159,7 +159,8 @@ def _outline(file: str) -> tuple[list[ast.stmt], dict[int, tuple[_Definition, as
         for node in _statements(parent):
             if isinstance(node, _Definition):
                 line = min(it.lineno for it in (node, *node.decorator_list))
-                definitions[line] = node, outer or functools.reduce(_only_member, classes, node)
+                member: ast.stmt = node
+                definitions[line] = node, outer or functools.reduce(_only_member, classes, member)
                 visit(node, (), definitions[line][1])
             elif isinstance(node, ast.ClassDef):
                 visit(node, (node, *classes), outer)

@@ -73,7 +73,8 @@ class Watcher:
                 yield from [cls] * any(fnmatch.fnmatchcase(name, it) for it in self._patterns)
 
     def finish(self) -> Heard:
-        for listener in (self._patches, *self._calls.values(), *self._functions.values()):
+        listeners: list[listening.Listener] = [self._patches, *self._calls.values()]
+        for listener in [*listeners, *self._functions.values()]:
             listening.forget(listener)
         # A dataclass or a named tuple has no code to hear, but its instances show up.
         seen = {
