@@ -133,7 +133,7 @@ def cause(problem: Problem, verdict: Verdict, generator: torch.Generator) -> tup
             "intermediate value has no history."
         )
     name = problem.names[verdict.index].partition(" (")[0]
-    found = None
+    found: tuple[str | None, str] | None = None
     if verdict.ratio:
         said = _factor(problem, verdict.ratio, problem.inputs[verdict.index])
         found = said, f"Multiply the gradient for {name} by {1 / verdict.ratio:.4g}. {_MARKER}"
