@@ -25,6 +25,8 @@ CELLS = [
     "x = = 1",
     "if True:\nx = 1",
     "cd = 2 + 2\nprint(cd)",
+    "get_ipython().ast_node_interactivity = 'last_expr_or_assign'",
+    "last = 9",
 ]
 
 

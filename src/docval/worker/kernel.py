@@ -83,6 +83,8 @@ class Kernel:
             self._shown["display"], self._cell_gap = self._displays[cell], self._first_gap
         self._shown["stream"].append((None, seen.printed))
         self._show_result(index, value)
+        if seen.assigned and self._shell and "assign" in self._shell.ast_node_interactivity:
+            self._shown["result"].append((None, seen.assigned))
         if cell.may_raise and not (claim and claim.form == "error"):
             seen = replace(seen, raised=None)
         elif seen.raised and not cell.may_raise and (not claim or claim.is_stored):
