@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from docval.core.model import BY_TESTS, Example, GradientCheck, Result, Statement
+from docval.core.model import BY_TESTS, Example, GradientCheck, Result, Statement, UsageError
 from docval.core.overrides import settings_of
 from docval.core.sections import Usage
 from docval.frontends.pytest.nodes import ExampleItem
@@ -33,7 +33,10 @@ class Hearing:
         if isinstance(item, ExampleItem):
             return (yield)
         if not self._watcher:
-            examples = self._docstrings()
+            try:
+                examples = self._docstrings()
+            except UsageError as error:
+                pytest.exit(f"docval: {error}", pytest.ExitCode.USAGE_ERROR)
             self._watcher = Watcher(examples, self._engine.objects, self._engine.settings)
         with self._watcher.during(item.nodeid):
             return (yield)
