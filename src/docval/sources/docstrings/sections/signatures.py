@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from docval.core import signatures
 from docval.sources.code.lexer import parse
 from docval.sources.docstrings.objects import attribute, layers_of
 
@@ -48,15 +47,17 @@ class Signatures:
                 nameless and parameter.name not in documented | {"self", "cls"}
             ):
                 return True
-        if any(_forwards(function, name) for function in (*self.functions, *self.calls)):
+        # The docs of a class whose constructor takes something are about that constructor.
+        wrappers = self.functions if self.names else (*self.functions, *self.calls)
+        if any(_forwards(function, name) for function in wrappers):
             return True
         # A context manager that takes nothing can only describe the calls made inside it.
         is_wrapped = len(self.functions) > 1
         if is_wrapped and inspect.isgeneratorfunction(self.functions[-1]) and not self.names:
             return True
         # A decorator that takes a keyword of its own has to spell its name.
-        wrappers = (it for it in self.functions if attribute(it, "__wrapped__"))
-        return any(name in _strings_of(wrapper) for wrapper in wrappers)
+        decorated = (it for it in self.functions if attribute(it, "__wrapped__"))
+        return any(name in _strings_of(wrapper) for wrapper in decorated)
 
     @property
     def names(self) -> list[str]:
@@ -111,14 +112,14 @@ def signature_of(function: Any) -> inspect.Signature | None:
     if not inspect.isfunction(layers[-1]):
         return None
     try:
-        return signatures.signature(function)
+        return inspect.signature(function)
     except (TypeError, ValueError):
         return None
 
 
 def _literal_signature(function: Any) -> inspect.Signature | None:
     try:
-        return signatures.signature(function, follow_wrapped=False)
+        return inspect.signature(function, follow_wrapped=False)
     except (TypeError, ValueError):
         return None
 
