@@ -79,7 +79,7 @@ def test_baseline_migrates_an_old_file_and_counts_no_change(rerun, tmp_path):
     folder, report = rerun
     settings = Settings(tmp_path)
     shutil.copy(folder / "project" / settings.known_failures, tmp_path)
-    done = baseline.update(report.examples, False, settings)
+    done = baseline.update(report, False, settings)
     assert (done.added, done.removed) == (0, 0)
     assert {len(entry.fingerprint) for entry in known_failures.load(settings).entries} == {16}
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from docval.core.config import Settings
-from docval.core.model import Finding, Outcome, Result, UsageError
+from docval.core.model import Finding, Outcome, Report, Result, UnrunBlock, UsageError
 from docval.report import baseline, known_failures
 from docval.report.known_failures import Entry, KnownFailures
 
@@ -124,11 +124,30 @@ def test_baseline_keeps_the_entries_of_what_it_did_not_read(project):
 def test_baseline_keeps_a_skipped_failure_beside_a_new_one(tmp_path):
     known_failures.write([Entry("page", "output", A)], Settings(tmp_path))
     in_part = replace(failing(B), outcomes=(Outcome("p", 1, "skipped"),))
-    assert baseline.update([in_part], True, Settings(tmp_path)) == baseline.Update(2, 1, 0)
+    assert baseline.update(Report((in_part,)), True, Settings(tmp_path)) == baseline.Update(2, 1, 0)
 
 
 def test_baselines_at_once_lose_no_entry(tmp_path):
-    results = [[replace(failing(A), id=f"page{number}")] for number in range(24)]
+    results = [Report((replace(failing(A), id=f"page{number}"),)) for number in range(24)]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda own: baseline.update(own, False, Settings(tmp_path)), results))
     assert len(known_failures.load(Settings(tmp_path)).entries) == 24
+
+
+@pytest.mark.parametrize(("unrun", "kept"), [((UnrunBlock("a.md", 1, "scope"),), 1), ((), 0)])
+def test_baseline_keeps_a_page_that_another_scope_runs(tmp_path, unrun, kept):
+    (tmp_path / "a.md").touch()
+    known_failures.write([Entry("a.md", "output", A)], Settings(tmp_path))
+    report = Report((failing(),), unrun_blocks=unrun)
+    assert baseline.update(report, True, Settings(tmp_path)).total == kept
+
+
+def test_an_old_entry_that_holds_a_secret_still_matches_and_loses_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("HUB_TOKEN", token := "made_up_0123456789abcdef")
+    (tmp_path / FILE).write_text(f"page | error | {A[:12]} | OSError: {token} is wrong\n")
+    error = Finding("error", "error", "p", 1, "OSError: [masked] is wrong", fingerprint=B)
+    result = replace(failing(B), findings=(error,))
+    assert known_failures.load(Settings(tmp_path)).apply(result).known
+    baseline.update(Report(()), False, Settings(tmp_path))
+    assert token not in (tmp_path / FILE).read_text()
+    assert known_failures.load(Settings(tmp_path)).apply(result).known

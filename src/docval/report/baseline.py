@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import importlib.util
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from docval.core.config import Settings
 from docval.core.files import locked
-from docval.core.model import BY_TESTS, Result
+from docval.core.model import BY_TESTS, Report
 from docval.report import known_failures
 
 _FILE = re.compile(r"/|\.(?:rst|rest|md|txt|py|ipynb)$")
@@ -22,16 +21,16 @@ class Update:
     removed: int
 
 
-def update(results: Sequence[Result], whole: bool, settings: Settings) -> Update | None:
+def update(report: Report, whole: bool, settings: Settings) -> Update | None:
     """`whole` says that the run covered the project. None where there is nothing to record."""
-    file = known_failures.path(settings)
+    file, results = known_failures.path(settings), report.examples
     if not file.exists() and not any(map(known_failures.entries_of, results)):
         return None
     with locked(file.parent):  # Another `baseline` may have written since this one started.
         known = known_failures.load(settings)
         checked = {result.id for result in results}
         absent = {entry.id for entry in known.entries} - checked
-        kept = absent - _gone(absent, results, settings) if whole else absent
+        kept = absent - _gone(absent, report, settings) if whole else absent
         entries = [entry for entry in known.entries if entry.id in kept]
         added = 0
         for result in results:
@@ -43,8 +42,10 @@ def update(results: Sequence[Result], whole: bool, settings: Settings) -> Update
     return Update(len(entries), added, len(known.entries) + added - len(entries))
 
 
-def _gone(absent: set[str], results: Sequence[Result], settings: Settings) -> set[str]:
+def _gone(absent: set[str], report: Report, settings: Settings) -> set[str]:
     """The ids that this run would have found, if their examples still existed."""
+    results = report.examples
+    unrun = {block.path for block in report.unrun_blocks}  # Another `scope` may run these.
     unread = {result.id for result in results if not result.outcomes and not result.sections}
     packages = {_top(result.id) for result in results if result.kind == "docstring"}
     places = [settings.root / path for path in settings.paths or ([] if settings.modules else ".")]
@@ -55,7 +56,8 @@ def _gone(absent: set[str], results: Sequence[Result], settings: Settings) -> se
             return False
         if _FILE.search(page := name.partition("#")[0]) or (settings.root / page).is_file():
             file = settings.root / page
-            was_read = page not in unread and any(map(file.is_relative_to, places))
+            is_whole = page not in unread and page not in unrun
+            was_read = is_whole and any(map(file.is_relative_to, places))
             return was_read or not file.exists()
         # An object's public name need not start with that of its module, which may be unread.
         if lacks_a_package or _top(name) in map(_top, unread):

@@ -11,7 +11,7 @@ import re
 
 from docval.compare.fingerprints import fingerprint, without_measures
 from docval.core.model import Finding
-from docval.core.secrets import masked
+from docval.core.secrets import MASK, masked
 from docval.core.transient import without_transients
 
 _DIGITS = 12
@@ -31,7 +31,7 @@ def is_record_of(code: str, mark: str, message: str, finding: Finding) -> bool:
         return True
     if code != finding.code:
         return False
-    if masked(message) != message:  # Today's fingerprints hash no secret.
+    if MASK in masked(message):  # Today's fingerprints hash no secret.
         return finding.message.startswith(masked(message))
     is_cut, message = len(message) in _CUT, _CELL.sub("", message)
     claim = finding.subject and _gives(mark, finding, finding.subject, without_transients(message))

@@ -32,21 +32,21 @@ def command(
     """Record today's failures, so that only new or changed ones fail from now on."""
     settings = settings_from(flags)
     if report:
-        results = json_file.read(report).examples
+        checked = json_file.read(report)
     else:
         with Session(settings) as session:
             examples = gather(session, paths, modules, only)
             total = len(select_shard(examples, settings)[0])
             with display.progress(total, session.running) as advance:
-                results = session.check(examples, advance).examples
-    if not results:
+                checked = session.check(examples, advance)
+    if not checked.examples:
         click.echo("No example found.", err=True)
         sys.exit(5)
 
     # With no `paths` or `modules` setting, a run covers only the folder that it starts in.
     covered = settings.paths or settings.modules or Path.cwd() == settings.root
     whole = bool(covered) and not (paths or modules or only or report or settings.shard)
-    if done := baseline.update(results, whole, settings):
+    if done := baseline.update(checked, whole, settings):
         name = settings.relative(known_failures.path(settings))
         counts = f"{done.total} ({done.added} added, {done.removed} removed)"
         click.echo(f"Known failures in {name}: {counts}.")
