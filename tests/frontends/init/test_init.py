@@ -381,6 +381,16 @@ def test_checking_the_calls_of_tests_is_suggested_where_there_are_some(project, 
     assert ("`pytest --docval --docval-calls`" in init().output) == bool(test)
 
 
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [('"""\nLosses\n======\n"""', ["examples"]), ('"""Plots the losses."""', None), ("", None)],
+)
+def test_a_plotting_script_makes_a_gallery_only_with_a_title(project, init, text, paths):
+    project.write("examples/study/plot_losses.py", text)
+    init()
+    assert table(project).get("paths") == paths
+
+
 def test_what_cannot_be_read_is_named(project, init):
     project.write("docs/conf.py", "doctest_global_setup = open('setup.txt').read()")
     project.write("conftest.py", "def fill(doctest_namespace): ...")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 import textwrap
@@ -17,11 +18,13 @@ from docval.frontends.init.inference import infer
 from docval.frontends.init.pytest_ini import PytestIni
 from docval.frontends.init.table import Value
 from docval.sources import conf_py
+from docval.sources.code.lexer import parse
 
 _NOT_THE_PRODUCT = {"test", "tests", "testing", "benchmarks", "build", "scripts", "tools"}
 #: Importing the scripts in these would run them.
 _DEMOS = {"demos", "examples", "notebooks", "tutorials"}
 _DOCTEST_DIRECTIVE = re.compile(rb"(?:\.\. |\{)(?:doctest|testcode)(?:::|\})")
+_UNDERLINE = re.compile(r"^([=~*#^-])\1{2,} *$", re.MULTILINE)
 _NOT_MODULES = {"setup.py", "conf.py", "conftest.py", "noxfile.py", "__main__.py"}
 #: The options of pytest that switch a peer on. The first peer that is on replaces the others.
 _PEER_OPTIONS = {
@@ -156,8 +159,14 @@ def _docs(root: Path, conf_file: Path | None) -> Iterator[str]:
         if conf_file:
             yield from sorted(file.name for file in root.glob("*.rst"))
     for name in ("examples", "tutorials"):
-        if any((root / name).glob("**/plot_*.py")):
+        if any(map(_has_title, (root / name).glob("**/plot_*.py"))):
             yield name
+
+
+def _has_title(script: Path) -> bool:
+    """A gallery's script opens with a titled docstring. Any script may be named `plot_*.py`."""
+    tree = parse(_content(script).decode("utf-8-sig", "replace"))
+    return bool(tree and _UNDERLINE.search(ast.get_docstring(tree) or ""))
 
 
 def _code(root: Path, docs: list[str]) -> Iterator[str]:
