@@ -118,6 +118,12 @@ class _Worker:
     def collect(self, job: CollectJob) -> Done:
         from docval.sources.docstrings import collect_modules
 
+        abridge = Abridger(self._settings.max_output)
+
+        def tell(example: Example) -> None:
+            if job.streams:
+                self._journal.append(abridge(example))
+
         def load_and_tell(module: ModuleSource) -> ModuleType:
             if module.name in sys.modules:
                 return load_documented(module, self._settings)
@@ -132,8 +138,7 @@ class _Worker:
         gc.set_threshold(100_000)
         # The cache knows the modules' sources as code.
         with guard.limiting(self._settings), watch.paused(".py"):
-            examples = collect_modules(job.modules, self._settings, load_and_tell)
-        abridge = Abridger(self._settings.max_output)
+            examples = collect_modules(job.modules, self._settings, load_and_tell, tell)
         return Done(watch.inputs(), examples=tuple(map(abridge, examples)))
 
     def run(self, job: RunJob) -> Done | Interruption:

@@ -25,8 +25,13 @@ __all__ = ["collect_modules", "example_of", "examples_of", "import_failure"]
 
 
 def collect_modules(
-    modules: Sequence[ModuleSource], settings: Settings, load: Callable[[ModuleSource], ModuleType]
+    modules: Sequence[ModuleSource],
+    settings: Settings,
+    load: Callable[[ModuleSource], ModuleType],
+    on_read: Callable[[Example], None] = lambda example: None,
 ) -> list[Example]:
+    """`on_read` is given each example at once, unless its id may yet change."""
+
     def package(module: ModuleSource) -> tuple[str, str]:
         return module.name.partition(".")[0], module.import_root or ""
 
@@ -50,7 +55,12 @@ def collect_modules(
     entries += (entry for entry in stubbed if tuple(entry.doc.split()) not in texts)
     # Reading comes last. It imports libraries of ours, and those can change the user's modules.
     wanted = (entry for entry in entries if not _is_excluded(entry, settings))
-    examples = [example for entry in wanted for example in read_docstring(entry, settings)]
+    namesakes = Counter(entry.id for entry in entries)
+    examples = []
+    for entry in wanted:
+        examples += (found := read_docstring(entry, settings))
+        for example in found if namesakes[entry.id] == 1 else ():
+            on_read(example)
     examples += failures
     read = {literal for place in places for literal in place.literals}
     for module in modules:
