@@ -89,7 +89,11 @@ def falsify(root, package):
     falsified = []
     for file in sorted((root / package).rglob("*.py")):
         lines = file.read_text().splitlines(keepends=True)
-        for node in ast.walk(ast.parse("".join(lines))):
+        top = ast.parse("".join(lines)).body
+        for node in (
+            *top,
+            *(it for cls in top if isinstance(cls, ast.ClassDef) for it in cls.body),
+        ):
             if not isinstance(node, ast.FunctionDef) or not ast.get_docstring(node):
                 continue
             start, end = node.body[0].lineno - 1, node.body[0].end_lineno
