@@ -79,6 +79,20 @@ PAGES = {
         "failed",
         2,
     ),
+    "parameters": (
+        """
+        def gather(x, index):
+            # x has shape [nodes, 3]
+            # index has shape [2, edges] <output>
+
+            return x[index]
+        gather(torch.ones(4, 3), torch.tensor([0, 1, 2]))
+        class Holder:
+            table = torch.ones(2, 3)  # (3, 2) <output>
+        """,
+        "failed",
+        3,
+    ),
     "rank": ("\ny = torch.ones(2, 3)  # (batch, channels)\n", "passed", 1),
     "open-readings": (
         """

@@ -353,7 +353,17 @@ class _Block:
             watches += [(below, Watch(claim, below.number, before)) for before in (True, False)]
             if not isinstance(claim, Shape):  # It may announce what the next lines do.
                 watches += [(spot, Watch(claim, spot.number)) for spot in self.paragraph(below)][1:]
+        if not watches and (first := self.opened_by(row)):
+            watches.append((first, Watch(claim, first.number, before=True)))
         return self.watch(claim, watches, claim.line)
+
+    def opened_by(self, row: _Row) -> _Spot | None:
+        """The first statement of a function, if only comments and its docstring stand above it."""
+        spot = next((spot for spot in self.spots if spot.first > row.position), None)
+        if not spot or not isinstance(spot.function, _FUNCTIONS):
+            return None
+        start = ast.get_docstring(spot.function) is not None
+        return spot if spot.node in spot.function.body[start : start + 1] else None
 
     def place_error(
         self, claim: Inferred, row: _Row, above: _Spot | None, below: _Spot | None
