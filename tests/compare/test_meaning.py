@@ -21,6 +21,10 @@ SPARSE = """tensor(indices=tensor([[0, 1],
        size=(2, 2), nnz=2, layout=torch.sparse_coo)"""
 
 SPELLINGS = [
+    ("Stats(mean=0.33)", "Stats(mean=0.3333333333333333)"),
+    ("tensor([0.0, 0.3])", "tensor([0.0400, 0.3100])"),
+    ("0.0", "3.2e-08"),
+    ("0.00", "0.004"),
     ("tensor([ 1.,  2.])", "tensor([1., 2.])"),
     ("tensor([[1, 2], [3, 4]])", "tensor([[1, 2],\n        [3, 4]])"),
     ("tensor([    1.,  2000.])", "tensor([1.0000e+00, 2.0000e+03])"),
@@ -70,6 +74,11 @@ SPELLINGS = [
 ]
 
 DIFFERENCES = [
+    ("Dropout(p=0.1)", "Dropout(p=0.125)", "p: documented 0.1, got 0.125"),
+    ("SGD (\n lr: 0.1\n)", "SGD (\n lr: 0.12\n)", "documented"),
+    ("[0.0, 0.1]", "[0.01, 0.1]", "element [0]: documented 0.0, got 0.01"),
+    ("0.0", "1e-05", "documented 0.0, got 1e-05"),
+    ("tensor([0.0])", "tensor([0.0312])", "element [0]: documented 0.0, got 0.0312"),
     ("tensor([[1, 2], [3, 4]])", "tensor([[1, 2], [3, 5]])", "element [1, 1]: documented 4, got 5"),
     ("tensor([0.3334])", "tensor([0.3333])", "element [0]: documented 0.3334, got 0.3333"),
     ("tensor(2.)", "tensor(2.4000)", "value: documented 2., got 2.4000"),

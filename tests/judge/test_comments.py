@@ -87,11 +87,18 @@ PAGES = {
 
             return x[index]
         gather(torch.ones(4, 3), torch.tensor([0, 1, 2]))
+        def scale(
+            x,  # [rows, 2] <output>
+            by,  # (rows,)
+            kernel=(1, 1),  # (3, 3)
+        ):
+            return x * by[:, None]
+        scale(torch.ones(4, 3), torch.ones(4))
         class Holder:
             table = torch.ones(2, 3)  # (3, 2) <output>
         """,
         "failed",
-        3,
+        5,
     ),
     "rank": ("\ny = torch.ones(2, 3)  # (batch, channels)\n", "passed", 1),
     "open-readings": (

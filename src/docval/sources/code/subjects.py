@@ -12,7 +12,6 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Literal
 
 from docval.core.claims import DocumentedError
 from docval.core.comments import Attribute, Error, Inferred, Output, Shape, Unread, Value, Warns
@@ -214,7 +213,8 @@ class _Block:
         if above and self.is_explicit(above, comments[0]):
             return index + 1
         if row.inside:
-            self.leave(unread(comments[0], "it stands inside a statement"), index)
+            if not self.read_parameter(row, comments[0]):
+                self.leave(unread(comments[0], "it stands inside a statement"), index)
             return index + 1
         following = self.rows[index + len(comments) : index + len(comments) + 1]
         leads = following and following[0].position == row.position + len(comments)
@@ -239,20 +239,19 @@ class _Block:
             # Authors write this above a call as often as below one.
             self.leave([_as_unread(claim, _NO_SUBJECT) for claim in found[:1]], index)
             return index + 1
-        if found and isinstance(found[0], Error) and not row.has_code:
-            # It may be about code that was switched off, or end a sentence such as "This avoids".
-            before = self.rows[index - 1] if index else row
-            continues = before.position == row.position - 1 and not before.has_code
-            if continues or any(map(is_code, comments[1:])):
-                found = [replace(found[0], doubtful=True)]
-        form: Literal["trailing-comment", "comment"]
-        form = "trailing-comment" if row.has_code else "comment"
-        for claim in (replace(claim, form=form) for claim in found):
+        # It may be about code that was switched off, or end a sentence such as "This avoids".
+        is_error = found and isinstance(found[0], Error) and not row.has_code
+        if is_error and (self.continues(index) or any(map(is_code, comments[1:]))):
+            found = [replace(found[0], doubtful=True)]
+        if row.has_code:
+            found = [replace(claim, form="trailing-comment") for claim in found]
+        for claim in found:
             if isinstance(claim, Unread):
                 # A paragraph of comments that mentions a shape is prose.
                 self.leave([claim] if above or row.has_code else [], index)
             elif not self.place(claim, row, above, below, touches):
-                is_prose = isinstance(claim, Output) and claim.doubtful
+                is_guess = isinstance(claim, Output) and claim.doubtful
+                is_prose = is_guess or (not above and self.continues(index))
                 self.leave([] if is_prose else [_as_unread(claim, _NO_SUBJECT)], index)
         if (
             not found
@@ -264,6 +263,22 @@ class _Block:
         last = index + sum(line.number <= end_line for line in comments[1:])
         self.claimed = last if follows else self.claimed
         return last + 1
+
+    def read_parameter(self, row: _Row, comment: Line) -> bool:
+        """Whether a comment in a signature gives the shape of the one parameter on its line."""
+        first = self.opened_by(row)
+        if not first or not isinstance(first.function, _FUNCTIONS):
+            return False
+        line = row.position - self.pieces[first.piece].line + 1
+        parameters = [node for node in ast.walk(first.function.args) if isinstance(node, ast.arg)]
+        names = tuple(parameter.arg for parameter in parameters if parameter.lineno == line)
+        site = replace(self.site(first, row), node=ast.Return(ast.Constant(None)))
+        match read_claims([comment], site):
+            case [Shape(subjects=(), operands=()) as shape] if len(names) == 1:
+                claim = replace(shape, subjects=names, form="trailing-comment")
+                watch = Watch(claim, first.number, before=True)
+                return self.watch(claim, [(first, watch)], claim.line)
+        return False
 
     def site(self, spot: _Spot | None, row: _Row, header: _Spot | None = None) -> Site:
         """`header` is the compound statement, such as a `def`, that begins beside the comment."""
@@ -288,10 +303,14 @@ class _Block:
             inner_claims = (*self.pieces[owner].inner_claims, InnerClaim(claim, "", claim.line))
             self.pieces[owner] = replace(self.pieces[owner], inner_claims=inner_claims)
 
+    def continues(self, index: int) -> bool:
+        """Whether a row goes on with a paragraph of comments."""
+        row, before = self.rows[index], self.rows[max(index - 1, 0)]
+        return before.position == row.position - 1 and not (before.has_code or row.has_code)
+
     def announces_value(self, index: int, found: list[Inferred]) -> bool:
         """Whether a comment such as `# prints 3` opens the comments above a statement."""
-        before = self.rows[index - 1] if index else None
-        if before and not before.has_code and before.position == self.rows[index].position - 1:
+        if self.continues(index):
             return False  # It may end a sentence: "With a seed of 1, this".
         return bool(found) and isinstance(found[0], Value) and _announces(found[0])
 
