@@ -2,7 +2,7 @@
 
 from sphinx_site import plain
 
-from docval.core.model import Blocks, Report, Result, UnrunBlock
+from docval.core.model import Blocks, Claims, Report, Result, UnrunBlock
 from docval.report import html_page
 
 RESULT = Result("a.md", "a.md", 1, "passed", "page")
@@ -21,3 +21,8 @@ def test_blocks_that_did_not_run_are_counted_and_listed_as_text():
 
 def test_a_report_that_counts_no_blocks_says_nothing_of_them():
     assert "lock" not in plain(html_page.render(Report((RESULT,)), {}))
+
+
+def test_unread_comments_are_counted():
+    result = Result("a.md", "a.md", 1, "passed", "page", claims=Claims(unread=2))
+    assert "Unread: 2 comments" in plain(html_page.render(Report((result,)), {}))

@@ -171,6 +171,7 @@ def test_values_and_errors(code, kind, text):
         "y = f(x)  # (1)",
         "y = f(x)  # (1)!",
         "y = f(x)  # [12]",
+        "with torch.autocast('cuda'):\n    y = f(x)  # float16",
         "y = x[1, 2]  # (1, 2)",
         "y -= 1  # y = 2 - 1 = 1",
         "y = f(x)\n# x.grad = None",

@@ -29,6 +29,8 @@ _EXPECTS = re.compile(r"(?i)# *(?:this )?(?:should|will) ")
 #: With these words before it, a value may stand above its code.
 _ANNOUNCES = re.compile(r"(?i)print|show|should return|will return")
 _SQUARE_SHAPE = re.compile(r"(?i)shape\W*\[|\[(?!0,)\w+(?:, ?\w+)+\]")
+#: Without the device, torch ignores it and raises nothing.
+_CUDA_AUTOCAST = re.compile(r"""autocast\([^)]*["']cuda|cuda\.amp\.autocast""")
 _NO_SUBJECT = "it is not clear which value it is about"
 
 
@@ -197,6 +199,7 @@ class _Block:
         self.counters = {name for loop in loops for name in _bound(loop.target)}
         comments = [row.comment.text for row in self.rows if row.comment]
         self.square_shapes = any(map(_SQUARE_SHAPE.search, comments))
+        self.casts_on_cuda = any(_CUDA_AUTOCAST.search(piece.source) for piece in pieces)
         self.ending = {spot.last: spot for spot in self.spots if spot.simple}
         self.starting = {spot.first: spot for spot in reversed(self.spots)}
         self.tops = {spot.piece: spot for spot in self.spots if spot.top}
@@ -245,6 +248,9 @@ class _Block:
             found = [replace(found[0], doubtful=True)]
         if row.has_code:
             found = [replace(claim, form="trailing-comment") for claim in found]
+        if self.casts_on_cuda:
+            reason = "autocast on a CUDA device decides it"
+            found = [_as_unread(c, reason) if "float16" in c.text else c for c in found]
         for claim in found:
             if isinstance(claim, Unread):
                 # A paragraph of comments that mentions a shape is prose.
