@@ -214,7 +214,7 @@ def test_levels(code, given, options, levels, severities):
         (raised("ModuleNotFoundError", "No module named 'scipy.io'"), "REQUIRES(module:scipy)"),
         (raised("RuntimeError", "Trying to backward through the graph a second time"), "retain"),
         (raised("RuntimeError", "needed for gradient computation has been modified"), "clone"),
-        (raised("RuntimeError", "DefaultCPUAllocator: can't allocate memory"), "--memory"),
+        (raised("RuntimeError", "DefaultCPUAllocator: can't allocate memory"), "`memory` setting"),
         (raised("EOFError", "EOF when reading a line"), "input()"),
     ],
 )

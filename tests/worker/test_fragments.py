@@ -16,6 +16,10 @@ except ImportError:
 HAS_FAST = absent_fast is not None
 if HAS_FAST:
     from .fast import Turbo
+try:
+    from .extra import *
+except ImportError:
+    pass
 _settings, MODES = {}, {"soft": 1}
 
 
@@ -78,6 +82,19 @@ def slow_way():
         import absent_fast
     except ImportError:
         return 1 / 0
+def audio():
+    try:
+        import absent_audio.filters
+    except ImportError:
+        print("no audio")
+    return absent_audio.filters
+def unbound():
+    count += 1
+class Trainer:
+    def __init__(self, model):
+        self.models = {"main": model}
+    def run(self):
+        return self.models["main"].device
 def lazy():
     import absent_helper
 def misnamed():
@@ -103,6 +120,12 @@ PAGES = {
         "from lib import WindowLoader",
         "class WindowLoader:\n    pass",
         "WindowLoader(2).width",
+    ),
+    "star_export": ("needs the package absent_extra", "lib.from_extra()\nlib.from_extra(xs)"),
+    "caught_import": ("needs the package absent_audio", "lib.audio()"),
+    "holder": (
+        "a fragment: nothing defines `move`",
+        "model = lib.WindowLoader(1)\ntrainer = lib.Trainer(model)\nmove(model)\ntrainer.run()",
     ),
     "state": (
         "a fragment: nothing defines `mine`",
@@ -130,6 +153,7 @@ PAGES = {
     "broken_library": (
         None,
         "lib.lazy()  <error>\nlib.misnamed()  <error>\nlib.table('iris')  <error>",
+        "lib.unbound()  <error>\nlib.from_nowhere()  <error>",
         "from lib.gone import x  <error>\nimport tiny_lib  <error>",
     ),
     "other_state": (
@@ -168,6 +192,10 @@ PROMPTS = """
     >>> box.size + undefined
     >>> undefined + box.size
     >>> import absent_helper
+    >>> import warnings
+    >>> done = warnings.warn("\\n    Slow.")
+    /lib/lazy.py:127: UserWarning:
+        Slow.
 """
 
 
@@ -180,6 +208,7 @@ def run(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("fragments") / "project")
     project.write("pyproject.toml", '[project]\nname = "tiny-lib"\n[tool.docval]\nscope = "all"')
     project.write("lib/__init__.py", LIBRARY)
+    project.write("lib/extra.py", "import absent_extra\ndef from_extra(): ...")
     for name, (_, *blocks) in PAGES.items():
         project.write(f"{name}.md", MARK.sub("", page(blocks)))
     project.write("prompts.rst", textwrap.dedent(PROMPTS))

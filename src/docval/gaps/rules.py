@@ -49,10 +49,12 @@ def _optional_package(failure: Failure) -> Ruling:
 def _broken_project(failure: Failure) -> Ruling:
     """The project cannot be imported, names something undefined, or misses a part of itself."""
     missing = _missing(failure)
-    imports = "ImportError" in failure.types and not (failure.refused and missing)
+    # It is no fault to do without a package that the code has tested for.
+    is_guarded = failure.refused and bool(missing)
+    lacks_name = bool(failure.types & {"NameError", "ImportError"}) and not is_guarded
     is_broken = (
         failure.importing_project
-        or (failure.in_project and ("NameError" in failure.types or imports))
+        or (failure.in_project and lacks_name)
         or any(lookup.is_projects for lookup in missing)
     )
     return FAULT if is_broken else None

@@ -26,6 +26,8 @@ IGNORING = frozenset({"IGNORE_OUTPUT", "IGNORE_OUTPUT_3", "IGNORE_WANT"})
 _EARLIER = 32
 #: How many lines a documented warning may be wrapped over.
 _WARNING_LINES = 20
+#: Its message starts with a line break.
+_WRAPPED_WARNING = re.compile(r"Warning: *\n\s*")
 _ADVICE = re.compile(r"\sHint: |\nException raised from ")
 #: What some versions of Python add when they show these errors. It is no part of the message.
 _SUGGESTED_FOR = ("NameError", "AttributeError", "ImportError")
@@ -253,6 +255,7 @@ def judge(
         return verdict if verdict.state == "failed" else replace(verdict, notes=(_QUOTED,))
     if verdict.state == "value" and want.strip() == CUT and "ELLIPSIS" in rules.flags:
         return Verdict("ran", reason="the docs cut the whole output")
+    want = _WRAPPED_WARNING.sub("Warning: ", want)
     if verdict.state != "failed" or "Warning: " not in want:
         return verdict
     if "SHOW_WARNINGS" in rules.flags:

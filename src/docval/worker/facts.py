@@ -17,12 +17,13 @@ import tomllib
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from types import FrameType, ModuleType, TracebackType
 
 from docval.core.config import Settings
-from docval.core.flow import names_of
+from docval.core.flow import ANY_NAME, names_of
 from docval.core.gaps import Gap, Lacking, Need
-from docval.core.import_lines import project_packages
+from docval.core.import_lines import package_in, project_packages
 from docval.core.model import ModuleSource
 from docval.core.optional import import_names
 from docval.core.overrides import settings_at
@@ -110,7 +111,7 @@ class Evidence:
                 and self._is_projects(it)
                 for it in frames
             ),
-            refused=is_import_error or bool(site and site.refuses),
+            refused=is_import_error or isinstance(error, NameError) or bool(site and site.refuses),
             lookups=tuple(reversed(found.values())),
             texts=tuple(text for text in self._texts if not os.path.exists(text)),
         )
@@ -176,14 +177,14 @@ class Evidence:
             module, name = sys.modules[error.name], error.msg.partition("'")[2].partition("'")[0]
         else:
             return None
-        if name not in names_of(source := source_of(module)).bound:
+        if not is_conditional(module, name or ""):
             return None
-        mentioned = words(source)
-        for package, askers in list(lookups.askers.items()):
-            is_here = module.__name__ in askers or _spells(mentioned, package)
-            if is_here and _is_absent(Need.PACKAGE, package):
-                return Need.PACKAGE, package
-        return None
+        # The module tests for the package itself, or imports a module of its own that needs it.
+        mentioned, askers = words(source_of(module)), dict(lookups.askers)
+        tested = [it for it in askers if _spells(mentioned, it)]
+        needed = [it for it in askers if module.__name__ in askers[it] and it not in tested]
+        packages = tested + needed if _spells(mentioned, name or "") else needed + tested
+        return next(((Need.PACKAGE, it) for it in packages if _is_absent(Need.PACKAGE, it)), None)
 
     def _lookup(self, need: Need, what: str) -> Lookup:
         if need is Need.FILE:
@@ -252,6 +253,15 @@ def fallback(searches: Iterable[Search]) -> Gap | None:
             if gave_up and _is_absent(Need.PACKAGE, search.what):
                 return Gap(Need.EXTRA, search.what)
     return None
+
+
+def is_conditional(module: ModuleType, name: str) -> bool:
+    """Whether a module's source would define a name that it lacks, had some import succeeded."""
+    bound = names_of(source_of(module)).bound
+    top = sys.modules.get(module.__name__.partition(".")[0])
+    folders = getattr(top, "__path__", ()) if ANY_NAME in bound else ()
+    homes = (home for folder in folders for home in package_in(Path(folder)).homes(name))
+    return name in bound or any(home not in sys.modules for home in homes)
 
 
 def source_of(code: object) -> str:

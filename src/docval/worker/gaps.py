@@ -25,6 +25,7 @@ from docval.sources.code.lexer import parse
 from docval.worker import devices, library_state
 from docval.worker.facts import Evidence, Project, fallback
 from docval.worker.free_names import FreeNames
+from docval.worker.holders import holders
 from docval.worker.inputs import watch
 from docval.worker.interfaces import repeats_signature
 from docval.worker.lookups import Search
@@ -79,7 +80,7 @@ class Gaps:
             )
             failure = evidence.failure()
         reached = None
-        if "NameError" in failure.types:
+        if "NameError" in failure.types and failure.name:
             reached = self._ledger.undefined(failure.name) or self._of_late_name(failure.name)
         elif not self._ledger.is_empty:
             site, missing = evidence.site, (it for it in failure.lookups if it.need is Need.FILE)
@@ -120,10 +121,11 @@ class Gaps:
         if gap and self._index + 1 < len(self._statements):
             written = library_state.written(statement.source, self._namespace)
             self._libraries_lack_state |= bool(written)
-            files = map(_file, self._texts())
-            shortfall = Shortfall(
-                gap, True, self._spared(names_of(statement.source)), written.union(files)
-            )
+            names = names_of(statement.source)
+            spared = self._spared(names)
+            changed = (names.changed | names.called | names.passed) - spared
+            held = holders(changed, self._namespace)
+            shortfall = Shortfall(gap, True, spared, written.union(held, map(_file, self._texts())))
         elif not gap:
             if self._libraries_lack_state:
                 state = library_state.read(statement.source, self._namespace)

@@ -16,10 +16,9 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from docval.core import signatures
-from docval.core.flow import names_of
 from docval.gaps.guesses import names_any_member
 from docval.sources.code.lexer import parse
-from docval.worker.facts import source_of
+from docval.worker.facts import is_conditional, source_of
 from docval.worker.sites import UNKNOWN
 
 #: `f(a, ..., b=1)` parses, but `f(a=1, ...)` and `def f(a, ...)` do not.
@@ -205,9 +204,7 @@ def _lacks(owner: object, name: str) -> bool:
         is_submodule = hasattr(owner, "__path__") and importlib.util.find_spec(
             f"{owner.__name__}.{name}"
         )
-        return not (
-            is_submodule or names_any_member(name) or name in names_of(source_of(owner)).bound
-        )
+        return not (is_submodule or names_any_member(name) or is_conditional(owner, name))
     except Exception:
         return False
     return False

@@ -97,12 +97,13 @@ class Script:
     def as_main(self, folder: Path) -> Iterator[dict[str, Any]]:
         """Stand in for `__main__`, and give its namespace."""
         filename = self.filename
+        # The namespace keeps these names as its module has them. The spec is what
+        # `multiprocessing` runs in a new process, in place of the script.
+        own = {"__file__": filename, "__spec__": ModuleSpec("docval.worker.definitions", None)}
 
         class Main(ModuleType):
-            # Properties, since the namespace keeps these names as its module has them.
-            __file__ = property(lambda self: filename)
-            # What `multiprocessing` runs in a spawned child, in place of the script.
-            __spec__ = property(lambda self: ModuleSpec("docval.worker.definitions", None))
+            def __getattribute__(self, name: str) -> Any:  # Python 3.14 may bypass a property.
+                return own[name] if name in own else super().__getattribute__(name)
 
         main, original = Main("__main__"), sys.modules["__main__"]
         sources = [statement.source for statement in self._example.statements]
