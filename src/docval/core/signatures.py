@@ -1,4 +1,7 @@
-"""Reads a signature without evaluating its annotations."""
+"""Reads signatures and annotations without evaluating the annotations.
+
+Python 3.14 does that when they are first read, and one may name an import under `TYPE_CHECKING`.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,16 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+#: `annotationlib.Format.FORWARDREF`, which leaves a name that is not defined as it is written.
+_FORWARD_REFERENCES = 3
+_IS_LAZY = sys.version_info >= (3, 14)
+
 
 def signature(function: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature:
-    """Python 3.14 evaluates them here, and one may name an import under `TYPE_CHECKING`."""
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
+    options: dict[str, Any] = {"annotation_format": _FORWARD_REFERENCES} if _IS_LAZY else {}
+    return inspect.signature(function, follow_wrapped=follow_wrapped, **options)
 
-        return inspect.signature(
-            function, follow_wrapped=follow_wrapped, annotation_format=Format.FORWARDREF
-        )
-    return inspect.signature(function, follow_wrapped=follow_wrapped)
+
+def annotations_of(owner: Any) -> dict[str, Any]:
+    options: dict[str, Any] = {"format": _FORWARD_REFERENCES} if _IS_LAZY else {}
+    return inspect.get_annotations(owner, **options)

@@ -60,8 +60,12 @@ def _broken_project(failure: Failure) -> Ruling:
     return FAULT if is_broken else None
 
 
+def _reached(failure: Failure) -> Ruling:
+    return failure.reached_by
+
+
 def _near_miss(failure: Failure) -> Ruling:
-    return FAULT if guesses.has_near_miss(failure) and not failure.reached_by else None
+    return FAULT if guesses.has_near_miss(failure) else None
 
 
 def _absent(failure: Failure) -> Ruling:
@@ -69,10 +73,6 @@ def _absent(failure: Failure) -> Ruling:
         is_extra = lookup.need is Need.PACKAGE and not lookup.uncaught
         return Gap(Need.EXTRA if is_extra else lookup.need, lookup.what)
     return None
-
-
-def _reached(failure: Failure) -> Ruling:
-    return failure.reached_by
 
 
 def _wrong_name(failure: Failure) -> Ruling:
@@ -91,12 +91,12 @@ RULES = (
     Rule(_stopped, Failure(stopped=Gap(Need.NETWORK), importing_project=True), always=True),
     Rule(_optional_package, Failure(lookups=(replace(_JAX, optional=True),)), always=True),
     Rule(_broken_project, Failure(_NAME_ERROR, in_project=True, reached_by=Gap(Need.NAME))),
+    Rule(_reached, Failure(_NAME_ERROR, reached_by=Gap(Need.DIRECTIVE, origin=0))),
     Rule(
         _near_miss,
         Failure(lookups=(replace(_JAX, what="troch", asked=True, neighbours=("torch",)),)),
     ),
     Rule(_absent, Failure(refused=True, lookups=(Lookup(Need.FILE, "runs", asked=True),))),
-    Rule(_reached, Failure(_NAME_ERROR, reached_by=Gap(Need.DIRECTIVE, origin=0))),
     Rule(_wrong_name, Failure(name="oneslike", on_module=True, texts=("path/to/file",))),
     Rule(_signature, Failure(repeats_signature=True)),
     Rule(guesses.guessed_gap, Failure(texts=("path/to/file",))),

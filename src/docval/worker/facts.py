@@ -172,18 +172,18 @@ class Evidence:
     def _guarded_export(self, error: BaseException) -> tuple[Need, str] | None:
         """A module lacks a name that its source defines, since a package was missing."""
         if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
-            module, name = error.obj, error.name
+            module, name = error.obj, error.name or ""
         elif type(error) is ImportError and error.name in sys.modules:
             module, name = sys.modules[error.name], error.msg.partition("'")[2].partition("'")[0]
         else:
             return None
-        if not is_conditional(module, name or ""):
+        if not is_conditional(module, name):
             return None
         # The module tests for the package itself, or imports a module of its own that needs it.
-        mentioned, askers = words(source_of(module)), dict(lookups.askers)
+        mentioned, askers = words(source := source_of(module)), dict(lookups.askers)
         tested = [it for it in askers if _spells(mentioned, it)]
         needed = [it for it in askers if module.__name__ in askers[it] and it not in tested]
-        packages = tested + needed if _spells(mentioned, name or "") else needed + tested
+        packages = tested + needed if name in source else needed + tested
         return next(((Need.PACKAGE, it) for it in packages if _is_absent(Need.PACKAGE, it)), None)
 
     def _lookup(self, need: Need, what: str) -> Lookup:

@@ -214,7 +214,7 @@ def _lacks_method(cls: type, name: str) -> bool:
     """Whether no code of the class can have given its instances this attribute."""
     mentioned: set[object] = set()
     for base in cls.__mro__:
-        mentioned |= {*vars(base), *vars(base).get("__annotations__", ())}
+        mentioned |= {*vars(base), *signatures.annotations_of(base)}
         # A torch module finds there only what its own code has named.
         if (base.__module__, base.__name__) == ("torch.nn.modules.module", "Module"):
             continue

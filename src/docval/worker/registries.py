@@ -11,6 +11,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from types import FunctionType, ModuleType
 from typing import Any
 
+from docval.core.signatures import annotations_of
 from docval.worker.inputs import attributes_of
 
 #: How many references away from a module a container is still watched.
@@ -119,7 +120,7 @@ class Registries:
                 self._add_namespace(gc.get_referents(vars(value))[0], name, package, depth)
         elif kind is _CACHED_FUNCTION:
             # A memoised question, such as whether a package is installed, keeps no one's state.
-            is_question = getattr(value, "__annotations__", {}).get("return") in (bool, "bool")
+            is_question = annotations_of(value).get("return") in (bool, "bool")
             is_own = str(value.__module__).partition(".")[0] == package
             if is_own and package not in _FAMILIAR and not is_question:
                 self._cached_functions.append((value, value.cache_info().currsize))

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import CodeType
 
 from docval.core.sections import Fault
+from docval.core.signatures import annotations_of
 from docval.sources.docstrings.objects import attribute, file_of, layers_of
 from docval.sources.docstrings.sections.parameters import REMARK
 from docval.sources.docstrings.sections.reading import Item
@@ -57,7 +58,7 @@ def _functions(cls: type) -> Iterator[object]:
 
 def _names_in(cls: type) -> set[str]:
     """Its annotations, and each name and string in the code of its methods."""
-    names = set(vars(cls).get("__annotations__", ())) | set(attribute(cls, "__annotations__") or ())
+    names = set(annotations_of(cls))
     codes = [attribute(function, "__code__") for function in _functions(cls)]
     for code in codes:
         names.update(code.co_names, (it for it in code.co_consts if type(it) is str))

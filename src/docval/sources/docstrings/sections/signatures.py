@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+from docval.core import signatures
 from docval.sources.code.lexer import parse
 from docval.sources.docstrings.objects import attribute, layers_of
 
@@ -112,14 +113,14 @@ def signature_of(function: Any) -> inspect.Signature | None:
     if not inspect.isfunction(layers[-1]):
         return None
     try:
-        return inspect.signature(function)
+        return signatures.signature(function)
     except (TypeError, ValueError):
         return None
 
 
 def _literal_signature(function: Any) -> inspect.Signature | None:
     try:
-        return inspect.signature(function, follow_wrapped=False)
+        return signatures.signature(function, follow_wrapped=False)
     except (TypeError, ValueError):
         return None
 
