@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import Project
+from support import Project, check_here
 
 from docval.cache.docstrings import split_docstrings
 
@@ -197,6 +197,13 @@ def test_an_example_with_effects_that_cannot_be_traced_always_runs(project, code
     project.write("count", "")
     project.write("a.rst", f">>> {code}\n")
     assert [reran(project.check()) for _ in range(2)] == [{"a.rst"}] * 2
+
+
+def test_docstrings_come_back_from_the_cache_as_they_were_read(project):
+    docstring = ">>> x = [1, 2]  # [first, second]\n>>> y = len(x)  # 2\n>>> y\n2"
+    project.write("lib.py", f'"""\n{docstring}\n"""')
+    first, second = (check_here(project, scope="all")["lib"] for _ in range(2))
+    assert second.cached and (second.status, second.claims) == ("passed", first.claims)
 
 
 def test_damage_costs_only_a_rerun(warm):

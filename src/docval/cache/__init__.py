@@ -57,7 +57,8 @@ class _Entry:
 class _Collection:
     needs: Needs
     calls: tuple[str, ...] | None
-    examples: tuple[Example, ...]
+    #: The name of its examples in the store.
+    examples: str
 
 
 @dataclass(frozen=True)
@@ -341,11 +342,11 @@ class Cache:
     ) -> list[Example] | None:
         """A stored collection, if at most the bodies of functions have changed since."""
         changes = self._dependencies.changes(entry.needs)
-        if changes.reaching(entry.calls):
+        if changes.reaching(entry.calls) or (kept := self._store.unpickle(entry.examples)) is None:
             return None
         relative = self._contents.relative
         current = {(module.name, relative(module.file)): module for module in modules}
-        examples = [self._localised(example, current) for example in entry.examples]
+        examples = [self._localised(example, current) for example in kept]
         if not changes.files:
             return examples
         # The examples of the edited files have moved, so only those files are read again.
@@ -370,7 +371,8 @@ class Cache:
             needs, calls = dependencies.renewed(basis.needs), basis.calls
         if not dependencies.edited_since(needs, self._started):
             dependencies.store(needs)
-            self._store.dump(name, _Collection(needs, calls, tuple(map(self._portable, examples))))
+            kept = self._store.pickle(list(map(self._portable, examples)))
+            self._store.dump(name, _Collection(needs, calls, kept))
 
     def _portable(self, example: Example) -> Example:
         if not (module := example.module):

@@ -113,7 +113,7 @@ def _portable(value: object) -> Any:
     if isinstance(value, ModuleSource):
         return value.name
     kind: Any = type(value)
-    return _all_but_lines(kind)(value)
+    return kind.__name__, _all_but_lines(kind)(value)
 
 
 @functools.cache

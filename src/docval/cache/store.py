@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import enum
+import importlib
+import io
 import json
 import os
+import pickle
 import shutil
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -22,6 +27,19 @@ _MARKERS = {
     ".gitignore": b"*\n",
     "CACHEDIR.TAG": b"Signature: 8a477f597d28d172789f06886806bc55\n",
 }
+
+
+class _DataUnpickler(pickle.Unpickler):
+    """Builds docval's plain data and nothing else, since a cache may come from another machine."""
+
+    def find_class(self, module: str, name: str) -> type:
+        if module.startswith("docval.core."):
+            kind = getattr(importlib.import_module(module), name)
+            if isinstance(kind, type) and (
+                dataclasses.is_dataclass(kind) or issubclass(kind, enum.Enum | tuple)
+            ):
+                return kind
+        raise pickle.UnpicklingError(f"{module}.{name} is no plain data")
 
 
 class Store:
@@ -59,6 +77,17 @@ class Store:
 
     def dump(self, name: str, value: object) -> None:
         self.write(name, _encode(value))
+
+    def pickle(self, value: object) -> str:
+        """As `add`, for data with subclasses, which JSON would read back as their base class."""
+        data = pickle.dumps(value)
+        self.write(name := digest(data), data)
+        return name
+
+    def unpickle(self, name: str) -> Any:
+        with contextlib.suppress(Exception):
+            return _DataUnpickler(io.BytesIO(self.read(name) or b"")).load()
+        return None
 
     def add(self, value: object) -> str:
         """Keep a value under the digest of its content, and give that name."""

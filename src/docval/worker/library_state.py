@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import functools
 import inspect
+import linecache
 import sys
 import textwrap
+import tokenize
 from collections.abc import (
     Collection,
     Iterable,
@@ -22,7 +24,7 @@ from collections.abc import (
 from types import CodeType, FunctionType, ModuleType
 
 from docval.core.flow import Names, names_of
-from docval.worker.facts import source_of
+from docval.worker.inputs import watch
 
 #: They keep their state in compiled code, or have none that docs rely on.
 _NOT_FOLLOWED = sys.stdlib_module_names | {"torch", "numpy"}
@@ -126,7 +128,13 @@ def _is_followed(code: object) -> bool:
 
 @functools.lru_cache(1024)
 def _names_in(code: CodeType) -> Names:
-    names = names_of(textwrap.dedent(source_of(code)))
+    with watch.paused():  # The cache already counts a function whose code is looked at.
+        lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
+    try:  # `inspect.getsource` would first search all modules for this one.
+        source = "".join(inspect.getblock(lines))
+    except (SyntaxError, tokenize.TokenError):
+        source = ""
+    names = names_of(textwrap.dedent(source))
     return Names(
         names.used,
         {},
