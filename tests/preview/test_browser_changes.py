@@ -89,7 +89,7 @@ def site(browser, tmp_path_factory):
     site.write("lib/lib.py", LIBRARY)
     site.script("plot_kernel", SCRIPT)
     publish("--main", "--commit", "a" * 40)
-    site.edit("lib/lib.py", "/ 2)", "/ 800)")
+    site.edit("lib/lib.py", "2) / 2)", "2) / 800)")
     site.edit("docs/guide.rst", "10\n>>> gone = 1", "20")
     site.edit("docs/guide.rst", "(0))\n\nThis paragraph goes.", "(1))")
     publish("--pr", 7, "--commit", "b" * 40, "--merge-base", "a" * 40)
@@ -165,7 +165,7 @@ def test_the_list_leads_to_the_changed_results_and_to_the_report(visit):
     assert thumbnails.all_inner_texts() == ["gallery/index.html"]
     results = page.locator("#changed-results")
     assert "- lr: int: 10\n+ lr: int: 20" in results.inner_text()
-    assert "calls the edited gaussian" in results.inner_text()
+    assert "calls the edited gaussian." in results.inner_text()
     results.get_by_role("link", name="plot_kernel.py:9").click()
     assert re.search(r"gallery/plot_kernel.html#docval-", page.url)
     page.go_back()

@@ -109,7 +109,7 @@ def figure() -> Value | None:
             state = attributes(artist)  # Its getters would fill caches and convert units.
             drawn = (state.get(key) for key in ("_xorig", "_yorig", "_A", "_offsets", "_height"))
             data += [_unmasked(part) for part in drawn if part is not None]
-    return _Sample(data).value(FIGURE, "figure", (len(data),)) if data else None
+    return _Sample(data).value(FIGURE, "plotted data") if data else None
 
 
 def _unmasked(value: object) -> object:
