@@ -68,6 +68,7 @@ def address(request, browser, tmp_path_factory):
     """The main site, and in `pr-7/` a pull request that changes it in every way."""
     folder = tmp_path_factory.mktemp("preview")
     copying = re.findall("^copybutton_.*", (ROOT / "conf.py").read_text(), re.MULTILINE)
+    (folder / "cache").mkdir()
     site = Site(
         folder / "project",
         f'extensions += ["sphinx_copybutton"]\nhtml_theme = "{request.param}"',
@@ -77,7 +78,8 @@ def address(request, browser, tmp_path_factory):
 
     def publish(out, *flags):
         report = folder / "report.json"
-        report.write_text(json.dumps(site.build(out=out).report))
+        run = site.build(out=out, env={"XDG_CACHE_HOME": str(folder / "cache")})
+        report.write_text(json.dumps(run.report))
         flags = (*flags, "--report", report, "--to", folder / "www")
         run = site.docval("preview", "publish", f"build/{out}", *flags)
         assert run.status == 0, run.output
@@ -92,7 +94,7 @@ def address(request, browser, tmp_path_factory):
 
     (site.root / "docs/old.rst").unlink()
     site.write("docs/checks.rst", CHECKS)
-    site.write("docs/flaky.rst", FLAKY.format(str(folder / "seen")))
+    site.write("docs/flaky.rst", FLAKY.format(str(folder / "cache" / "seen")))
     write_guide(site, "blue", "", " This one comes.", 'total = len("text")  # a comment')
     publish("head", "--pr", 7, "--commit", HEAD, "--merge-base", BASE)
     with browsing.served(folder / "www") as url:

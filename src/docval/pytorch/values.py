@@ -19,7 +19,7 @@ _MOST_MODULES = 2000
 def is_readable(tensor: torch.Tensor) -> bool:
     """False where even asking for the shape may run the code of a subclass."""
     kind = type(tensor)
-    lazy = issubclass(kind, torch.nn.parameter.UninitializedTensorMixin)
+    lazy = issubclass(kind, torch.nn.UninitializedParameter | torch.nn.UninitializedBuffer)
     return kind.__torch_dispatch__ is torch.Tensor.__torch_dispatch__ and not lazy
 
 

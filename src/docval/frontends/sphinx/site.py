@@ -89,7 +89,7 @@ class Site:
 
     def unrun_addresses(self) -> dict[tuple[str, int], str]:
         """From the report page: each block that did not run, or its page where it has no mark."""
-        addresses = {}
+        addresses: dict[tuple[str, int], str] = {}
         for name, example in self._examples.items():
             docname = self._home(name)
             page = self._builder.get_relative_uri(REPORT_PAGE, docname)
