@@ -167,6 +167,7 @@ class LeakDetector:
         if not self._libraries:
             self._libraries = library_settings()
             # A new worker sets itself up, and libraries change their own state at a fork.
+            tempfile.TemporaryDirectory().cleanup()  # Its first use changes the module.
             self._registries.accept()
             with contextlib.suppress(Exception):
                 self._state.accept()
