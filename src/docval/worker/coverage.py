@@ -90,7 +90,7 @@ class _WarmupCounters:
         self._groups.append((codes, read, (self._BYTE,) * (2 * len(codes))))
 
     def take(self) -> list[CodeType]:
-        ran = []
+        ran: list[CodeType] = []
         for codes, read, idle in self._groups:
             if (now := read()) != idle:
                 moved = {index // 2 for index, byte in enumerate(now) if byte != self._BYTE}
