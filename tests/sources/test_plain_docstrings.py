@@ -53,7 +53,11 @@ def test_the_blocks_that_no_import_reaches_are_counted(read):
 
 
 def test_the_blocks_of_an_imported_object_are_not_the_module_s(read):
-    read.write("lib.py", "from typing import Literal, Union\n" + function(BLOCKS[0]))
+    read.write(
+        "lib.py",
+        "from typing import Literal, Union\nfrom scipy.special import gamma\n"
+        + function(BLOCKS[0]),
+    )
     assert list(read.modules(scope="all")) == ["lib.f"]
 
 

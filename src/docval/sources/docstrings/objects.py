@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from importlib.machinery import EXTENSION_SUFFIXES
 from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any, NamedTuple
 
@@ -147,6 +148,21 @@ def _is_borrowed(member: object, key: str, owner: type) -> bool:
     return bool(home) and name == key and home != attribute(owner, "__qualname__")
 
 
+def _homes_of(value: object) -> list[str]:
+    """The modules that keep an instance which cannot say where it is from.
+
+    `typing.Union` is kept in the module of its class, and a ufunc in a compiled one.
+    """
+    names = [str(attribute(type(value), "__module__"))]
+    if type(value).__name__ == "ufunc":
+        loaded = list(sys.modules.items())
+        names = [
+            name for name, it in loaded if (file_of(it) or "").endswith(tuple(EXTENSION_SUFFIXES))
+        ]
+    namespaces = ((name, attribute(sys.modules.get(name), "__dict__") or {}) for name in names)
+    return [name for name, kept in namespaces if id(value) in map(id, list(kept.values()))]
+
+
 class _Sighting(NamedTuple):
     value: object
     doc: str
@@ -224,10 +240,8 @@ class Scanner:
     def _is_wanted(self, value: object) -> bool:
         if not docstring_of(value, self._wanted) or issubclass(type(value), ModuleType):
             return False
-        # `typing.Union` and `scipy.stats.norm` are instances, kept in the module of their class.
-        home = str(attribute(type(value), "__module__"))
-        kept = (attribute(sys.modules.get(home), "__dict__") or {}).values()
-        return is_within(home, self._package) or not any(value is each for each in list(kept))
+        homes = _homes_of(value)
+        return not homes or any(is_within(home, self._package) for home in homes)
 
     def _is_ours(self, cls: type) -> bool:
         module = attribute(cls, "__module__")
