@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from docval.frontends.api import Fixes, Paths
 
 __all__ = ["UsageError", "__version__", "check", "collect", "fix", "setup"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # A package's first import binds its name here, which would later replace the function `fix`.
 importlib.import_module("docval.fix")

@@ -30,7 +30,7 @@ def sought(error: BaseException, site: Site, frames: Sequence[FrameType]) -> Gap
     asked: list[object] = [*parts]
     if isinstance(call := site.expression, ast.Call) and not isinstance(error, AttributeError):
         asked += [*site.values(call), *literals(call), *site.identifiers(call.func)]
-        asked += [it.arg for it in call.keywords if value_is_true(it.value)]
+        asked += [it.arg for it in call.keywords if getattr(it.value, "value", None) is True]
     tested = list(site.values(site.condition))
     asked += [*tested, *words(*site.identifiers(site.condition))]
     asked += words(*(it for it in tested if not isinstance(it, str)))
@@ -43,10 +43,6 @@ def sought(error: BaseException, site: Site, frames: Sequence[FrameType]) -> Gap
     if is_distributed and site.is_raise and refuses and not runtime.has_process_group():
         return Gap(Need.RANKS)
     return None
-
-
-def value_is_true(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant) and node.value is True
 
 
 def final_move(source: str, namespace: Mapping[str, object]) -> Gap | None:

@@ -13,26 +13,22 @@ import os
 import pkgutil
 import shutil
 import sys
-import tomllib
 import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from types import FrameType, ModuleType, TracebackType
 
 from docval.core.config import Settings
-from docval.core.flow import ANY_NAME, names_of
 from docval.core.gaps import Gap, Lacking, Need
-from docval.core.import_lines import package_in, project_packages
 from docval.core.model import ModuleSource
 from docval.core.optional import import_names
 from docval.core.overrides import settings_at
-from docval.core.paths import is_installed, lies_in, search_path
 from docval.gaps import rules
 from docval.gaps.facts import Failure, Lookup
 from docval.worker import devices
 from docval.worker.importing import load
 from docval.worker.lookups import Search, lookups, module_of
+from docval.worker.project import Project, is_conditional, source_of
 from docval.worker.script import Script, is_machinery
 from docval.worker.sites import Site, words
 
@@ -42,39 +38,6 @@ _LEAVING = (
     ("_pytest.outcomes", "Skipped"),
     ("xdoctest.exceptions", "ExitTestException"),
 )
-
-
-class Project:
-    """Tells the documented code from the example's and from other libraries."""
-
-    def __init__(self, settings: Settings, module: ModuleSource | None) -> None:
-        self._settings, self._module = settings, module
-
-    @functools.cached_property
-    def packages(self) -> set[str]:
-        """The names under which it is imported, installed or not."""
-        root = self._settings.root
-        names = {folder.name for folder in project_packages(root)}
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            names |= import_names(
-                tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))["project"]["name"]
-            )
-        return names | ({self._module.name.partition(".")[0]} if self._module else set())
-
-    def owns(self, module: str, file: str) -> bool:
-        folders = (str(self._settings.root), *search_path(self._settings)[0])
-        is_here = not is_installed(file) and any(lies_in(file, folder) for folder in folders)
-        return is_here or module.partition(".")[0] in self.packages
-
-    def ships(self, path: str, asked: bool) -> bool:
-        """Whether the project's code expects a file beside itself, and not from the reader."""
-        modules = (sys.modules.get(name) for name in self.packages)
-        folders = (it for module in modules for it in getattr(module, "__path__", ()))
-        if any(lies_in(path := os.path.normpath(path), folder) for folder in folders):
-            return True
-        return (
-            not asked and lies_in(path, str(self._settings.root)) and not lies_in(path, os.getcwd())
-        )
 
 
 class Evidence:
@@ -253,22 +216,6 @@ def fallback(searches: Iterable[Search]) -> Gap | None:
             if gave_up and _is_absent(Need.PACKAGE, search.what):
                 return Gap(Need.EXTRA, search.what)
     return None
-
-
-def is_conditional(module: ModuleType, name: str) -> bool:
-    """Whether a module's source would define a name that it lacks, had some import succeeded."""
-    bound = names_of(source_of(module)).bound
-    top = sys.modules.get(module.__name__.partition(".")[0])
-    folders = getattr(top, "__path__", ()) if ANY_NAME in bound else ()
-    homes = (home for folder in folders for home in package_in(Path(folder)).homes(name))
-    return name in bound or any(home not in sys.modules for home in homes)
-
-
-def source_of(code: object) -> str:
-    try:
-        return inspect.getsource(code)  # type: ignore[arg-type]
-    except (OSError, TypeError, SyntaxError):
-        return ""
 
 
 def _links(error: BaseException) -> list[TracebackType]:

@@ -18,8 +18,8 @@ from docval.core.model import Statement
 from docval.gaps.facts import Undefined
 from docval.gaps.guesses import is_projects_name
 from docval.sources.code.lexer import parse
-from docval.worker.facts import Project
 from docval.worker.inputs import watch
+from docval.worker.project import Project
 
 
 class FreeNames:

@@ -3,32 +3,28 @@
 from __future__ import annotations
 
 import ast
-import builtins
-import inspect
 import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
-from types import ModuleType
 from typing import Any
 
 from docval.core.config import Settings
-from docval.core.flow import Names, names_of
+from docval.core.flow import names_of
 from docval.core.gaps import AFTER_FAILURE, Gap, Need, Shortfall
 from docval.core.model import Example, Finding, Observation, Severity, Statement
-from docval.core.paths import is_installed
 from docval.gaps import guesses, rules, wording
 from docval.gaps.ledger import Ledger
 from docval.gaps.syntax import sketch
 from docval.sources.code.lexer import parse
 from docval.worker import devices, library_state
-from docval.worker.facts import Evidence, Project, fallback
+from docval.worker.changeable import holders, spared
+from docval.worker.facts import Evidence, fallback
 from docval.worker.free_names import FreeNames
-from docval.worker.holders import holders
 from docval.worker.inputs import watch
 from docval.worker.interfaces import repeats_signature
 from docval.worker.lookups import Search
+from docval.worker.project import Project
 from docval.worker.script import Script
 from docval.worker.sites import literals
 from docval.worker.unrun import UnrunCode
@@ -60,9 +56,8 @@ class Gaps:
         if not statement.tolerates:
             return None
         gaps = [self._ledger.blocking()]
-        if Need.PLACEHOLDER in statement.tolerates and not _shows(
-            statement, "NameError", "SyntaxError", "BaseException"
-        ):
+        is_meant_to_fail = _shows(statement, "NameError", "SyntaxError", "BaseException")
+        if Need.PLACEHOLDER in statement.tolerates and not is_meant_to_fail:
             gaps.append(sketch(statement.source, self._next_line(), statement.plain))
             gaps += self._of_free_names(is_skipped=any(gaps))
         if not _shows(statement, "Error", "Exception"):
@@ -118,19 +113,12 @@ class Gaps:
         gap = seen.skipped or (AFTER_FAILURE if has_failed else None)
         self.unrun.note(self._index, seen, self._ledger)
         shortfall, state = None, frozenset[str]()
-        if gap and self._index + 1 < len(self._statements):
-            written = library_state.written(statement.source, self._namespace)
-            self._libraries_lack_state |= bool(written)
-            names = names_of(statement.source)
-            spared = self._spared(names)
-            changed = (names.changed | names.called | names.passed) - spared
-            held = holders(changed, self._namespace)
-            shortfall = Shortfall(gap, True, spared, written.union(held, map(_file, self._texts())))
-        elif not gap:
-            if self._libraries_lack_state:
-                state = library_state.read(statement.source, self._namespace)
-            if doubt := fallback(searches) or self._stand_in():
-                shortfall = Shortfall(doubt, stopped=False)
+        if gap:
+            shortfall = self._shortfall(gap)
+        elif doubt := fallback(searches) or self._stand_in():
+            shortfall = Shortfall(doubt, stopped=False)
+        if not gap and self._libraries_lack_state:
+            state = library_state.read(statement.source, self._namespace)
         self._ledger.record(shortfall, state)
         return replace(seen, shortfall=shortfall, state=state) if shortfall or state else seen
 
@@ -140,6 +128,16 @@ class Gaps:
     @property
     def _statement(self) -> Statement:
         return self._statements[self._index]
+
+    def _shortfall(self, gap: Gap) -> Shortfall:
+        source, namespace = self._statement.source, self._namespace
+        names = names_of(source)
+        unchanged = spared(names, namespace)
+        held = holders((names.changed | names.called | names.passed) - unchanged, namespace)
+        is_last = self._index + 1 == len(self._statements)
+        written = frozenset() if is_last else library_state.written(source, namespace)
+        self._libraries_lack_state |= bool(written)
+        return Shortfall(gap, True, unchanged, written.union(held, map(_file, self._texts())))
 
     def _next_line(self) -> str:
         line = self._statement.line + self._statement.source.count("\n") + 1
@@ -176,7 +174,7 @@ class Gaps:
             return Gap(Need.NAME, name)
         self.report("excerpt", "note", name, wording.supplied(name, line))
         module = getattr(self._namespace[name], "__module__", None)
-        if module and not self._project.owns(module, ""):
+        if module and not self._project.owns(module):
             # `Transformer` is torch's, unless the page means one of the reader's.
             self._ledger.doubt([name], Gap(Need.NAME, name, guessed=True))
         return None
@@ -189,16 +187,16 @@ class Gaps:
             (it.lineno for it in nodes if isinstance(it, ast.Name) and it.id == name), default=1
         )
         place = statement.path, statement.line + line - 1
-        self._findings.append(Finding(code, severity, *place, message, source=statement.source))
+        self._findings.append(
+            Finding(code, severity, *place, message, source=statement.source, subject=name)
+        )
 
     def _of_late_name(self, name: str) -> Gap | None:
         """For a name that a function of the example missed, as the page defines it further down."""
-        if (
-            Need.NAME not in self._statement.tolerates
-            or name in names_of(self._statement.source).read
-        ):
+        statement = self._statement
+        if Need.NAME not in statement.tolerates or name in names_of(statement.source).read:
             return None
-        gap = rules.gap_of_name(self._names.facts(self._index, name), self._statement.tolerates)
+        gap = rules.gap_of_name(self._names.facts(self._index, name), statement.tolerates)
         return gap and Gap(Need.NAME, name)
 
     def _stand_in(self) -> Gap | None:
@@ -207,9 +205,8 @@ class Gaps:
         if Need.PLACEHOLDER not in self._statement.tolerates:
             return None
         # A page that imports a class may also show a sketch of its source.
-        if source.startswith(("class ", "def ")) and self._names.are_imported(
-            names_of(source).bound
-        ):
+        defines = source.startswith(("class ", "def "))
+        if defines and self._names.are_imported(names_of(source).bound):
             return Gap(Need.PLACEHOLDER, guessed=True)
         # A call that is given `path/to/folder` may find nothing there, and not complain.
         paths = (text for text in self._texts() if os.sep in text)
@@ -220,43 +217,6 @@ class Gaps:
         values = [self._namespace.get(name) for name in sorted(names_of(source).read)]
         held = (str(it) for it in values if type(it) is str or issubclass(type(it), PurePath))
         return [text for text in (*literals(parse(source)), *held) if 0 < len(text) < 300]
-
-    def _spared(self, names: Names) -> frozenset[str]:
-        """The names whose objects a statement's calls would have left as they are."""
-        namespace = self._namespace
-        kinds: tuple[type, ...] = (int, float, complex, str, bytes, range, type, ModuleType)
-        # Installed libraries follow torch in marking a call that changes a tensor.
-        marked = any(name.endswith(("_", "hook", "grad")) for name in names.mentioned)
-        code = [it for it in map(namespace.get, names.read) if callable(it) or inspect.ismodule(it)]
-        has_unknown = any(it not in namespace and not hasattr(builtins, it) for it in names.given)
-        if (
-            "torch" in sys.modules
-            and not (marked or has_unknown)
-            and not any(map(_may_write, code))
-        ):
-            kinds += (sys.modules["torch"].Tensor,)
-        handed = names.called | names.passed
-        unchanged = (
-            name for name in handed - names.changed if isinstance(namespace.get(name), kinds)
-        )
-        only_read = (
-            name for name in names.given - handed - names.changed if _is_data(namespace.get(name))
-        )
-        return frozenset(
-            {*unchanged, *only_read, *((handed | names.changed) - namespace.keys() - {".grad"})}
-        )
-
-
-def _is_data(value: object) -> bool:
-    """A call that is made for its result only reads arrays, containers and functions."""
-    is_code = inspect.isroutine(value) or isinstance(value, type)
-    return is_code or type(value).__module__ == "builtins" or hasattr(type(value), "shape")
-
-
-def _may_write(code: object) -> bool:
-    module = code if inspect.ismodule(code) else sys.modules.get(getattr(code, "__module__", ""))
-    own = not is_installed(getattr(module, "__file__", None) or "")
-    return own or str(getattr(code, "__name__", "")).endswith("_")
 
 
 def _file(path: str) -> str:

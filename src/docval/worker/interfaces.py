@@ -18,7 +18,7 @@ from typing import Any
 from docval.core import signatures
 from docval.gaps.guesses import names_any_member
 from docval.sources.code.lexer import parse
-from docval.worker.facts import is_conditional, source_of
+from docval.worker.project import is_conditional, source_of
 from docval.worker.sites import UNKNOWN
 
 #: `f(a, ..., b=1)` parses, but `f(a=1, ...)` and `def f(a, ...)` do not.
@@ -73,10 +73,15 @@ def misuses(
 
 
 def instance_from(value: ast.expr, known: Mapping[str, object]) -> Instance | None:
-    """What an expression gives, where it calls a class that makes nothing but its own instances."""
+    """What an expression gives, where it calls a class."""
     cls: Any = _resolve(value.func, known) if isinstance(value, ast.Call) else None
-    is_plain = isinstance(cls, type) and cls.__new__ == vars(object)["__new__"]
-    return Instance(cls) if is_plain and type(cls).__call__ is type.__call__ else None
+    return Instance(cls) if _is_plain_class(cls) else None
+
+
+def _is_plain_class(cls: Any) -> bool:
+    """Whether calling it only runs `__init__` on a new instance."""
+    is_class = isinstance(cls, type) and type(cls).__call__ is type.__call__
+    return is_class and cls.__new__ == vars(object)["__new__"]
 
 
 def repeats_signature(source: str, namespace: Mapping[str, object]) -> bool:
@@ -88,63 +93,50 @@ def repeats_signature(source: str, namespace: Mapping[str, object]) -> bool:
             names = [getattr(argument, "id", "") for argument in arguments]
             defaults = {name: repr(it.default) for name, it in parameters.items()}
             # `train(model, loader)` is a real call where the page has both.
-            is_code = (
-                inspect.ismodule(it) or inspect.isroutine(it) or it is UNKNOWN
-                for it in (namespace.get(name, UNKNOWN) for name in names)
-            )
-            shows_defaults = keywords and all(
-                defaults.get(it.arg or "") == ast.unparse(it.value) for it in keywords
-            )
-            return names == list(parameters)[: len(names)] and bool(any(is_code) or shows_defaults)
+            has_no_value = not all(_is_value(namespace.get(name, UNKNOWN)) for name in names)
+            shown = [defaults.get(it.arg or "") == ast.unparse(it.value) for it in keywords]
+            is_in_order = names == list(parameters)[: len(names)]
+            return is_in_order and (has_no_value or (bool(shown) and all(shown)))
     return False
+
+
+def _is_value(value: object) -> bool:
+    return not (value is UNKNOWN or inspect.ismodule(value) or inspect.isroutine(value))
 
 
 def _misfits(
     call: ast.Call, known: Mapping[str, object], is_whole: bool
 ) -> Iterator[tuple[int, str]]:
-    callee, name = _resolve(call.func, known), ast.unparse(call.func)
-    owner = _resolve(call.func.value, known) if isinstance(call.func, ast.Attribute) else None
-    if isinstance(owner, Instance) and isinstance(call.func, ast.Attribute):
-        method = call.func.attr
-        if owner.is_certain and _lacks_method(owner.cls, method):
-            yield (
-                call.lineno,
-                f"AttributeError: {owner.cls.__name__!r} object has no attribute {method!r}",
-            )
-        callee = getattr(owner.cls, method, UNKNOWN)
-    is_method = (
-        type(callee) is FunctionType
-        and isinstance(call.func, ast.Attribute)
-        and (
-            type(
-                inspect.getattr_static(
-                    owner.cls if isinstance(owner, Instance) else owner, call.func.attr, None
-                )
-            )
-            is FunctionType
-            and isinstance(owner, Instance | type)
-        )
-    )
-    signature, keywords = _signature(callee), [it.arg for it in call.keywords if it.arg]
+    """`is_whole` is false where a comment among the arguments may stand for more of them."""
+    callee, name, takes_self = _resolve(call.func, known), ast.unparse(call.func), False
+    if isinstance(call.func, ast.Attribute):
+        owner, method = _resolve(call.func.value, known), call.func.attr
+        if isinstance(owner, Instance):
+            if owner.is_certain and _lacks_method(owner.cls, method):
+                lack = f"{owner.cls.__name__!r} object has no attribute {method!r}"
+                yield call.lineno, f"AttributeError: {lack}"
+            callee = getattr(owner.cls, method, UNKNOWN)
+            takes_self = _is_method(owner.cls, method)
+        elif isinstance(owner, type) and _is_method(owner, method):
+            is_whole = False  # `Trainer.fit(model)` names a method as prose does.
+    signature, keywords = _signature(callee), {it.arg: it for it in call.keywords if it.arg}
     accepted = _keywords(callee, signature) if keywords else None
-    unexpected = [
-        it for it in call.keywords if it.arg and accepted is not None and it.arg not in accepted
-    ]
-    for given in unexpected:
-        yield given.lineno, f"TypeError: {name}() got an unexpected keyword argument {given.arg!r}"
+    unexpected = [word for word in keywords if accepted is not None and word not in accepted]
+    for word in unexpected:
+        problem = f"got an unexpected keyword argument {word!r}"
+        yield keywords[word].lineno, f"TypeError: {name}() {problem}"
     has_more = len(keywords) < len(call.keywords) or any(
         isinstance(it, ast.Starred) or getattr(it, "value", None) is ... for it in call.args
     )
-    # `Trainer.fit(model)` names a method as prose does, without its instance.
-    if (
-        signature
-        and is_whole
-        and not (unexpected or has_more or (is_method and isinstance(owner, type)))
-    ):
+    if signature and is_whole and not (unexpected or has_more):
         try:
-            signature.bind(*[None] * (len(call.args) + is_method), **dict.fromkeys(keywords))
+            signature.bind(*[None] * (len(call.args) + takes_self), **keywords)
         except TypeError as error:
             yield call.lineno, f"TypeError: {name}(): {error}"
+
+
+def _is_method(cls: type, name: str) -> bool:
+    return type(inspect.getattr_static(cls, name, None)) is FunctionType
 
 
 def _bound_by(node: ast.AST) -> str | None:
@@ -229,10 +221,8 @@ def _lacks_method(cls: type, name: str) -> bool:
 
 def _signature(callee: Any) -> inspect.Signature | None:
     """Only of Python code, since that of compiled code often leaves out what it takes."""
-    function = (
-        callee.__init__ if instance_from(ast.Call(ast.Name("c"), [], []), {"c": callee}) else callee
-    )
-    function = getattr(function, "__func__", function) if inspect.ismethod(function) else function
+    function = callee.__init__ if _is_plain_class(callee) else callee
+    function = function.__func__ if inspect.ismethod(function) else function
     while type(function) is FunctionType and hasattr(function, "__wrapped__"):
         if not _only_forwards(function.__code__):
             return None

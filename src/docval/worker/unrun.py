@@ -79,7 +79,9 @@ class UnrunCode:
             for line, message in misuses(statement.source, known, stored):
                 place = statement.path, statement.line + line - 1
                 if place not in self._met and " ".join(message.split()[-2:]) not in printed:
-                    yield Finding("error", "error", *place, message, source=statement.source)
+                    yield Finding(
+                        "error", "error", *place, message, source=statement.source, subject=message
+                    )
 
     def _known(self, name: str, statement: Statement, ledger: Ledger) -> object:
         binder = self._binders.get(name)
