@@ -129,10 +129,7 @@ class Session:
 
     def _read_docstrings(self, modules: Sequence[ModuleSource]) -> tuple[list[Example], Inputs]:
         self._pool.want(scheduling.preloads_for_modules(modules))
-        early = self._head_start
-        on_read = early and (
-            lambda example: None if example.is_only_counted else early.add(example)
-        )
+        on_read = self._head_start.add if self._head_start else None
         examples, inputs = self._pool.collect(modules, lambda: self._anticipate(modules), on_read)
         if self.settings.cache and secrets.holds_secret(examples):  # The cache must not store it.
             inputs |= Inputs(untraceable="a docstring or an import's error holds a secret")

@@ -15,7 +15,8 @@ class HeadStart:
         self._started: dict[str, tuple[Example, Future[Result]]] = {}
 
     def add(self, example: Example) -> None:
-        self._started[example.id] = example, self._threads.submit(self._run, example)
+        if not example.is_only_counted:
+            self._started[example.id] = example, self._threads.submit(self._run, example)
 
     def stop(self, wait: bool = False) -> None:
         """Start no more. Those that are running go on."""
