@@ -378,8 +378,8 @@ class _Block:
             watches += [(below, Watch(claim, below.number, before)) for before in (True, False)]
             if not isinstance(claim, Shape):  # It may announce what the next lines do.
                 watches += [(spot, Watch(claim, spot.number)) for spot in self.paragraph(below)][1:]
-        if not watches and (first := self.opened_by(row)):
-            watches.append((first, Watch(claim, first.number, before=True)))
+        if not watches and (opening := self.opened_by(row)):
+            watches.append((opening, Watch(claim, opening.number, before=True)))
         return self.watch(claim, watches, claim.line)
 
     def opened_by(self, row: _Row) -> _Spot | None:
