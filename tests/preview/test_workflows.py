@@ -174,7 +174,7 @@ def test_the_steps_of_the_build_do_what_they_say(work):
         examples = json.loads(Path("docval-report.json").read_text())["examples"]
         return [(example["status"], example["cached"]) for example in examples]
 
-    assert run("Build, checking every example afresh and alone") == 1
+    assert run("Build, checking every example afresh") == 1
     assert results() == [("failed", False), ("passed", False)]
     shutil.rmtree("docs/_build")
     assert run("Build") == 0
