@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping
 from types import FrameType, ModuleType
 
 from docval.sources.code.lexer import parse
+from docval.worker.inputs import watch
 
 UNKNOWN = object()
 
@@ -27,7 +28,8 @@ class Site:
         positions = itertools.islice(code.co_positions(), max(offset, 0) // 2, None)
         line, self._end_line, _, self._end_column = next(positions, (None,) * 4)
         self.line = line or code.co_firstlineno
-        tree = script or _tree("".join(linecache.getlines(code.co_filename, frame.f_globals)))
+        with watch.paused():  # The cache knows that this code ran, and needs none of the rest.
+            tree = script or _tree("".join(linecache.getlines(code.co_filename, frame.f_globals)))
         #: The statements that hold the instruction, from the outermost.
         self._path = list(_holding(tree, self.line)) if tree else []
         self.statement = self._path[-1] if self._path else None
