@@ -102,10 +102,8 @@ def read(
     settings = settings_at(settings, file)
     if row in (SCRIPT, IPYNB, MYST_NOTEBOOK, PERCENT):
         site = site or of_project(settings.root)
-        values = site.notebook_values(_absolute(settings.root / file))
+        values = (*site.notebook_values(_absolute(settings.root / file)), ("is_named", is_named))
         settings = replace(settings, peer=replace(settings.peer, conf_py=values))
-    if row is IPYNB and is_named:  # It runs even if the site does not execute it.
-        settings = replace(settings, flags=(*settings.flags, "RUN"))
     examples = row.reads(file, settings) if row else []
     return [site.marked(it, settings) if site else it for it in examples]
 

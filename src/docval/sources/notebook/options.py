@@ -66,7 +66,7 @@ def options_of(
     if own.keys() & off:
         return Options("its metadata switches its execution off", markers)
     if off:
-        is_asked = "RUN" in defaults(settings).flags
+        is_asked = values.get("is_named") or "RUN" in defaults(settings).flags
         return Options(None if is_asked else f"`{off[0]}` switches its execution off", markers)
     tools = values.get("extensions", ()) if file.suffix in (".ipynb", ".md") else ()
     by_myst = values.get("nb_execution_mode", "auto") != "auto" or not is_complete
