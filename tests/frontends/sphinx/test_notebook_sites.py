@@ -51,7 +51,7 @@ def built(request, tmp_path_factory):
     site = Site(
         tmp_path_factory.mktemp(request.param) / "site", f"extensions += [{request.param!r}]"
     )
-    site.configure('scope = "all"')
+    site.configure('scope = "all"\nwritable = ["."]')
     site.write("docs/book.ipynb", notebook(*CELLS, joined=request.param == "nbsphinx"))
     if request.param == "myst_nb":
         site.write("docs/text.md", MYST)
@@ -70,7 +70,7 @@ def test_each_cell_is_marked_below_its_outputs(built):
     assert page.index(">Failed<") < page.index("cell 4: documented 3") < page.index("hello")
 
 
-def test_a_notebook_runs_once_even_where_it_fails(built):
+def test_a_notebook_has_its_effects_once_even_where_it_fails(built):
     assert (built[1].root / "runs").read_text() == "1\n"
 
 
