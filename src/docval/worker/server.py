@@ -38,6 +38,7 @@ def serve(descriptor: int, prepared: bool = False) -> None:
     with when_imported("torch", _prepare_torch), contextlib.suppress(EOFError, ConnectionError):
         while True:
             request, argument = control.recv()
+            watch.begin()  # Our own forks are no input of the next import.
             if request == "preload":
                 control.send(_preload(argument, settings))
             elif request == "start":
