@@ -18,6 +18,7 @@ from docval.experiments.seeds import (
     varies,
 )
 from docval.experiments.steps import after_steps
+from docval.gaps import wording
 from docval.judge.statements import Verdict, unchecked
 
 #: Errors that no seed or clock mends.
@@ -104,7 +105,7 @@ def _confirmed(experiments: Experiments) -> Conclusion:
 
 def _interrupted(run: Run) -> Conclusion:
     """Every experiment would hang or crash too, so what may be a draw is left unchecked."""
-    unknown = Verdict("ran", reason="it may be random, and the example did not finish")
+    unknown = Verdict("ran", reason=wording.RANDOM_AND_UNFINISHED)
     revised = {
         i: unknown if run.drew(i) else replace(run.verdicts[i], kept=None) for i in run.mismatches
     }

@@ -21,6 +21,7 @@ from docval.core.model import (
 )
 from docval.core.values import Computed
 from docval.experiments.sealing import completed
+from docval.gaps import wording
 from docval.judge.comments import judge
 from docval.judge.constants import shortened
 from docval.judge.findings import levelled
@@ -206,7 +207,7 @@ class Experiments:
         stop = trace.interruption
         for index, statement in enumerate(self.example.statements):
             if stop and stop.index == index:
-                yield Verdict("failed", stop.code, stop.message, "the statement did not finish")
+                yield Verdict("failed", stop.code, stop.message, wording.UNFINISHED)
             elif index >= len(trace.observations):
                 yield unchecked(
                     Gap(Need.DIRECTIVE, statement.skip) if statement.skip else NOT_REACHED

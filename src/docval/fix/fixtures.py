@@ -21,6 +21,7 @@ import msgspec
 from docval.compare.tokens import without_accidents
 from docval.core.config import Settings
 from docval.core.model import Example, Outcome, Result
+from docval.gaps import wording
 from docval.sources.rewrite.mend import Refusal
 
 _ERROR = re.compile(r"^(?:E |ERROR: (?!usage)|.*pytest.*: error: )(.+)", re.MULTILINE)
@@ -133,7 +134,7 @@ def _reconcile(
 
     ran = [a for a in answers if a.status != "skipped" and len(a.outcomes) == len(alone.outcomes)]
     if not ran:
-        skipped = next((a.reason for a in answers if a.reason == "skipped by pytest"), None)
+        skipped = next((a.reason for a in answers if a.reason == wording.SKIPPED_BY_PYTEST), None)
         reason = f"conftest.py may change it, and pytest did not run it: {skipped or trouble}"
         return replace(alone, outcomes=tuple(hold_back(o, reason) for o in alone.outcomes))
     chosen = next((answer for answer in ran if answer.status == "failed"), ran[0])

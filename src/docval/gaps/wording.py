@@ -1,4 +1,4 @@
-"""Every reason for which a statement or a claim is not checked, and the hints that go with them."""
+"""The reasons for which a block, a statement or a claim is not checked."""
 
 from __future__ import annotations
 
@@ -46,6 +46,63 @@ _CONDITIONS = {
     "not": "does not run with {}",
     "remote-data": "needs remote data",
 }
+
+# Why a block is not run.
+NEEDS_SCOPE = 'plain code, which runs with `scope = "all"`'
+NOT_OF_PEER = "plain code, which this dialect runs only with `code-blocks`"
+HIDDEN_PROMPTS = 'hidden prompts, which run with `scope = "all"`'
+INCLUDED = 'included by a docstring, and so runs with `scope = "all"`'
+PROMPTS_IN_SCRIPT = 'prompts in the text of a script run with `scope = "all"`'
+CODE_IN_SCRIPT = "plain code in the text of a script"
+IN_NOTEBOOK_TEXT = "it stands in a notebook's text, not in a code cell"
+IN_PARAGRAPH = "the sphinx dialect does not run prompts that continue a paragraph"
+UNSEEN = "the block is generated, or stands where docval reads no examples"
+SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at run time"
+MARKED_NOT_TO_RUN = "marked not to run"
+MARKED_RAISES = "marked `:raises:`"
+MARKED_MINUS_RUN = "marked -RUN"
+WOULD_CHANGE_SCRIPT = "a prompt in the text that would change what the script goes on to use"
+INTERRUPTED = "its stored run was interrupted"
+EMPTY_SCRIPT = "the script holds no code"
+SKIPPED_BY_PYTEST = "skipped by pytest"
+NOT_IN_GALLERY = "the site's gallery does not hold it"
+GALLERY_OFF = "the gallery's plot_gallery is off"
+IGNORE_PATTERN = "the gallery's ignore_pattern leaves it out"
+FILENAME_PATTERN = "the gallery's filename_pattern leaves it out"
+COMPUTED_PATTERN = "conf.py computes the gallery's filename_pattern, which may leave it out"
+EXPECTED_TO_FAIL = "the gallery's expected_failing_examples lists it"
+
+# Why a claim is not compared.
+RAISED = "the statement raised an error"
+UNFINISHED = "the statement did not finish"
+RANDOM_AND_UNFINISHED = "it may be random, and the example did not finish"
+IGNORED = "output ignored by a directive"
+ALL_CUT = "the docs cut the whole output"
+ONLY_A_REMARK = "the docs show only a remark"
+NEVER_RAN = "no example runs its line"
+AUTOCAST = "autocast on a CUDA device decides it"
+
+# Why a comment is unread.
+UNKNOWN_FORM = "a part of it has no form that docval reads"
+OTHER_KIND = "the code gives another kind of value"
+OTHER_WORDS = "its words are not the output's"
+SHOWS_NOTHING = "the code shows nothing"
+MAYBE_NO_ERROR = "it may not mean that this code raises an error"
+READING_NEEDS_A_RUN = "its reading depends on code that did not run"
+SHAPE_COUNT = "it does not give one shape for each value of the statement"
+MAYBE_ELEMENTS = "it may name the elements of a vector"
+MAYBE_A_PART = "it has another rank than the result, and may be about a part"
+MAYBE_AN_OPERAND = "it may be the shape of an operand"
+MAYBE_A_RANGE = "it may be the range of the values"
+
+# Why a reference section is not checked.
+NO_SIGNATURE = "the object has no signature in Python"
+UNPARSED = "no item could be parsed"
+COMPUTED_ATTRIBUTES = "the class computes the names of its attributes"
+NO_ERROR_SHOWN = "nothing shows an error that the object raises"
+NOT_CALLED = "no example calls it"
+NOT_SHOWN = "no call shows what it speaks of"
+NOT_REPEATABLE = "its arguments cannot be copied, or fail without the test"
 
 
 def reason(gap: Gap) -> str:

@@ -29,15 +29,16 @@ from docval.core.comments import (
 from docval.core.model import Claim, Observation, Raised, Statement, UnreadComment
 from docval.core.reprs import NUMBER, is_call, is_values
 from docval.core.sightings import Sighting
+from docval.gaps import wording
 from docval.judge import statements
 from docval.judge.rules import Rules
 from docval.judge.shapes import judge_shape, open_reading
 from docval.judge.statements import Verdict, unchecked
 
 _NO_CLAIM = Verdict("ran")
-_OTHER_KIND = Verdict("ran", unread="the code gives another kind of value")
-_NEVER_RAN = Verdict("ran", reason="no example runs its line")
-_IGNORED = Verdict("ran", reason="output ignored by a directive")
+_OTHER_KIND = Verdict("ran", unread=wording.OTHER_KIND)
+_NEVER_RAN = Verdict("ran", reason=wording.NEVER_RAN)
+_IGNORED = Verdict("ran", reason=wording.IGNORED)
 _DATUM = re.compile(rf"{NUMBER}|True|False")
 #: The share of its words that an unannounced block must have in common with the output.
 _ALIKE = 0.6
@@ -140,7 +141,7 @@ def _shown(rules: Rules, statement: Statement, claim: Inferred, seen: Observatio
     if isinstance(claim, Output) and claim.labelled and _resembles(claim.text, got):
         return replace(usual, kept=None) if claim.form == "block" else usual
     looks_like_one = got.strip() and (claim.form == "block" or _DATUM.search(claim.text))
-    return Verdict("ran", unread="its words are not the output's") if looks_like_one else _NO_CLAIM
+    return Verdict("ran", unread=wording.OTHER_WORDS) if looks_like_one else _NO_CLAIM
 
 
 def _value(rules: Rules, claim: Value, usual: Verdict, got: str, printed: bool) -> Verdict:
@@ -261,7 +262,7 @@ def _block(rules: Rules, statement: Statement, claim: Inferred, seen: Observatio
         if each.error_types and not seen.raised:
             whole = replace(whole, raised=Raised(each.error_types[0], each.error_message))
     if not (whole.output or whole.raised or whole.warnings or claim.error):
-        return _NO_CLAIM if claim.doubtful else Verdict("ran", unread="the code shows nothing")
+        return _NO_CLAIM if claim.doubtful else Verdict("ran", unread=wording.SHOWS_NOTHING)
     parts = (whole, replace(seen, raised=whole.raised, assigned=None))
     verdicts = [_shown(rules, statement, claim, part) for part in parts]
     verdict = _best(verdicts, seen.sightings)
@@ -291,7 +292,7 @@ def _error(
         note = ("error", "this `try` is there to print an error, but nothing was raised")
         return Verdict("ran", notes=(note,))
     if claim.doubtful:
-        return Verdict("ran", unread="it may not mean that this code raises an error")
+        return Verdict("ran", unread=wording.MAYBE_NO_ERROR)
     got = f"got {raised[0].error_types[0]}" if raised else "but nothing was raised"
     documented = error.type.replace("BaseException", "") or "an error"
     return Verdict("failed", "error", f"documented {documented}, {got}", want=claim.text)
@@ -362,7 +363,7 @@ def unread_comments(pairs: Iterable[tuple[Statement, Verdict]]) -> tuple[UnreadC
             continue
         reason = claim.reason if isinstance(claim, Unread) else verdict.unread
         if verdict.reason and claim.doubtful and not isinstance(claim, Output):
-            reason = "its reading depends on code that did not run"
+            reason = wording.READING_NEEDS_A_RUN
         if reason:
             line = statement.cell.line_in_file(claim.line) if statement.cell else claim.line
             text = excerpt((claim.lead + claim.text + claim.tail).lstrip("# "), width=100)

@@ -10,6 +10,7 @@ from docval.compare.fingerprints import fingerprint
 from docval.core.config import Settings
 from docval.core.model import Example, Finding, Trace
 from docval.core.sections import Fault, Reference, Section, Usage
+from docval.gaps import wording
 from docval.judge.calls import judge_calls
 from docval.judge.findings import levelled
 
@@ -34,7 +35,7 @@ def judge_sections(
         findings.append(
             Finding("section", "note", example.path, example.line, f"the example never runs {name}")
         )
-    reason = "no call shows what it speaks of" if trace.usage.entered else "no example calls it"
+    reason = wording.NOT_SHOWN if trace.usage.entered else wording.NOT_CALLED
     sections = (
         replace(it, unchecked=reason) if it in _NEED_CALLS and it.kind not in judged.checked else it
         for it in reference.sections

@@ -12,6 +12,7 @@ from docval.compare.styles import Edit, edited
 from docval.core.comments import Axes, Shape
 from docval.core.sections import MANY, Sizes
 from docval.core.sightings import Sighting
+from docval.gaps import wording
 from docval.judge.statements import Verdict
 
 #: Each written shape, with the sizes that it is taken to describe.
@@ -28,7 +29,7 @@ def open_reading(reason: str) -> Verdict:
 def judge_shape(claim: Shape, seen: Sighting) -> Verdict:
     results = list(_results(claim, seen))
     if not results:
-        return Verdict("ran", unread="it does not give one shape for each value of the statement")
+        return Verdict("ran", unread=wording.SHAPE_COUNT)
     operands, hidden = _operands(claim, seen)
     choices = [[*before, *after] for after in results for before in operands][:_MOST_CHOICES]
     known = dict(seen.symbols)
@@ -127,14 +128,14 @@ def _other_reading(claim: Shape, seen: Sighting, pairs: _Pairs, known: Symbols) 
     shape, sizes = pairs[0]
     axes = [axis.text for axis in shape.axes]
     if not claim.labelled and sizes == (len(axes),) and not any(map(str.isdigit, axes)):
-        return Verdict("ran", unread="it may name the elements of a vector")
+        return Verdict("ran", unread=wording.MAYBE_ELEMENTS)
     if claim.doubtful and not all(_has_rank(*pair) for pair in pairs):
-        return Verdict("ran", unread="it has another rank than the result, and may be about a part")
+        return Verdict("ran", unread=wording.MAYBE_A_PART)
     if claim.doubtful and any(_fit([(shape, operand)], known) for operand in seen.operands):
-        return Verdict("ran", unread="it may be the shape of an operand")
+        return Verdict("ran", unread=wording.MAYBE_AN_OPERAND)
     ends = re.fullmatch(r"\[(\d+), ?(\d+)\]", claim.text) if not claim.labelled else None
     if ends and seen.bounds and int(ends[1]) <= seen.bounds[0] <= seen.bounds[1] <= int(ends[2]):
-        return Verdict("ran", unread="it may be the range of the values")
+        return Verdict("ran", unread=wording.MAYBE_A_RANGE)
     # An axis that the statement itself adds, as `unsqueeze` does, is no batch.
     is_batch = not seen.operands or any(o[:1] == sizes[:1] and o[1:] for o in seen.operands)
     samples = [(each, actual[1:]) for each, actual in pairs]

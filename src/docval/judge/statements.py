@@ -127,7 +127,7 @@ def _error(rules: Rules, error: DocumentedError, raised: Raised) -> Verdict:
         if same_type and not error.message:
             return Verdict("value", want=error.text)
     if rules.flags & IGNORING - {"IGNORE_WANT"}:
-        return Verdict("ran", reason="output ignored by a directive")
+        return Verdict("ran", reason=wording.IGNORED)
     if same_type and "IGNORE_EXCEPTION_DETAIL" in rules.flags:
         return Verdict("value", want=error.type)
     if not rules.by_meaning:
@@ -198,9 +198,7 @@ def _raised(rules: Rules, claim: Claim | None, seen: Observation, raised: Raised
         error = None
     if error is None:
         code = "syntax" if raised.syntax else "error"
-        return Verdict(
-            "failed", code, excerpt(spelled(raised), width=200), "the statement raised an error"
-        )
+        return Verdict("failed", code, excerpt(spelled(raised), width=200), wording.RAISED)
     verdict = _error(rules, error, raised)
     if error.members is not None:
         if verdict.state == "value" and error.members:
@@ -241,20 +239,20 @@ def judge(
         message = f"documented {excerpt(error.type or 'an error')}, but nothing was raised"
         return Verdict("failed", "error", message, want=want)
     if ignored:
-        return Verdict("ran", reason="output ignored by a directive")
+        return Verdict("ran", reason=wording.IGNORED)
     if rules.by_meaning and claims.is_remark(want) and not seen.output.lstrip().startswith("#"):
         uncommented = compared(rules, claims.uncommented(want), verdict.shown)
         return (
             uncommented
             if uncommented.state == "value"
-            else Verdict("ran", reason="the docs show only a remark")
+            else Verdict("ran", reason=wording.ONLY_A_REMARK)
         )
     prints = rules.by_meaning and seen.printed and seen.printed == seen.output
     if verdict.state == "failed" and prints and (bare := without_quotes(want, seen.output)) != want:
         verdict = compared(rules, bare, verdict.shown)
         return verdict if verdict.state == "failed" else replace(verdict, notes=(_QUOTED,))
     if verdict.state == "value" and want.strip() == CUT and "ELLIPSIS" in rules.flags:
-        return Verdict("ran", reason="the docs cut the whole output")
+        return Verdict("ran", reason=wording.ALL_CUT)
     want = _WRAPPED_WARNING.sub("Warning: ", want)
     if verdict.state != "failed" or "Warning: " not in want:
         return verdict

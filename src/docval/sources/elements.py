@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from docval.core.setting_types import suggest
+from docval.gaps import wording
 from docval.sources.code import directives
 from docval.sources.code.blocks import Block, BlockKind, Directive, Problem, message
 from docval.sources.code.plain_code import read_code
@@ -74,7 +75,7 @@ def read_element(element: Element, context: Context, reader: Reader) -> Iterable
     if name == "jupyter-execute":
         # Under `code-blocks`, only a fence that names Python runs.
         cell = context.listing("python" if context.reads_all else "", element.body)
-        return [replace(cell, reason="marked `:raises:`" if "raises" in element.options else "")]
+        return [replace(cell, reason=wording.MARKED_RAISES if "raises" in element.options else "")]
     if name == "ipython":
         return [_ipython(element, context)]
     if name in _OPAQUE:

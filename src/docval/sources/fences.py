@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from docval.gaps import wording
 from docval.sources.code.blocks import Block
 from docval.sources.elements import NAMES, read_element
 from docval.sources.markup import Context, Element, Reader
@@ -31,7 +32,7 @@ def read_fence(
     if not directive or name == "python":  # Quarto's spelling
         language, mark = _LANGUAGE.match(info), _NOT_TO_RUN.search(info)
         listing = context.listing(language[1] if language else "", body)
-        return [replace(listing, reason="marked not to run") if mark else listing]
+        return [replace(listing, reason=wording.MARKED_NOT_TO_RUN) if mark else listing]
     if name == "eval-rst":
         return rst(body, context)
     heading, body = _split_options(dedent(body) if body and not body[0].blank else body)

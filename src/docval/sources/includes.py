@@ -11,13 +11,13 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from docval.core.config import Settings
+from docval.gaps import wording
 from docval.sources.code.blocks import Block, Problem, message
 from docval.sources.code.lexer import parse
 from docval.sources.markup import Context, Element, Reader
 from docval.sources.source import Line, Unreadable, page_lines, read_source, split_lines
 
 _LANGUAGES = {".py": "python", ".txt": "", "": ""}
-_NEEDS_SCOPE = 'included by a docstring, and so runs with `scope = "all"`'
 
 
 def read_include(element: Element, context: Context, reader: Reader) -> Iterable[Block]:
@@ -35,7 +35,7 @@ def _read_in_docstring(element: Element, context: Context, reader: Reader) -> It
     blocks = _read(files[0], element, context, reader) if len(files) == 1 else ()
     if context.settings.scope != "all":
         examples = (block for block in blocks if block.kind in ("prompts", "testcode", "testsetup"))
-        return [replace(it, kind="unrun", reason=_NEEDS_SCOPE, pieces=()) for it in examples]
+        return [replace(it, kind="unrun", reason=wording.INCLUDED, pieces=()) for it in examples]
     if len(files) == 1:
         return blocks
     count = "several files" if files else "no file"

@@ -12,6 +12,7 @@ from docval.core.claims import error_in
 from docval.core.comments import Output
 from docval.core.model import Claim
 from docval.core.reprs import is_values
+from docval.gaps import wording
 from docval.sources.code import directives
 from docval.sources.code.blocks import Block, Directive, Piece, Problem, message
 from docval.sources.code.lexer import parse, with_plain_spaces
@@ -39,8 +40,6 @@ _UNSPECIFIED = {
 _OUTPUT = {"text", "txt", "none", "plaintext", "plain", "output", "out", "console", "stdout"}
 _SHELL = {"sh", "bash", "shell"}
 
-_NEEDS_SCOPE = 'plain code, which runs with `scope = "all"`'
-_NOT_OF_PEER = "plain code, which this dialect runs only with `code-blocks`"
 _ASKED = Directive("RUN")
 _RUN = re.compile(r"#\s*docval\s*:")
 _TIMED = re.compile(r"^(\s*)%(%?)(?:timeit|time|prun)\b(?: +-[nrp] ?\d+| +-[qoct]\b)* *")
@@ -160,7 +159,7 @@ def _listing(block: Block, default: str, context: Context) -> Iterator[Block]:
             code = transcript.code if transcript else dedent(lines)
             yield from _plain(block, code, default in _PYTHON, context)
     elif block.hidden and not (context.reads_all or _ASKED in block.directives):
-        yield context.unrun(lines[first].number, 'hidden prompts, which run with `scope = "all"`')
+        yield context.unrun(lines[first].number, wording.HIDDEN_PROMPTS)
     elif context.dialect.reads == "sphinx":
         text = "the sphinx dialect does not run prompts in a literal block or code block"
         yield context.note(lines[first].number, text)
@@ -238,9 +237,9 @@ def _plain(block: Block, lines: list[Line], by_default: bool, context: Context) 
     run = context.reads_all or _ASKED in block.directives
     run = run or (everywhere and labelled and not block.hidden)
     if asked is False or (block.reason and not asked):
-        reason = block.reason or "marked -RUN"
+        reason = block.reason or wording.MARKED_MINUS_RUN
     elif not (asked or run):
-        reason = _NOT_OF_PEER if context.dialect.is_peer else _NEEDS_SCOPE
+        reason = wording.NOT_OF_PEER if context.dialect.is_peer else wording.NEEDS_SCOPE
     else:
         try:
             parts = expanded(dedent(list(block.lines)), context)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from docval.gaps import wording
 from docval.sources import elements, listings
 from docval.sources.code.blocks import Block, Directive
 from docval.sources.code.prompts import read_chunk, starts_statement
@@ -42,7 +43,7 @@ def scan(lines: list[Line], context: Context) -> Iterator[Block]:
         elif starts_statement(line.text):
             pieces, end = read_chunk(lines, index, context.dialect)
             if context.dialect.reads == "sphinx" and _in_paragraph(lines, index):
-                reason = "the sphinx dialect does not run prompts that continue a paragraph"
+                reason = wording.IN_PARAGRAPH
                 yield context.note(line.number, reason)
             else:
                 yield _labelled(Block("prompts", context.path, line.number, pieces), label, context)

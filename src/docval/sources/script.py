@@ -13,6 +13,7 @@ from typing import NamedTuple
 from docval.core.config import Settings
 from docval.core.flow import GRADIENTS, names_of
 from docval.core.model import Example, Statement
+from docval.gaps import wording
 from docval.sources import rst
 from docval.sources.code.assemble import apply_gates, assemble
 from docval.sources.code.blocks import Block, Piece
@@ -22,7 +23,6 @@ from docval.sources.source import Line, Unreadable, dedent, read_source, split_l
 
 _SEPARATOR = re.compile(r"#{20}|# ?%%")
 _DOCSTRING = re.compile(r"""[rRuU]?["']""")
-_WOULD_CHANGE = "a prompt in the text that would change what the script goes on to use"
 
 
 class _Cell(NamedTuple):
@@ -55,7 +55,7 @@ def read_script(file: Path, settings: Settings) -> Example:
     if example and not example.is_only_counted:
         return replace(example, statements=tuple(_without_meddling(example.statements)))
     empty = example or Example(path, "gallery", path, 1)
-    return replace(empty, skip="the script holds no code")
+    return replace(empty, skip=wording.EMPTY_SCRIPT)
 
 
 def _without_meddling(statements: tuple[Statement, ...]) -> Iterator[Statement]:
@@ -73,7 +73,7 @@ def _without_meddling(statements: tuple[Statement, ...]) -> Iterator[Statement]:
             written &= shared | {GRADIENTS}
             later = (names_of(s.source) for s in statements[index:] if s.role == "code")
             if written and any(written & (each.used | each.changed) for each in later):
-                statement = replace(statement, skip=statement.skip or _WOULD_CHANGE)
+                statement = replace(statement, skip=statement.skip or wording.WOULD_CHANGE_SCRIPT)
             shared |= names.bound
         elif statement.role == "aside":
             shared -= names.bound
@@ -111,8 +111,8 @@ def _blocks(cells: list[_Cell], pieces: list[Piece], context: Context) -> Iterat
                 pieces = [replace(piece, may_be_fragment=True) for piece in block.pieces]
                 yield replace(block, kind="aside", pieces=tuple(pieces), number=number)
             elif block.kind == "prompts":
-                reason = 'prompts in the text of a script run with `scope = "all"`'
+                reason = wording.PROMPTS_IN_SCRIPT
                 yield context.note(block.line, reason)
                 yield context.unrun(block.line, reason)
             elif block.pieces or block.kind == "unrun":
-                yield context.unrun(block.line, "plain code in the text of a script")
+                yield context.unrun(block.line, wording.CODE_IN_SCRIPT)

@@ -15,6 +15,7 @@ from typing import Any
 from docval.core.config import Settings
 from docval.core.globs import matches
 from docval.core.model import Example
+from docval.gaps import wording
 from docval.sources import conf_py
 
 _GALLERY = "sphinx_gallery.gen_gallery"
@@ -70,15 +71,15 @@ class Site:
             named = settings.gallery and matches(file, settings.gallery, settings, anywhere=False)
             if named and folders.isdisjoint(file.resolve().parents):
                 return example
-            reason = "the site's gallery does not hold it"
+            reason = wording.NOT_IN_GALLERY
         elif re.search(value("ignore_pattern", r"__init__\.py"), file.name):
-            reason = "the gallery's ignore_pattern leaves it out"
+            reason = wording.IGNORE_PATTERN
         elif str(value("plot_gallery", True)) in ("False", "0"):
-            reason = "the gallery's plot_gallery is off"
+            reason = wording.GALLERY_OFF
         elif not re.search(value("filename_pattern", "/plot"), str(file)):
-            reason = "the gallery's filename_pattern leaves it out"
+            reason = wording.FILENAME_PATTERN
             if "filename_pattern" in doubts:
-                reason = "conf.py computes the gallery's filename_pattern, which may leave it out"
+                reason = wording.COMPUTED_PATTERN
         else:
             return replace(example, run_by_site=not doubts)
         return replace(example, skip=example.skip or reason)

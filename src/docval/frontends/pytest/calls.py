@@ -14,6 +14,7 @@ from docval.core.overrides import settings_of
 from docval.core.sections import Usage
 from docval.frontends.pytest.nodes import ExampleItem
 from docval.frontends.pytest.watcher import Heard, Watcher
+from docval.gaps import wording
 from docval.judge.sections import judge_tests
 from docval.session import Session
 from docval.worker.repeats import Step
@@ -116,7 +117,7 @@ def _gradient(target: str, copies: Mapping[str, Step], session: Session) -> Resu
     statements = tuple(Statement(line, module, n, plain=True) for n, line in enumerate(lines, 1))
     example = Example(f"{module}.{name}{BY_TESTS}", "page", module, 1, statements)
     result = session.verify(example) if copies else Result(example.id, module, 1, "skipped")
-    reason = "its arguments cannot be copied, or fail without the test"
+    reason = wording.NOT_REPEATABLE
     gradients = result.gradients or (
         GradientCheck(f"{module}.{name}", module, 1, "unchecked", reason),
     )

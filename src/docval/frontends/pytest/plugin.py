@@ -17,6 +17,7 @@ from docval.frontends.pytest import settings, summary
 from docval.frontends.pytest.nodes import ExampleFile, ExampleItem
 from docval.frontends.pytest.private import matches
 from docval.frontends.pytest.sources import Sources
+from docval.gaps import wording
 from docval.session import Session
 
 _PEERS = ("_pytest.doctest", "pytest_doctestplus", "xdoctest", "scipy_doctest")
@@ -138,7 +139,7 @@ class Plugin:
                 vars(report)["docval_partial"] = item.result.reason
         elif not report.passed:
             fault = "its fixtures failed" if report.when == "setup" else "its item did not finish"
-            reason = "skipped by pytest" if report.skipped else fault
+            reason = wording.SKIPPED_BY_PYTEST if report.skipped else fault
             summary.attach(report, item.unchecked(reason), None)
         return report
 

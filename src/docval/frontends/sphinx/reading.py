@@ -21,13 +21,12 @@ from docval.core.model import Claim, Example, Statement
 from docval.frontends.sphinx import blocks, notebooks
 from docval.frontends.sphinx.blocks import Match, Reference
 from docval.frontends.sphinx.directives import slot
+from docval.gaps import wording
 from docval.sources import formats
 from docval.sources.code.prompts import may_hold_example
 from docval.sources.discover import is_excluded
 from docval.sources.docstrings import examples_of
 from docval.sources.site import Site
-
-_UNSEEN = "the block is generated, or stands where docval reads no examples"
 
 
 @dataclass(frozen=True)
@@ -190,7 +189,7 @@ def read(
             found.append(Block(f"docval-{slug}-{numbers[slug]}", references))
             node["docval"] = (env.docname, found[-1].anchor)
     if unseen.statements:
-        examples[unseen.id] = replace(unseen, line=unseen.statements[0].line, skip=_UNSEEN)
+        examples[unseen.id] = replace(unseen, line=unseen.statements[0].line, skip=wording.UNSEEN)
     drawings = _drawings(env.docname, doctree, list(examples.values()), found)
     return Page(tuple(examples.values()), tuple(found), tuple(drawings))
 

@@ -21,6 +21,7 @@ from docval.core.comments import (
     Warns,
 )
 from docval.core.reprs import is_values
+from docval.gaps import wording
 from docval.sources.code.forms import ARROW, LABEL, Clause, read_clause, uncommented
 from docval.sources.code.lexer import bracket_balance, parse
 from docval.sources.code.shapes import read_shapes
@@ -87,7 +88,7 @@ def read_claims(lines: Sequence[Line], site: Site) -> list[Inferred]:
     is_bare = not re.search(r"\w", "".join(prose)) and not _DEMAND.search(claims[-1].lead)
     claims = [replace(claim, mendable=claim.mendable and is_bare) for claim in claims]
     if _looks_like_claim(_EXPLANATION.sub("", prose[-1])) and not isinstance(claims[-1], Error):
-        reason = "a part of it has no form that docval reads"
+        reason = wording.UNKNOWN_FORM
         claims.append(first.claim(Unread, first.start, len(text), reason=reason))
     return claims
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass, fields, replace
 from docval.core.claims import DocumentedError
 from docval.core.comments import Attribute, Error, Inferred, Output, Shape, Unread, Value, Warns
 from docval.core.model import Claim, Watch
+from docval.gaps import wording
 from docval.sources.code.blocks import InnerClaim, Piece
 from docval.sources.code.comments import OUTPUT_MARK, is_code, marked_output, read_claims, unread
 from docval.sources.code.lexer import START, lex, parse
@@ -249,7 +250,7 @@ class _Block:
         if row.has_code:
             found = [replace(claim, form="trailing-comment") for claim in found]
         if self.casts_on_cuda:
-            reason = "autocast on a CUDA device decides it"
+            reason = wording.AUTOCAST
             found = [_as_unread(c, reason) if "float16" in c.text else c for c in found]
         for claim in found:
             if isinstance(claim, Unread):

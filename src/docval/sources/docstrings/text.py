@@ -12,6 +12,7 @@ from pathlib import Path
 from docval.core.config import Settings
 from docval.core.model import Example, ModuleSource
 from docval.core.overrides import settings_at
+from docval.gaps import wording
 from docval.sources import rst
 from docval.sources.code.assemble import apply_gates, assemble, split_groups
 from docval.sources.code.blocks import Block, Directive, Problem, message
@@ -25,7 +26,6 @@ from docval.sources.source import Line, dedent, expand_tabs
 
 _SECTION = re.compile(r"(?:Examples?|Doctest) *::? *")
 _HEADING = re.compile(r"[A-Z]\w+(?: [A-Z]\w+)? *::? *")
-_SET_AT_RUN_TIME = "the xdoctest dialect leaves out docstrings that are set at run time"
 
 
 def read_docstring(entry: Entry, settings: Settings) -> list[Example]:
@@ -87,7 +87,7 @@ def _examples(entry: Entry, lines: list[Line], settings: Settings) -> list[Examp
             name = stem if group == "default" else f"{stem}#{group}"
             if example := assemble(name, "docstring", path, blocks, settings):
                 if _is_hidden_from_xdoctest(entry, settings):
-                    example = replace(example, findings=(), skip=_SET_AT_RUN_TIME)
+                    example = replace(example, findings=(), skip=wording.SET_AT_RUN_TIME)
                 examples.append(_labelled(example, entry))
     return examples
 

@@ -11,6 +11,7 @@ from typing import Any
 from docval.core.config import Settings
 from docval.core.constants import Constant
 from docval.core.model import Cell, Claim, Example, Statement, UnrunBlock
+from docval.gaps import wording
 from docval.sources.code.blocks import Block, Directive, Piece
 from docval.sources.code.plain_code import read_code
 from docval.sources.code.subjects import with_comment_claims
@@ -91,7 +92,7 @@ class Notebook:
         may_raise = bool(error) or not markers.isdisjoint((*_RAISES, "error: true"))
         skip = next((f"marked {name}" for name in _SKIPS if name in markers), self._options.skip)
         if error and error.text.startswith(f"{TRACEBACK}\nKeyboardInterrupt"):
-            skip = skip or "its stored run was interrupted"
+            skip = skip or wording.INTERRUPTED
 
         self._count = cell.count or self._count + 1
         code = as_python(lines)

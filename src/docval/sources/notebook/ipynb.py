@@ -14,6 +14,7 @@ from typing import Any
 
 from docval.core.config import Settings
 from docval.core.model import Claim, Example, StoredForm, UnrunBlock
+from docval.gaps import wording
 from docval.sources.code.assemble import apply_gates, assemble
 from docval.sources.notebook import cells, located_json
 from docval.sources.notebook.cells import CodeCell, Notebook
@@ -36,7 +37,6 @@ _MACHINE_MAGIC = re.compile(
 #: A kernel names its own file and line after the message of a syntax error.
 _PLACE = re.compile(r" \((?:\d+\.py|<[\w-]+>), line \d+\)$")
 _NAMED = f"{cells.NEEDS_SCOPE}, or when named as a PATH"
-_IN_TEXT = "it stands in a notebook's text, not in a code cell"
 _OUT_OF_ORDER = (
     "The execution counts are out of order, so the stored outputs may come from another "
     "order of cells: restart the kernel and run all cells."
@@ -135,7 +135,9 @@ class Stored:
             if cell["cell_type"] == "markdown":
                 for fence in _PYTHON_FENCE.finditer(source):
                     line = lines[source.count("\n", 0, fence.start())]
-                    self.in_text.append(UnrunBlock(self._path, line.number, _IN_TEXT))
+                    self.in_text.append(
+                        UnrunBlock(self._path, line.number, wording.IN_NOTEBOOK_TEXT)
+                    )
                     free = line.number + 1
             elif cell["cell_type"] == "code" and source.strip():
                 metadata = table(cell, "metadata")

@@ -15,10 +15,9 @@ from docval.frontends.sphinx.gallery.adapter import Conf
 from docval.frontends.sphinx.gallery.recording import Recording, dumps, loads
 from docval.frontends.sphinx.gallery.scripts import Script, pickle_conf, slow_imports
 from docval.frontends.sphinx.messages import progress
+from docval.gaps import wording
 from docval.protocol.messages import Driver
 from docval.session import Session
-
-_EXPECTED = "the gallery's expected_failing_examples lists it"
 
 
 def run(
@@ -124,10 +123,12 @@ def _amend(result: Result, script: Script, recording: Recording | None) -> Resul
         return result
     if script.expected_to_fail:
         if recording.error is None and result.status == "passed":
-            return amendments.failed(result, result.line, f"it raised no error, but {_EXPECTED}")
+            return amendments.failed(
+                result, result.line, f"it raised no error, but {wording.EXPECTED_TO_FAIL}"
+            )
         raised = [each for each in result.errors if each.code in ("error", "syntax")]
         if recording.error is not None and raised:  # The script ended at the last one.
-            return amendments.excused(result, raised[-1:], _EXPECTED)
+            return amendments.excused(result, raised[-1:], wording.EXPECTED_TO_FAIL)
     elif recording.scraper_error:
         line, traceback = recording.scraper_error
         message = f"the figures of this block cannot be saved: {traceback.splitlines()[-1]}"

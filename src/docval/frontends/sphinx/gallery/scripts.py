@@ -19,6 +19,7 @@ from docval.core.model import Example, Finding, UsageError
 from docval.core.overrides import settings_at
 from docval.frontends.sphinx.gallery import adapter
 from docval.frontends.sphinx.gallery.adapter import Conf
+from docval.gaps import wording
 from docval.sources.discover import is_excluded
 from docval.sources.script import read_script
 
@@ -117,9 +118,9 @@ def _read(file: Path, target: Path, conf: Conf, settings: Settings, shaping: str
         return Script(file, target, None, replace(example, statements=(), findings=(finding,)))
 
     if not conf["plot_gallery"]:
-        example = replace(example, skip="the gallery's plot_gallery is off")
+        example = replace(example, skip=wording.GALLERY_OFF)
     elif not re.search(conf["filename_pattern"], str(file)):
-        example = replace(example, skip="the gallery's filename_pattern leaves it out")
+        example = replace(example, skip=wording.FILENAME_PATTERN)
     else:
         example = replace(example, run_by_site=True)
     docname = _docname(target / file.stem, conf)

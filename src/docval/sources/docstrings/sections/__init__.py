@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from docval.core.model import Statement
 from docval.core.sections import CallClaim, Choices, Fault, Reference, Section
+from docval.gaps import wording
 from docval.sources.docstrings.catalogue import Entry
 from docval.sources.docstrings.objects import attribute, layers_of
 from docval.sources.docstrings.sections.attributes import attribute_faults
@@ -25,8 +26,6 @@ from docval.sources.docstrings.sections.signatures import (
 )
 from docval.sources.source import Line
 
-_NO_SIGNATURE = "the object has no signature in Python"
-_UNPARSED = "no item could be parsed"
 Placed = TypeVar("Placed", Fault, CallClaim, Choices)
 
 
@@ -52,24 +51,24 @@ def _reference(
     signatures = signatures_of(entry.objects) if items else None
     if signatures or "Args" in found.kinds:
         faults += parameter_faults(items, signatures, name) if signatures else ()
-        reason = None if signatures else _NO_SIGNATURE if items else _UNPARSED
+        reason = None if signatures else wording.NO_SIGNATURE if items else wording.UNPARSED
         sections.append(Section("Args", reason))
     claims = _call_claims(found, value, scope)
     for kind in sorted(found.kinds.intersection(("Shape", "Returns"))):
         is_read = any(claim.section == kind and not claim.partial for claim in claims or ())
-        unread = _UNPARSED if kind == "Shape" else "it gives no one type or shape"
+        unread = wording.UNPARSED if kind == "Shape" else "it gives no one type or shape"
         sections.append(
-            Section(kind, _NO_SIGNATURE if claims is None else None if is_read else unread)
+            Section(kind, wording.NO_SIGNATURE if claims is None else None if is_read else unread)
         )
     if "Attributes" in found.kinds and inspect.isclass(value):
         false = attribute_faults(found.attributes, value)
         faults += false or ()
-        reason = "the class computes the names of its attributes" if false is None else None
-        sections.append(Section("Attributes", reason if found.attributes else _UNPARSED))
+        reason = wording.COMPUTED_ATTRIBUTES if false is None else None
+        sections.append(Section("Attributes", reason if found.attributes else wording.UNPARSED))
     if "Raises" in found.kinds:
         false = raises_faults(found.raises, value, scope, statements)
         faults += false or ()
-        reason = "nothing shows an error that the object raises" if false is None else None
+        reason = wording.NO_ERROR_SHOWN if false is None else None
         sections.append(Section("Raises", reason))
     if not (sections or statements):
         return None
