@@ -22,6 +22,8 @@ _OURS = os.path.dirname(docval.__file__) + os.sep
 #: matplotlib writes this as it is first imported, and differently on every machine.
 _FONT_CACHE = os.path.join("matplotlib", "fontlist-")
 _WRAPS_ENVIRON = ("os", "posixpath", "collections.abc", "_collections_abc")
+#: Our modules that stand between a caller and `os.stat`.
+_WRAPS_OS = (__name__, "docval.worker.lookups")
 _WRAPS_STAT = ("os", "genericpath", "posixpath", "pathlib")
 #: Of the functions in those modules, these tell more than whether a path exists and what it is.
 _TELLS_STATUS = ("stat", "lstat", "getsize", "getmtime", "getctime", "getatime")
@@ -332,7 +334,7 @@ class _Watch:
         frame: FrameType | None = sys._getframe(1)
         tells_status = True
         while frame and (
-            (is_ours := frame.f_code.co_filename.startswith(_OURS))
+            (is_ours := _package(frame) in _WRAPS_OS)
             or _package(frame).partition(".")[0] in _WRAPS_STAT
         ):
             tells_status &= is_ours or frame.f_code.co_name in _TELLS_STATUS
@@ -342,6 +344,11 @@ class _Watch:
             or "__pycache__" in file
             or not (lies_in(file, self._root) or _is_users(frame))
         ):
+            return
+        asker: FrameType | None = frame
+        while asker and _package(asker).partition(".")[0] in sys.stdlib_module_names:
+            asker = asker.f_back
+        if asker and asker.f_code.co_filename.startswith(_OURS):
             return
         # Python's own modules ask for dates only to renew their caches.
         if tells_status and _package(frame).partition(".")[0] not in sys.stdlib_module_names:

@@ -263,6 +263,7 @@ def test_expected_failures_are_honoured_both_ways(broken):
     assert run.statuses["examples/plot_mended.py"] == "failed"
 
 
+@pytest.mark.usefixtures("open_tmp_path")
 def test_shards_leave_caches_from_which_a_fresh_checkout_builds_without_a_run(tmp_path):
     final = make_site(tmp_path / "final", 'sphinx_gallery_conf["reset_modules"] = ()')
     for name in ("plot_a", "plot_b"):
