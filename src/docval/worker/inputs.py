@@ -22,8 +22,8 @@ _OURS = os.path.dirname(docval.__file__) + os.sep
 #: matplotlib writes this as it is first imported, and differently on every machine.
 _FONT_CACHE = os.path.join("matplotlib", "fontlist-")
 _WRAPS_ENVIRON = ("os", "posixpath", "collections.abc", "_collections_abc")
-#: Our modules that stand between a caller and `os.stat`.
-_WRAPS_OS = (__name__, "docval.worker.lookups")
+#: Our functions that stand between a caller and `os.stat`, here and in `lookups`.
+_OUR_WRAPPERS = ("_Noted.__call__", "_Lookups._stat_noted.<locals>.noting")
 _WRAPS_STAT = ("os", "genericpath", "posixpath", "pathlib")
 #: Of the functions in those modules, these tell more than whether a path exists and what it is.
 _TELLS_STATUS = ("stat", "lstat", "getsize", "getmtime", "getctime", "getatime")
@@ -334,7 +334,7 @@ class _Watch:
         frame: FrameType | None = sys._getframe(1)
         tells_status = True
         while frame and (
-            (is_ours := _package(frame) in _WRAPS_OS)
+            (is_ours := frame.f_code.co_qualname in _OUR_WRAPPERS)
             or _package(frame).partition(".")[0] in _WRAPS_STAT
         ):
             tells_status &= is_ours or frame.f_code.co_name in _TELLS_STATUS
