@@ -142,6 +142,11 @@ def test_names_and_a_seed_carry_over_from_conftest(project, init):
             "[tool.poetry.dependencies]\neinops = '*'\nPillow = {version = '*', optional = true}",
         ),
         (
+            "pyproject.toml",
+            "[dependency-groups]\nnotebooks = ['Pillow', 'unused', {include-group = 'dev'}]",
+        ),
+        ("docs/requirements.txt", "-e .\n# Plots\nPillow==13.0\nunused"),
+        (
             "setup.cfg",
             "[options]\ninstall_requires = einops\n"
             "[options.extras_require]\nio =\n Pillow\n einops",
@@ -236,6 +241,8 @@ LIBRARY = {
     "demo/layers.py": "import demo.nn.aggr as aggr\nfrom demo import data\n"
     "from pathlib import Path\nclass Pool: ...\ndef fold(x): ...\n"
     "class Head:\n    @abstractmethod\n    def run(self): ...",
+    "demo/fused.py": "try:\n    import demo._C\n    class FusedAdam: ...\nexcept ImportError: pass",
+    "demo/optim.py": "try:\n    from demo.fused import FusedAdam\nexcept ImportError: pass",
     "demo/data.py": "def load(): ...",
     "demo/nn/__init__.py": "",
     "demo/nn/aggr.py": "def mean(): ...",
@@ -251,6 +258,7 @@ LIBRARY = {
         ("Model(...)", None),
         ("Head()", None),
         ("train(1)", None),
+        ("FusedAdam(1)", None),
         ("aggr(1)", None),
         ("data.edges", None),
         ("Encoder(depth=2)", None),

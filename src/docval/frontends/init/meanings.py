@@ -17,6 +17,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from docval.core.flow import ANY_NAME, names_of
 from docval.core.import_lines import CONVENTIONS, Package, import_line, package_in
 from docval.frontends.init.imports import body_of, file_of
 from docval.sources.code.lexer import parse
@@ -66,6 +67,22 @@ class Meanings:
 
     def import_for(self, name: str, uses: Uses, is_variable: bool) -> str | None:
         """`is_variable` says that some example assigns the name."""
+        line = self._meant(name, uses, is_variable)
+        return line if line and self._is_there(line) else None
+
+    def _is_there(self, line: str) -> bool:
+        """A module may define a class only under `try` or `if`, as where an extension is built."""
+        folder, words = self._folder_of(line), line.split()
+        if folder is None or words[0] == "import" or self._file_of(line):
+            return True
+        file = file_of(words[1], folder)
+        sure = [
+            it for it in (body_of(file) if file else ()) if not isinstance(it, ast.Try | ast.If)
+        ]
+        bound = {name for it in sure for name in names_of(ast.unparse(it)).bound}
+        return bool(bound & {words[3], "__getattr__", ANY_NAME})
+
+    def _meant(self, name: str, uses: Uses, is_variable: bool) -> str | None:
         is_class = bool(re.fullmatch(r"[a-z]?[A-Z][^\W_]+", name))
         if not (uses.calls or uses.attributes or is_class):
             return None

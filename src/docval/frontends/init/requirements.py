@@ -21,7 +21,7 @@ class Requirements:
     """The names of distributions."""
 
     required: frozenset[str]
-    #: Those that only an extra asks for.
+    #: Those that only an extra, a dependency group or the docs ask for.
     optional: frozenset[str]
 
 
@@ -40,6 +40,8 @@ def read(root: Path) -> Requirements:
     )
     optional = _names(
         project.get("optional-dependencies"),
+        tables.get("dependency-groups"),
+        [file.read_text("utf-8-sig", "replace") for file in root.glob("doc*/requirements*.txt")],
         setup_cfg.get("options.extras_require"),
         list(in_extra),
         list(_given_to_setup(root, "extras_require")),
