@@ -78,6 +78,7 @@ def test_code_and_its_slips(source):
 def test_a_body_that_is_not_indented_is_a_slip_and_a_list_of_headings_is_not():
     assert sketch("for x in xs:", "print(x)") is None
     assert sketch("def first(x):", "def second(x):")
+    assert sketch("def first(x):", '"""Does this."""')
     assert sketch("for x in xs:")
 
 

@@ -6,8 +6,10 @@ import textwrap
 import pytest
 from support import Project
 
+from docval.worker.devices import final_move
+
 LIBRARY = """
-import functools, importlib.util, os, shutil
+import collections, enum, functools, importlib.util, os, shutil
 
 try:
     import absent_fast
@@ -101,6 +103,37 @@ def misnamed():
     return widht
 def table(name):
     return open(os.path.join(os.path.dirname(__file__), name + ".json"))
+try:
+    import absent_paint
+    COLORFUL = True
+except ImportError:
+    COLORFUL = False
+def paint(coats):
+    program = shutil.which("absent-brush")
+    if coats < 0:
+        raise ValueError("the coats are negative")
+    if coats > 1:
+        assert COLORFUL
+    if program is None:
+        raise RuntimeError("cannot paint")
+def connect(tries=1):
+    host = os.environ.get("ABSENT_HOST")
+    if tries < 0:
+        raise ValueError("the tries are negative")
+    if not host:
+        raise RuntimeError("no host")
+def read(path):
+    try:
+        return open(path)
+    except OSError:
+        pass
+    raise ValueError(f"cannot read {path}")
+Point = collections.namedtuple("Point", "x y")
+Color = enum.Enum("Color", "RED BLUE")
+class Stepper:
+    def step(self): ...
+    def __setstate__(self, state):
+        self.__dict__.update(state)
 def broken(path=None):
     raise RuntimeError("broken")
 """
@@ -145,6 +178,44 @@ PAGES = {
         "loader = lib.WindowLoader(xs)",
         "loader.generate(xs)",
     ),
+    "flag_of_other_name": ("needs the package absent_paint", "lib.paint(2)"),
+    "result_of_search": ("needs the program absent-brush", "lib.paint(1)"),
+    "variable_tested": ("needs the environment variable ABSENT_HOST", "lib.connect()"),
+    "failed_open": ("needs the file notes", "lib.read('notes')"),
+    "empty_listing": ("needs the file pics", "import glob\nall = glob.glob('pics/*.png')\nall[0]"),
+    "keyboard": ("needs input from the keyboard", "name = input()"),
+    "held": (
+        "a fragment: nothing defines `data`",
+        "model = lib.WindowLoader(1)\ntrainer = lib.Trainer(model)\ntrainer.run(*data)\nmodel.best",
+    ),
+    "odd_objects": (
+        "a fragment: nothing defines `use`",
+        "class Proxy:\n    def __getattribute__(self, name):\n        raise KeyError(name)\n"
+        "    def __call__(self):\n        pass\nproxy = Proxy()\nuse(proxy)\nprint(1)  # 1",
+    ),
+    "right_unrun": (
+        "a fragment: nothing defines `extend`",
+        "loader = lib.WindowLoader(1)\nextend(loader)\nloader.added()\nloader.history",
+        "import os\ndef f():\n    from lib import Turbo, extra\n"
+        "    if os.name == 'java':\n        os.jvm()",
+        "def g():\n    try:\n        lib.newer()\n    except AttributeError:\n        pass",
+        "box = lib.WindowLoader(1)\ndef h():\n    box.append(1)\nbox = []",
+    ),
+    "wrong_unrun": (
+        None,
+        "loader = lib.WindowLoader(1)\nloader.fit(xs)\nloader.fitt(1)  <error>\n"
+        "loader.fit(1, steps=1)  <error>\nprint(loader.widht)  <error>",
+        "box = lib.WindowLoader(1)\ndef f():\n    box.fit(1, steps=1)  <error>",
+        "def g():\n    import math\n    from lib import clp  <error>\n    math.sqroot(2)  <error>",
+        "class Mine(lib.WindowLoader):\n    def __init__(self):\n"
+        "        super().__init__(1, size=2)  <error>",
+        "if False:\n    lib.clipp(1, 2)  <error>",
+        "try:\n    lib.clip(xs)  <error>\nexcept KeyboardInterrupt:\n    pass",
+        "lib.Point(xs, z=1)  <error>\nuse(lib.Color.GREEN)  <error>",
+        "lib.Stepper().stop(xs)  <error>",
+    ),
+    "wrong_argument": (None, "lib.paint(-1)  <error>\nlib.connect(-1)  <error>"),
+    "short_name": (None, "Stepper(1, 2)  <error>"),
     "probes": (
         None,
         "lib.WindowLoader(-1, log='run.log')  <error>\nlib.WindowLoader(1, mode='hard')  <error>",
@@ -260,5 +331,20 @@ def test_a_package_that_cannot_be_imported_is_never_green(project, code):
     project.configure('scope = "all"')
     project.write("lib/__init__.py", f'"""Args:\n    x: Nothing.\n"""\n{code}')
     project.write("page.md", page(["lib.f()"]))
+    project.write("excerpt.md", "```python\nlib.f()\n```\n")
     run = project.check(".")
-    assert run.statuses["page.md"] == "failed" and run.status == 1
+    assert run.statuses["page.md"] == run.statuses["excerpt.md"] == "failed" and run.status == 1
+
+
+@pytest.mark.parametrize(
+    ("move", "is_lacking"),
+    [
+        (".to(device='cuda:99')", True),
+        (".to(torch.device('cuda:99')).eval()", True),
+        (".to('cuda:99' if fast else 'cpu')", False),
+        (".to(best('cuda:99'))", False),
+    ],
+)
+def test_a_move_is_seen_before_the_model_is_built(move, is_lacking):
+    namespace = {"torch": pytest.importorskip("torch")}
+    assert bool(final_move(f"model = Huge(){move}", namespace)) == is_lacking

@@ -16,6 +16,7 @@ _STAND_IN = re.compile(r"(?i:path[/_ ]to[/_ ]|(?:\b|_)your[-_ ]\w|\bmy[-_]bucket
 _TOKEN = re.compile(r"<[a-z]{1,5}>|<[A-Z]{1,4}>")
 _FILE_NAME = re.compile(r"[\w./~-]+\.[a-z]\w{0,10}")
 _READERS_OWN = re.compile(r"(?:[Ss]ome|[Mm]y|[Yy]our|[Cc]ustom)[A-Z_]|(?:SOME|MY|YOUR)_")
+_ANYONES = {"Model", "Net", "Network", "Module", "Encoder", "Decoder", "Dataset", "Config"}
 _TWO_WORDS = re.compile(r"[A-Z]\w*[a-z][A-Z]|[A-Z]{2}[a-z]|[a-z]+_[a-z]+_[a-z]")
 #: torch's compiled code says this much, and leaves no frame or argument that shows the device.
 _NO_DEVICE = re.compile(r"invalid device (?:ordinal|id)|no accelerator|accelerator device when")
@@ -35,6 +36,10 @@ def is_typo(undefined: Undefined) -> bool:
 def is_projects_name(name: str) -> bool:
     """`WindowLoader` means the project's class. `Model` and `MyLoader` may be the reader's."""
     return bool(_TWO_WORDS.match(name)) and not _READERS_OWN.match(name)
+
+
+def may_be_readers(name: str) -> bool:
+    return name in _ANYONES or names_any_member(name)
 
 
 def misspelt_project_name(undefined: Undefined) -> str | None:

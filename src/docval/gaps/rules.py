@@ -130,6 +130,10 @@ def gap_of_name(undefined: Undefined, tolerates: Set[Need]) -> Gap | None:
         return Gap(Need.IMPORT, line) if Need.IMPORT in tolerates else None
     if guesses.is_typo(undefined) or guesses.misspelt_project_name(undefined):
         return None
+    # In an excerpt, a class of one word is the project's too, if the package itself exports it.
+    line = "" if guesses.may_be_readers(undefined.name) else undefined.project_line
+    if line and "." not in line and Need.IMPORT in tolerates:
+        return Gap(Need.IMPORT, line)
     return Gap(Need.NAME, undefined.name)
 
 

@@ -16,6 +16,7 @@ from docval.gaps.guesses import is_slip
 
 _TOKEN = re.compile(r"\w+|\S")
 _BRACKETS = "()[]{}"
+_BELOW_SIGNATURE = ("def ", "class ", "async ", "@", '"', "'")
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _MEANT_EMPTY = re.compile(r"Protocol|Error|Exception|Warning|abstractmethod|overload")
 #: Each repair is parsed, so a long statement gets only the first of them.
@@ -85,8 +86,8 @@ def _repairs(source: str, next_line: str) -> Iterator[str]:
     error = _parsed(source)
     assert isinstance(error, SyntaxError)
     if isinstance(error, IndentationError):
-        # A heading above another heading is a list of signatures.
-        lacks_body = next_line and not next_line.startswith(("def ", "class ", "async ", "@"))
+        # A heading above another heading, or above its description, is a listed signature.
+        lacks_body = next_line and not next_line.startswith(_BELOW_SIGNATURE)
         if not source[0].isspace():  # Or it is an excerpt of a body.
             yield _reindented(f"{source}\n{next_line}" if lacks_body else source)
         return

@@ -25,6 +25,7 @@ _PHRASES = {
     (Need.PLACEHOLDER, "excerpt"): "a fragment of a loop or function",
     (Need.PLACEHOLDER, "signature"): "a signature, and not a call",
     (Need.PLACEHOLDER, "arguments"): "needs arguments on the command line",
+    (Need.PLACEHOLDER, "input"): "needs input from the keyboard",
     (Need.EXTRA, "versions"): "shows the versions that are installed",
     (Need.DEVICE, ""): "needs another device",
     (Need.DEVICE, "choice"): "depends on which device there is",

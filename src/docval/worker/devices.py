@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import FrameType
 
 from docval.core.gaps import Gap, Need
@@ -51,12 +51,24 @@ def final_move(source: str, namespace: Mapping[str, object]) -> Gap | None:
         return None
     match (parse(source) or ast.Module([], [])).body:
         case [ast.Assign(value=call) | ast.Expr(call)]:
-            match call:
-                case ast.Call(ast.Attribute(_, "cuda")):
-                    return _lacking(["cuda"])
-                case ast.Call(ast.Attribute(_, "to"), [ast.Constant() | ast.Name() as target, *_]):
-                    return _lacking([*literals(target), value_of(target, namespace)])
+            return _lacking(_targets(call, namespace))
     return None
+
+
+def _targets(node: ast.expr, namespace: Mapping[str, object]) -> Iterator[object]:
+    """Where a chain of methods, such as `Net().to("cuda").eval()`, moves its object."""
+    while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+        if node.func.attr == "cuda":
+            yield "cuda"
+        given = [*node.args, *(it.value for it in node.keywords)] if node.func.attr == "to" else []
+        for target in given:
+            match target:
+                case ast.Constant(name) | ast.Call(
+                    ast.Attribute(_, "device"), [ast.Constant(name)]
+                ):
+                    yield name
+            yield value_of(target, namespace)
+        node = node.func.value
 
 
 def shown_in(text: str) -> Gap | None:

@@ -30,7 +30,7 @@ from docval.worker.importing import load
 from docval.worker.lookups import Search, lookups, module_of
 from docval.worker.project import Project, is_conditional, source_of
 from docval.worker.script import Script, is_machinery
-from docval.worker.sites import Site, words
+from docval.worker.sites import Site, literals, words
 
 _MOST_CAUSES = 10
 _LEAVING = (
@@ -112,6 +112,7 @@ class Evidence:
             error = error.__cause__ or (error.__context__ if is_answer else None)
         if not (site := self.site):
             return
+        yield from (Lookup(Need.VARIABLE, name, answered=True) for name in _unset(site))
         code = site.frame.f_code
         answers = [
             it for it in self._searches if site.is_raise and site.answers(it.lines.get(code))
@@ -183,7 +184,8 @@ class Evidence:
     def _words(self) -> list[str]:
         site = self.site
         around = [*site.identifiers(site.condition), *site.blanks] if site else []
-        return words(_message(self._error), *around)
+        origins = map(ast.unparse, site.origins if site else ())
+        return words(_message(self._error), *around, *origins)
 
 
 def load_documented(module: ModuleSource, settings: Settings) -> ModuleType:
@@ -205,9 +207,12 @@ def leaving(error: BaseException) -> Gap | None:
     return Gap(Need.DIRECTIVE, str(error)) if isinstance(error, tuple(kinds)) else None
 
 
-def fallback(searches: Iterable[Search]) -> Gap | None:
-    """Of a statement that ran: its call found no package, and returned something else instead."""
+def fallback(searches: Iterable[Search], texts: Collection[str]) -> Gap | None:
+    """Of a statement that ran: it got a dummy for want of a package, or listed an absent folder."""
     for search in searches:
+        is_asked = any(os.path.normpath(it).startswith(search.what) for it in texts)
+        if search.is_listing and is_asked and _is_absent(Need.FILE, search.what):
+            return Gap(Need.FILE, search.what)
         if (frame := search.entry) and frame.f_code.co_flags & inspect.CO_OPTIMIZED:
             site = Site(frame, frame.f_lasti)
             gave_up = isinstance(site.statement, ast.Return) and site.answers(
@@ -216,6 +221,19 @@ def fallback(searches: Iterable[Search]) -> Gap | None:
             if gave_up and _is_absent(Need.PACKAGE, search.what):
                 return Gap(Need.EXTRA, search.what)
     return None
+
+
+def _unset(site: Site) -> Iterator[str]:
+    """The environment variables for want of which code raised, as in `if not os.getenv("A")`."""
+    match site.condition:
+        case None | ast.BoolOp(ast.And()):
+            return
+        case ast.Compare(key, [ast.In() | ast.NotIn()], [ast.Attribute(attr="environ")]):
+            yield from (name for name in literals(key) if name not in os.environ)
+    for root in [site.condition, *site.origins] if site.refuses else ():
+        for call in (it for it in ast.walk(root) if isinstance(it, ast.Call) and it.args):
+            if ast.unparse(call.func).endswith(("getenv", "environ.get")):
+                yield from (name for name in literals(call.args[0]) if name not in os.environ)
 
 
 def _links(error: BaseException) -> list[TracebackType]:
@@ -242,6 +260,8 @@ def _sought_by(error: BaseException) -> tuple[Need, str] | None:
         return Need.PROGRAM if raiser == "subprocess" else Need.FILE, os.fspath(error.filename)
     if isinstance(error, SystemExit) and raiser == "argparse":
         return Need.PLACEHOLDER, "arguments"
+    if isinstance(error, EOFError) and frames and "input" in frames[-1].f_code.co_names:
+        return Need.PLACEHOLDER, "input"
     if isinstance(error, KeyError) and raiser == "os":
         return Need.VARIABLE, str(error.args[0])
     return None

@@ -60,7 +60,9 @@ class FreeNames:
         # Where the page makes a variable of this name further down, it means no library's.
         is_free = name not in self._variables
         is_called = is_free and any(_calls(node, name) for node in nodes)
-        packages = self._packages if is_called and is_projects_name(name) else []
+        packages = (
+            self._packages if is_called and (name[0].isupper() or is_projects_name(name)) else []
+        )
         in_reach = [key for key, value in self._namespace.items() if is_called and callable(value)]
         return Undefined(
             name,
@@ -76,8 +78,10 @@ class FreeNames:
     def _import_lines(self, name: str, nodes: list[ast.AST], is_called: bool) -> Iterator[str]:
         owned = (it for it in nodes if isinstance(it, ast.Attribute))
         attributes = [it.attr for it in owned if getattr(it.value, "id", None) == name]
-        if attributes and hasattr(_library(conventional_module(name)), attributes[0]):
+        if attributes and hasattr(library(conventional_module(name)), attributes[0]):
             yield CONVENTIONS.get(name, f"import {name}")
+        elif attributes and name in self._project.packages and self._packages and not library(name):
+            yield f"import {name}"  # It fails, which must not pass for a fragment.
         # A module that is imported whole has a function for most verbs, and so may the reader.
         whole = [it for it in self._namespace.values() if type(it) is ModuleType]
         modules = [sys.modules.get(source) for source in sorted(self._sources)]
@@ -139,7 +143,7 @@ def _calls(node: ast.AST, name: str) -> bool:
     return False
 
 
-def _library(name: str) -> ModuleType | None:
+def library(name: str) -> ModuleType | None:
     """An installed package. A lone `model.py` is not imported: it may be a script."""
     try:
         top = name.partition(".")[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from docval.gaps.ledger import Ledger
 from docval.gaps.syntax import sketch
 from docval.sources.code.lexer import parse
 from docval.worker import devices, library_state
-from docval.worker.changeable import holders, spared
+from docval.worker.changeable import linked, spared
 from docval.worker.facts import Evidence, fallback
 from docval.worker.free_names import FreeNames
 from docval.worker.inputs import watch
@@ -111,14 +112,19 @@ class Gaps:
         if not statement.tolerates:
             return seen
         gap = seen.skipped or (AFTER_FAILURE if has_failed else None)
-        self.unrun.note(self._index, seen, self._ledger)
-        shortfall, state = None, frozenset[str]()
+        shortfall, state = Shortfall(gap) if gap else None, frozenset[str]()
+        # An object may raise at any look, as a proxy without its target does. It then counts as
+        # unknown, and as changed.
+        with contextlib.suppress(Exception):
+            self.unrun.note(self._index, seen, self._ledger)
         if gap:
-            shortfall = self._shortfall(gap)
-        elif doubt := fallback(searches) or self._stand_in():
+            with contextlib.suppress(Exception):
+                shortfall = self._shortfall(gap)
+        elif doubt := (searches and fallback(searches, self._texts())) or self._stand_in():
             shortfall = Shortfall(doubt, stopped=False)
         if not gap and self._libraries_lack_state:
-            state = library_state.read(statement.source, self._namespace)
+            with contextlib.suppress(Exception):
+                state = library_state.read(statement.source, self._namespace)
         self._ledger.record(shortfall, state)
         return replace(seen, shortfall=shortfall, state=state) if shortfall or state else seen
 
@@ -133,7 +139,7 @@ class Gaps:
         source, namespace = self._statement.source, self._namespace
         names = names_of(source)
         unchanged = spared(names, namespace)
-        held = holders((names.changed | names.called | names.passed) - unchanged, namespace)
+        held = linked((names.changed | names.called | names.passed) - unchanged, namespace)
         is_last = self._index + 1 == len(self._statements)
         written = frozenset() if is_last else library_state.written(source, namespace)
         self._libraries_lack_state |= bool(written)
@@ -170,8 +176,17 @@ class Gaps:
     def _supply(self, name: str, line: str) -> Gap | None:
         try:
             exec(line, self._namespace)
-        except Exception:
-            return Gap(Need.NAME, name)
+        except Exception as error:
+            with watch.paused():
+                failure = Evidence(error, self._settings, self._project).failure()
+            gap = rules.gap_of(failure, frozenset())
+            if gap or not failure.importing_project:
+                return gap or Gap(Need.NAME, name)
+            self.report(
+                "error", "error", name, f"{type(error).__name__}: {failure.message.strip()}"
+            )
+            self._ledger.lack([name], AFTER_FAILURE)
+            return AFTER_FAILURE
         self.report("excerpt", "note", name, wording.supplied(name, line))
         module = getattr(self._namespace[name], "__module__", None)
         if module and not self._project.owns(module):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import importlib.util
 import inspect
@@ -16,18 +17,22 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from docval.core import signatures
-from docval.gaps.guesses import names_any_member
+from docval.gaps.guesses import is_slip, names_any_member
 from docval.sources.code.lexer import parse
+from docval.worker.free_names import library
 from docval.worker.project import is_conditional, source_of
-from docval.worker.sites import UNKNOWN
+from docval.worker.sites import UNKNOWN, is_code
 
 #: `f(a, ..., b=1)` parses, but `f(a=1, ...)` and `def f(a, ...)` do not.
 _ELIDED_ARGUMENTS = re.compile(r"(?<=[(,])(\s*)\.{2,3}(?=\s*[,)])")
 _PROVIDES_FOR_OTHERS = re.compile(
-    "(?i)hasattr|version|platform|TYPE_CHECKING|raises|suppress|script"
+    r"(?i)hasattr|version|platform|os\.name|TYPE_CHECKING|raises|suppress|script"
 )
+_CATCHES_MISUSE = re.compile(r"\b(?:(?:Attribute|Type|Import|ModuleNotFound)Error|\w*Exception)\b")
 #: A class whose code mentions one of these may give its instances any attribute.
 _OPENS_INSTANCES = {"setattr", "__setattr__", "__dict__", "vars", "add_module", "register_module"}
+#: These only show or restore the attributes that other methods have set.
+_COPIES_STATE = {"__getstate__", "__setstate__", "__deepcopy__", "__repr__", "__eq__"}
 
 
 @dataclass(frozen=True)
@@ -51,11 +56,23 @@ def misuses(
     if not (tree := parse(source) or parse(_ELIDED_ARGUMENTS.sub(r"\1*_", source))):
         return
     own = Counter(_bound_by(node) for node in ast.walk(tree))
-    visible = {name: value for name, value in known.items() if name not in own}
+    visible: dict[Any, object] = {name: it for name, it in known.items() if name not in own}
+    for node in _unguarded(tree):
+        # An import at the top level has been tried by the run.
+        if isinstance(node, ast.Import | ast.ImportFrom) and node.col_offset:
+            for name, value, problem in _imports(node):
+                visible[name] = value if own[name] == 1 else UNKNOWN
+                yield from [(node.lineno, problem)] if problem else ()
     for node in ast.walk(tree):
         match node:
+            case ast.ClassDef(bases=bases):
+                base = _resolve(bases[0], visible) if len(bases) == 1 else None
+                parent = Instance(base, False) if isinstance(base, type) else UNKNOWN
+                calls = (it for it in ast.walk(node) if isinstance(it, ast.Call) and not it.args)
+                visible.update((it, parent) for it in calls if ast.unparse(it.func) == "super")
             case ast.Assign([ast.Name(name)], value) if own[name] == 1:
                 visible[name] = instance_from(value, visible) or UNKNOWN
+    called = {it.func for it in ast.walk(tree) if isinstance(it, ast.Call)}
     for node in _unguarded(tree):
         if (
             isinstance(node, ast.Attribute)
@@ -67,9 +84,25 @@ def misuses(
                 kind = "module" if isinstance(owner, ModuleType) else "type object"
                 name = getattr(owner, "__name__", "")
                 yield node.lineno, f"AttributeError: {kind} {name!r} has no attribute {node.attr!r}"
+            elif isinstance(owner, Instance) and _is_misspelt(owner, node.attr, node in called):
+                lack = f"{owner.cls.__name__!r} object has no attribute {node.attr!r}"
+                yield node.lineno, f"AttributeError: {lack}"
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in stored:
             is_whole = "#" not in (ast.get_source_segment(source, node) or "")
             yield from _misfits(node, visible, is_whole)
+
+
+def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, object, str]]:
+    """Each name that an import binds, with its value, and the error if there is none."""
+    for alias in node.names:
+        if isinstance(node, ast.Import):
+            name = alias.name if alias.asname else alias.name.partition(".")[0]
+            yield alias.asname or name, library(name) or UNKNOWN, ""
+        elif not node.level and (module := library(node.module or "")):
+            problem = f"ImportError: cannot import name {alias.name!r} from {node.module!r}"
+            value = vars(module).get(alias.name, UNKNOWN)
+            is_wrong = _is_closed(module) and _lacks(module, alias.name)
+            yield alias.asname or alias.name, value, problem if is_wrong else ""
 
 
 def instance_from(value: ast.expr, known: Mapping[str, object]) -> Instance | None:
@@ -101,7 +134,7 @@ def repeats_signature(source: str, namespace: Mapping[str, object]) -> bool:
 
 
 def _is_value(value: object) -> bool:
-    return not (value is UNKNOWN or inspect.ismodule(value) or inspect.isroutine(value))
+    return value is not UNKNOWN and (issubclass(type(value), type) or not is_code(value))
 
 
 def _misfits(
@@ -112,9 +145,6 @@ def _misfits(
     if isinstance(call.func, ast.Attribute):
         owner, method = _resolve(call.func.value, known), call.func.attr
         if isinstance(owner, Instance):
-            if owner.is_certain and _lacks_method(owner.cls, method):
-                lack = f"{owner.cls.__name__!r} object has no attribute {method!r}"
-                yield call.lineno, f"AttributeError: {lack}"
             callee = getattr(owner.cls, method, UNKNOWN)
             takes_self = _is_method(owner.cls, method)
         elif isinstance(owner, type) and _is_method(owner, method):
@@ -159,13 +189,17 @@ def _unguarded(node: ast.AST) -> Iterator[ast.AST]:
         *getattr(node, "decorator_list", ()),
     ]
     is_guarded = any(_PROVIDES_FOR_OTHERS.search(ast.unparse(head)) for head in heads if head)
-    if not is_guarded and not (isinstance(node, ast.Try) and node.handlers):
+    caught = [it.type for it in getattr(node, "handlers", ())]
+    if not is_guarded and all(it and not _CATCHES_MISUSE.search(ast.unparse(it)) for it in caught):
         yield node
         for child in ast.iter_child_nodes(node):
             yield from _unguarded(child)
 
 
-def _resolve(node: ast.expr, known: Mapping[str, object]) -> object:
+def _resolve(node: ast.expr, known: Mapping[Any, object]) -> object:
+    """`known` has names as keys, and the node of each `super()`."""
+    if node in known:
+        return known[node]
     if isinstance(node, ast.Name):
         return known.get(node.id, UNKNOWN)
     if isinstance(node, ast.Attribute) and _is_closed(owner := _resolve(node.value, known)):
@@ -190,7 +224,10 @@ def _lacks(owner: object, name: str) -> bool:
             getattr(owner, name)
     except AttributeError:
         if isinstance(owner, type):
-            return _lacks_method(owner, name)  # Prose writes `Trainer.model` for an instance's.
+            if issubclass(owner, enum.Enum):
+                return name not in vars(enum.Enum) and not names_any_member(name)
+            # Prose writes `Trainer.model` for an instance's.
+            return name not in (_attributes(owner) or {name})
         assert isinstance(owner, ModuleType)
         # It may be a submodule that was not imported, or be defined only with some package.
         is_submodule = hasattr(owner, "__path__") and importlib.util.find_spec(
@@ -202,26 +239,38 @@ def _lacks(owner: object, name: str) -> bool:
     return False
 
 
-def _lacks_method(cls: type, name: str) -> bool:
-    """Whether no code of the class can have given its instances this attribute."""
+def _is_misspelt(owner: Instance, name: str, is_called: bool) -> bool:
+    """Other code often stores data on an object, so there only a near miss counts."""
+    if not (known := owner.is_certain and _attributes(owner.cls)) or name in known:
+        return False
+    if is_called:
+        return True
+    return _is_plain_class(owner.cls) and any(is_slip(name, str(it)) for it in known)
+
+
+def _attributes(cls: type) -> set[object] | None:
+    """All that the code of a class can have given its instances. None where that is anything."""
     mentioned: set[object] = set()
     for base in cls.__mro__:
         mentioned |= {*vars(base), *signatures.annotations_of(base)}
         # A torch module finds there only what its own code has named.
         if (base.__module__, base.__name__) == ("torch.nn.modules.module", "Module"):
             continue
-        functions = (inspect.unwrap(it) for it in vars(base).values() if type(it) is FunctionType)
+        members = (it for name, it in vars(base).items() if name not in _COPIES_STATE)
+        functions = (inspect.unwrap(it) for it in members if type(it) is FunctionType)
         codes = [it.__code__ for it in functions if type(it) is FunctionType]
         names = {it for code in codes for it in (*code.co_names, *code.co_consts)}
         if "__getattr__" in vars(base) or names & _OPENS_INSTANCES:
-            return False
+            return None
         mentioned |= names
-    return name not in mentioned
+    return mentioned
 
 
 def _signature(callee: Any) -> inspect.Signature | None:
     """Only of Python code, since that of compiled code often leaves out what it takes."""
     function = callee.__init__ if _is_plain_class(callee) else callee
+    if isinstance(callee, type) and issubclass(callee, tuple):  # A named tuple.
+        function = callee.__new__
     function = function.__func__ if inspect.ismethod(function) else function
     while type(function) is FunctionType and hasattr(function, "__wrapped__"):
         if not _only_forwards(function.__code__):

@@ -22,6 +22,7 @@ from collections.abc import (
     MutableSet,
 )
 from types import CodeType, FunctionType, ModuleType
+from typing import Any
 
 from docval.core.flow import Names, names_of
 from docval.worker.inputs import watch
@@ -77,7 +78,7 @@ def _reached(source: str, namespace: Scope) -> Iterator[tuple[Names, Scope]]:
     for names, scope, owners in pending:
         yield names, scope
         values = [value for _, value in _resolved(names.used, names.mentioned, scope, True)]
-        classes = [it if isinstance(it, type) else type(it) for it in values]
+        classes: list[Any] = [it if issubclass(type(it), type) else type(it) for it in values]
         candidates: list[tuple[object, tuple[type, ...]]] = [(value, ()) for value in values]
         for cls in dict.fromkeys(filter(_is_followed, [*owners, *classes])):
             wanted = sorted(names.mentioned | (frozenset() if cls in owners else _IMPLICIT_CALLS))

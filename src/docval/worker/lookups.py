@@ -9,6 +9,7 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import PurePath
 from types import CodeType, FrameType
 from typing import Any
 
@@ -18,6 +19,8 @@ _MOST_SEARCHES, _MOST_FRAMES = 100, 12
 #: A library often asks through a helper, or through a module of its own that it imports.
 _MOST_ASKERS = 3
 _MACHINERY = ("importlib", "_frozen_importlib", "pkgutil", __name__)
+#: The real one, which neither an example's mock nor the cache's watch replaces.
+_access = os.access
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Search:
     lines: dict[CodeType, int]
     #: For a package: the frame of the function that the statement itself called.
     entry: FrameType | None = None
+    #: A folder whose entries were wanted. `glob` and `os.walk` then give none, and no error.
+    is_listing: bool = False
 
 
 class _Lookups:
@@ -37,6 +42,7 @@ class _Lookups:
         self.askers: dict[str, set[str]] = defaultdict(set)
         self._searches: deque[Search] | None = None
         self._script = ""
+        self._notes_paths = self._is_hooked = False
 
     def start(self) -> None:
         if self not in sys.meta_path:
@@ -57,11 +63,15 @@ class _Lookups:
     def noted(self, script: str, files: bool) -> Iterator[deque[Search]]:
         """The searches of one statement of the file `script`."""
         self._searches, self._script = deque(maxlen=_MOST_SEARCHES), script
+        self._notes_paths = files
+        if files and not self._is_hooked:
+            self._is_hooked = True
+            sys.addaudithook(self._audit)
         try:
             with self._stat_noted() if files else contextlib.nullcontext():
                 yield self._searches
         finally:
-            self._searches = None
+            self._searches, self._notes_paths = None, False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         """As the last finder, this hears of the modules that no other has found."""
@@ -86,6 +96,18 @@ class _Lookups:
                 it for it in frames if it.f_back and it.f_back.f_code.co_filename == self._script
             )
             self._searches.append(Search(Need.PACKAGE, name, _lines(frames), next(called, None)))
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Code may also try a path without testing it first."""
+        if not self._notes_paths or event not in ("open", "os.scandir", "os.listdir"):
+            return
+        path, searches = arguments[0], self._searches
+        if searches is None or not issubclass(type(path), str | PurePath):
+            return
+        with contextlib.suppress(ValueError):  # A null byte.
+            if "__pycache__" not in (path := str(path)) and not _access(path, os.F_OK):
+                lines, is_listing = _lines(list(_callers())), event != "open"
+                searches.append(Search(Need.FILE, os.path.normpath(path), lines, None, is_listing))
 
     @contextlib.contextmanager
     def _stat_noted(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ import linecache
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
-from types import FrameType, ModuleType
+from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType
 
 from docval.sources.code.lexer import parse
 from docval.worker.inputs import watch
@@ -30,6 +30,7 @@ class Site:
         self.line = line or code.co_firstlineno
         with watch.paused():  # The cache knows that this code ran, and needs none of the rest.
             tree = script or _tree("".join(linecache.getlines(code.co_filename, frame.f_globals)))
+        self._tree = tree
         #: The statements that hold the instruction, from the outermost.
         self._path = list(_holding(tree, self.line)) if tree else []
         self.statement = self._path[-1] if self._path else None
@@ -54,6 +55,22 @@ class Site:
         return getattr(self.branch, "test", None) if self.is_raise else None
 
     @functools.cached_property
+    def origins(self) -> list[ast.stmt]:
+        """What set the flags in the condition, earlier in the function or else in the module."""
+        parts = _operands(self.condition) if self.condition and self.refuses else ()
+        flags = {getattr(getattr(part, "left", part), "id", None) for part in parts} - {None}
+        local = flags & set(self.frame.f_code.co_varnames)
+        inner = ast.walk(self._path[0]) if local else ()
+        above = range(self.frame.f_code.co_firstlineno, self.line)
+        assignments = [it for it in inner if isinstance(it, ast.Assign) and it.lineno in above]
+        outer = self._tree.body if self._tree and flags - local else []
+        outer = [it for it in outer if not isinstance(it, ast.FunctionDef | ast.ClassDef)]
+        return [
+            *(it for it in assignments if _stored(it) & local),
+            *(it for it in outer if _stored(it) & (flags - local)),
+        ]
+
+    @functools.cached_property
     def expression(self) -> ast.expr | None:
         """What the instruction was computing, unless it is a `raise`."""
         nodes = ast.walk(self.statement) if self.statement and not self.is_raise else ()
@@ -70,7 +87,8 @@ class Site:
         if line is None or self.branch is None:
             return False
         tried = self.branch.body[-1] if isinstance(self.branch, ast.Try) else self.branch.test
-        return self.branch.lineno <= line <= (tried.end_lineno or 0)
+        spans = [(self.branch, tried), *((it, it) for it in self.origins)]
+        return any(first.lineno <= line <= (last.end_lineno or 0) for first, last in spans)
 
     @property
     def refuses(self) -> bool:
@@ -138,6 +156,12 @@ def value_of(node: ast.AST, scope: Mapping[str, object]) -> object:
     return UNKNOWN
 
 
+def is_code(value: object) -> bool:
+    """A module, class or function. `isinstance` would ask a proxy for its class, and wake it."""
+    kinds = ModuleType | type | FunctionType | MethodType | BuiltinFunctionType
+    return issubclass(type(value), kinds)
+
+
 def literals(node: ast.AST | None) -> Iterator[str]:
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield node.value
@@ -149,7 +173,7 @@ def literals(node: ast.AST | None) -> Iterator[str]:
 def words(*texts: object) -> list[str]:
     """`is_cuda_available` and `torch.cuda` both hold the word `cuda`."""
     names = (it.__name__ if type(it) is ModuleType else it for it in texts)
-    return re.findall(r"[a-z0-9]+", " ".join(it for it in names if isinstance(it, str)).lower())
+    return re.findall(r"[a-z0-9]+", " ".join(it for it in names if type(it) is str).lower())
 
 
 @functools.lru_cache(8)
@@ -167,6 +191,11 @@ def _holding(node: ast.AST, line: int) -> Iterator[ast.stmt | ast.ExceptHandler]
             yield child
             yield from _holding(child, line)
             return
+
+
+def _stored(node: ast.AST) -> set[str]:
+    names = (it for it in ast.walk(node) if isinstance(it, ast.Name))
+    return {it.id for it in names if isinstance(it.ctx, ast.Store)}
 
 
 def _operands(test: ast.expr) -> Iterator[ast.expr]:

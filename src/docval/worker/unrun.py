@@ -6,7 +6,8 @@ Looking up an attribute may import a module, which the example must not notice.
 from __future__ import annotations
 
 import ast
-import inspect
+import contextlib
+import re
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from docval.gaps.ledger import Ledger
 from docval.sources.code.lexer import parse
 from docval.worker.interfaces import Instance, instance_from, misuses
 from docval.worker.script import Script
+from docval.worker.sites import is_code
 
 
 class UnrunCode:
@@ -30,12 +32,16 @@ class UnrunCode:
         self._count = 0
         #: What skipped statements would have made.
         self._skipped: dict[str, tuple[int, Instance]] = {}
+        #: The statements that were skipped, raised, or may have given a stand-in.
+        self._unsure: set[int] = set()
+        #: The variables that a skipped call was handed, and may have given new methods.
+        self._handed: set[str] = set()
         #: The places at which the run itself raised.
         self._met: set[tuple[str, int] | None] = set()
 
     def met(self, error: BaseException, script: Script) -> None:
         """Note an error of the run, which is then not reported a second time."""
-        if isinstance(error, AttributeError | TypeError):
+        if isinstance(error, AttributeError | TypeError | ImportError):
             frames = traceback.walk_tb(error.__traceback__)
             self._met.update(
                 script.locate(frame.f_code.co_filename, line) for frame, line in frames
@@ -43,6 +49,10 @@ class UnrunCode:
 
     def note(self, index: int, seen: Observation, ledger: Ledger) -> None:
         statement, gap = self._statements[index], seen.skipped
+        names = names_of(statement.source)
+        if gap or seen.raised or ledger.reaching():
+            self._unsure.add(index)
+        self._handed |= names.passed if gap else set()
         # Without a colon, a statement has no body or branch that could have been left out.
         ran_whole = not gap and not seen.raised and ":" not in statement.source
         is_off = gap and gap.need is Need.DIRECTIVE and gap.origin is None
@@ -53,8 +63,7 @@ class UnrunCode:
                 names_of(self._statements[position].source).bound, position
             )
         self._count = index
-        names = names_of(statement.source)
-        used = names.used if names.compiles else names.mentioned
+        used = set(re.findall(r"\w+", statement.source))  # The compiler drops dead branches.
         known = {name: it for name in used if (it := self._known(name, statement, ledger))}
         self._pending.append((statement, known))
         match (parse(statement.source) or ast.Module([], [])).body if gap else None:
@@ -76,7 +85,10 @@ class UnrunCode:
         # An example may provoke an error in its own function, to print it.
         printed = "".join(seen.output + seen.stderr for seen in observations)
         for statement, known in self._pending:
-            for line, message in misuses(statement.source, known, stored):
+            found: list[tuple[int, str]] = []
+            with contextlib.suppress(Exception):  # A class may raise at any look.
+                found += misuses(statement.source, known, stored)
+            for line, message in found:
                 place = statement.path, statement.line + line - 1
                 if place not in self._met and " ".join(message.split()[-2:]) not in printed:
                     yield Finding(
@@ -88,18 +100,22 @@ class UnrunCode:
         is_near = binder is not None and self._statements[binder].block == statement.block
         if (skipped := self._skipped.get(name)) and skipped[0] == binder:
             return replace(skipped[1], is_certain=is_near)
-        if name not in self._namespace or ledger.lacks(name):
+        is_sure = binder is not None and binder not in self._unsure
+        if name not in self._namespace or (ledger.lacks(name) and not is_sure):
             return None
         value = self._namespace[name]
-        if inspect.ismodule(value) or inspect.isroutine(value) or isinstance(value, type):
+        if is_code(value):
             # The `Net` of another block may stand for any network here.
             return value if is_near or getattr(value, "__module__", None) != "__main__" else None
         # A function's body may run later, when the variable holds something else.
-        if binder is None or ledger.doubts(name) or name not in names_of(statement.source).read:
+        below = (names_of(it.source).bound for it in self._statements[self._count :])
+        is_later = name in names_of(statement.source).deferred and (
+            not is_near or any(name in bound for bound in below)
+        )
+        if binder is None or not is_sure or is_later:
             return None
         cls = type(value)
         # What a function returns may be of another class on the reader's machine.
         is_named = cls.__name__ in names_of(self._statements[binder].source).mentioned
-        return (
-            Instance(cls, is_near and is_named) if is_near or cls.__module__ != "__main__" else None
-        )
+        is_certain = is_near and is_named and name not in self._handed
+        return Instance(cls, is_certain) if is_near or cls.__module__ != "__main__" else None
