@@ -140,8 +140,9 @@ def run(project, parts, options):
             Path(f"{stem}.json").unlink(missing_ok=True)
             if paths := options.path or copy.paths(part):
                 report, output = copy.check(paths, *options.flag)
-                Path(f"{stem}.json").write_text(json.dumps(report, indent=1))
                 Path(f"{stem}.txt").write_text(output)
+                if report:
+                    Path(f"{stem}.json").write_text(json.dumps(report, indent=1))
 
 
 def score_report(project, part, options):

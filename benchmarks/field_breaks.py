@@ -51,6 +51,8 @@ def trace(copy, paths, flags):
     setup = [setup] if isinstance(setup, str) else setup
     start = f"__import__('field_calls').start({str(copy.root)!r}, {str(log)!r})"
     report, _ = copy.check(paths, *flags, "--setup", "\n".join([*setup, start]))
+    if report is None:
+        return [], set()
     errors = places_of(report)
     failed = {place[:2] for place in errors}
     pages = {result["path"] for result in report["examples"]}

@@ -21,6 +21,8 @@ from measuring import measure
 from packaging.requirements import Requirement
 
 PARTS = ("pages", "docstrings")
+#: An exit status of `docval check`.
+NO_EXAMPLE = 5
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,12 @@ class Copy:
         return self.python("-m", "docval", "init", statuses=(0,)).output
 
     def check(self, paths, *flags):
-        """The JSON report and the terminal output of `docval check`."""
+        """The JSON report of `docval check`, if it found an example, and its terminal output."""
         file = self.root.with_name("report.json")
         file.unlink(missing_ok=True)
         flags = ["--offline", "--no-cache", "--json", file, *flags]
-        run = self.python("-m", "docval", "check", *paths, *flags)
-        return json.loads(file.read_text()), run.output
+        run = self.python("-m", "docval", "check", *paths, *flags, statuses=(0, 1, NO_EXAMPLE))
+        return json.loads(file.read_text()) if file.exists() else None, run.output
 
     def settings(self):
         return tomllib.loads((self.root / "pyproject.toml").read_text())["tool"]["docval"]
