@@ -105,6 +105,14 @@ def test_present_settings_carry_over(project, init, name, text, expected):
     assert ("MY_FLAG" in text) == ("no flag MY_FLAG" in result.output)
 
 
+@pytest.mark.parametrize(("option", "dialect"), [("", None), ("--doctest-glob=*.md", "doctest")])
+def test_pages_that_doctest_never_ran_keep_docvals_dialect(project, init, option, dialect):
+    project.write("pytest.ini", f"[pytest]\naddopts = --doctest-modules {option}")
+    project.write("README.md", "```python\nx = 1\n```")
+    init()
+    assert table(project).get("dialect") == dialect
+
+
 def test_names_and_a_seed_carry_over_from_conftest(project, init):
     project.write("pytest.ini", "[pytest]\naddopts = --doctest-modules")
     project.write(

@@ -153,6 +153,7 @@ def test_a_conftest_that_only_defines_things_leaves_failures_in_workers(project)
 
 
 def test_a_named_script_runs_once_and_named_tests_still_run(project):
+    project.configure('writable = ["."]')
     project.write("plot_a.py", '"""A"""\nwith open("log", "a") as log:\n    log.write("x")\n')
     project.write("checks.py", 'def test_it():\n    """>>> 1"""\n')
     run = run_pytest(project, "--docval", "plot_a.py", "checks.py")

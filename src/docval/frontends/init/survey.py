@@ -24,6 +24,7 @@ _NOT_THE_PRODUCT = {"test", "tests", "testing", "benchmarks", "build", "scripts"
 #: Importing the scripts in these would run them.
 _DEMOS = {"demos", "examples", "notebooks", "tutorials"}
 _DOCTEST_DIRECTIVE = re.compile(rb"(?:\.\. |\{)(?:doctest|testcode)(?:::|\})")
+_PYTHON_BLOCK = re.compile(rb">>> |(?:```|::) *py")
 _UNDERLINE = re.compile(r"^([=~*#^-])\1{2,} *$", re.MULTILINE)
 _NOT_MODULES = {"setup.py", "conf.py", "conftest.py", "noxfile.py", "__main__.py"}
 #: The options of pytest that switch a peer on. The first peer that is on replaces the others.
@@ -36,8 +37,8 @@ _FOR_READING = ("paths", "gallery", "exclude", "python-path", "setup")
 _CARRIED_OVER = "From the present doctest settings."
 _REASONS = {
     "paths": "The docs and packages that were found.",
-    "scope": "Also run plain code blocks and notebooks, and fail on a false Args, Shape or Raises "
-    'section. With "prompts", only examples with >>> run.',
+    "scope": "Also run plain code blocks and notebooks, and check the sections of every public "
+    'docstring. With "prompts", only examples with >>> run.',
     "gallery": "From sphinx_gallery_conf.",
     "exclude": "Generated, or left out by the present doctest settings.",
     "dialect": "The doctest runner that the project uses now.",
@@ -85,6 +86,9 @@ def survey(root: Path) -> Survey:
     dialect = _dialect(ini, conf, bool(xdoctest_options))
     gallery = [folder for folder in folders("examples_dirs") if (root / folder).is_dir()]
     docs = [*_docs(root, conf_file), *gallery]
+    # `--doctest-modules` has never run the pages, and docval's own dialect reads both.
+    if dialect == "doctest" and not ini.option("--doctest-glob") and _show_python(root, docs):
+        dialect = None
     preamble = ini.option("--xdoctest-global-exec", "--xdoc-global-exec")
     setup = [*from_conf("doctest_global_setup"), *(code.replace("\\n", "\n") for code in preamble)]
     paths = _outermost([*docs, *_code(root, docs)])
@@ -161,6 +165,11 @@ def _docs(root: Path, conf_file: Path | None) -> Iterator[str]:
     for name in ("examples", "tutorials"):
         if any(map(_has_title, (root / name).glob("**/plot_*.py"))):
             yield name
+
+
+def _show_python(root: Path, docs: list[str]) -> bool:
+    files = (file for name in docs for file in (root / name, *(root / name).rglob("*")))
+    return any(_PYTHON_BLOCK.search(_content(it)) for it in files if it.suffix in (".rst", ".md"))
 
 
 def _has_title(script: Path) -> bool:
