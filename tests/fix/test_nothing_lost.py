@@ -68,6 +68,7 @@ def test_hard_links_stay_one_file(tmp_path, new):
         ("tensor([1, 2)\nThe gradient flows through", "tensor([1, 2])"),
         ("3  # one more than before", "2"),
         ("3 (roughly)", "2"),
+        ("(tensor([[1, 2],  # the state\n        [3, 4]]), 1)", "tensor([1])"),
         ("3\n# the count", "2"),
         ("tensor([[1, 2],\n        [3, 4]])  <- transposed", "tensor([[1, 3],\n        [2, 4]])"),
         ("tensor([1]) is the result", "tensor([2])"),

@@ -31,6 +31,9 @@ def authors_text(stale: str, new: str) -> str | None:
     has_remarks = any(map(_REMARK.search, now))
     new_forms = set(map(_form, new.split("\n")))
     for index, (line, loose) in enumerate(zip(lines, old, strict=True)):
+        # A comment may also stand inside the brackets of a value.
+        if "#" not in new and " # " in _QUOTED.sub("0", line):
+            return line.strip()
         words = _WORD.findall(loose)
         remark = _REMARK.search(loose)
         if remark and not has_remarks and not new_words.issuperset(_WORD.findall(remark[0])):
