@@ -109,7 +109,7 @@ def measure(copy, paths, number, flags):
         report, _ = copy.check([call.page], *flags)
         file.write_bytes(source)
         caught = bool(places_of(report) - errors)
-        counts.update(broken=1, broken_caught=caught)
+        counts.update(broken=1, broken_caught=int(caught))
         print(
             f"  {'caught' if caught else 'survived'}: {kind} in {name} "
             f"({file.relative_to(copy.root)}:{call.line}), called at {call.page}:{call.page_line}",

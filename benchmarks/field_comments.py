@@ -123,7 +123,7 @@ def measure(name, paths):
         found = {(error.path, error.line) for error in errors if error.code == "output"}
         for statement, (line, is_swap) in falsified:
             caught = (statement.path, statement.line) in found
-            counts.update(falsified=1, falsified_caught=caught)
+            counts.update(falsified=1, falsified_caught=int(caught))
             counts.update(swapped=is_swap, swapped_caught=is_swap and caught)
             if not caught:
                 print(f"  survived {statement.path}:{statement.line}: {line}")
