@@ -44,7 +44,7 @@ print(torch.autograd.gradcheck(Cube.apply, x))  # Out: True
 #
 # .. code-block:: text
 #
-#    Cube: its backward gives a wrong derivative for x
+#    Cube: its backward gives a wrong derivative for x: it lacks a factor x
 #    The derivative of the summed output, near the example's inputs:
 #                value     analytic      numeric
 #    x[0]       0.9391       2.8173       2.6457
