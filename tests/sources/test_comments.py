@@ -139,6 +139,7 @@ def test_shapes(comment, expected):
         ("print(x)\n# Output:\n#   1\n#   2", "output", "1\n2"),
         ("x\n\n#> any text\n#>   more\n# A remark", "output", "any text\n  more"),
         ("x  #>", "output", ""),
+        ("print(x)\n# => {'a': 1,\n# =>  'b': 2}", "value", "{'a': 1,\n 'b': 2}"),
         ("print(x.grad)  # x.grad = 2", "value", "2"),
         ("print(x.grad)  # dy/dx = 2*x + 3 = 7", "value", "7"),
         ("print(x.grad)  # Now 3.0", "value", "3.0"),

@@ -92,7 +92,8 @@ class Clause:
 
 
 def uncommented(line: Line) -> str:
-    return line.text[1:].removeprefix(" ")
+    """A further line of an output, which may repeat the arrow of the first."""
+    return re.sub(rf"^.? ?(?:{ARROW} )?", "", line.text)
 
 
 def _traceback(clause: Clause, _: re.Match[str]) -> Error | None:
