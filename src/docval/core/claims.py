@@ -33,7 +33,7 @@ def class_name(dotted: str) -> str:
     return dotted.rpartition(".")[2].lstrip("_")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class DocumentedError:
     #: Output shown above the traceback.
     before: str

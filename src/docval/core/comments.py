@@ -70,7 +70,7 @@ class Value(Inferred):
         return f"the {'approximate ' * self.approximate}value of {self.subject}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Axis:
     #: Its span in the claim's text.
     start: int
@@ -79,7 +79,7 @@ class Axis:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Axes:
     """One shape, as it is written."""
 

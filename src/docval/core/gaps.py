@@ -37,7 +37,7 @@ class Need(StrEnum):
     EARLIER_FAILURE = "earlier-failure"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Gap:
     """Something that a statement needs and this run lacks. `gaps/wording.py` words it."""
 
@@ -54,7 +54,7 @@ AFTER_FAILURE = Gap(Need.EARLIER_FAILURE)
 NOT_REACHED = Gap(Need.EARLIER_FAILURE, "not reached")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shortfall:
     """What later statements miss, because one did not do all that the docs expect of it."""
 

@@ -57,7 +57,7 @@ def internal_fault(error: BaseException) -> str:
     return f"docval itself failed with {said:.300}. Set DOCVAL_DEBUG=1 for the traceback."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Finding:
     code: str
     severity: Severity
@@ -89,7 +89,7 @@ class Finding:
 # Collect
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ModuleSource:
     """A module whose docstrings are wanted."""
 
@@ -111,7 +111,7 @@ class ModuleSource:
         return next((place for place in places if os.path.basename(place) == top), self.file)
 
 
-@dataclass(frozen=True)  # Slots would slow the pickling of what every run sends and receives.
+@dataclass(frozen=True)
 class Claim:
     """What the docs show under a statement: an output, an error or a warning.
 
@@ -142,7 +142,7 @@ class Claim:
         return self.form in get_args(StoredForm)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Cell:
     """A code cell of a notebook.
 
@@ -170,7 +170,7 @@ class Cell:
         return min(line - self.shift, self.end_line)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Watch:
     """A place in a statement at which a claim is observed."""
 
@@ -236,7 +236,7 @@ class Statement:
         return any(it and it.error for it in claims) or bool(self.cell and self.cell.may_raise)
 
 
-@dataclass(frozen=True, slots=True, order=True)
+@dataclass(frozen=True, order=True)
 class UnrunBlock:
     """A block of Python that was found and did not run."""
 
@@ -248,7 +248,7 @@ class UnrunBlock:
     names: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Policy:
     """How an example is run. Stages after reading ask this, and never the example's kind."""
 
@@ -280,7 +280,7 @@ POLICIES: dict[Kind, Policy] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Example:
     """Statements that share a namespace. The unit of scheduling, caching and reporting."""
 
@@ -326,7 +326,7 @@ class Example:
 # Run
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Printed:
     """The values of one tensor, array or number as the docs print them, in row-major order."""
 
@@ -334,7 +334,7 @@ class Printed:
     values: tuple[bool | int | float | complex, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Binding:
     """After a statement is observed, overwrite what it showed with what the docs print.
 
@@ -346,7 +346,7 @@ class Binding:
     arrays: tuple[Printed | None, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Plan:
     """How to run an example once."""
 
@@ -371,7 +371,7 @@ class Plan:
     POISON: ClassVar[int] = 77
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Raised:
     #: As a traceback spells it: `ValueError`, `torch.linalg.LinAlgError`.
     type: str
@@ -383,7 +383,7 @@ class Raised:
     syntax: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Warned:
     category: str
     message: str
@@ -441,7 +441,7 @@ class Observation:
     computed: Computed | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Interruption:
     """The end of a worker in mid-example."""
 
@@ -452,7 +452,7 @@ class Interruption:
     detail: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class GradientCheck:
     """The verdict on one `autograd.Function` or custom op."""
 
@@ -463,7 +463,7 @@ class GradientCheck:
     reason: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Graph:
     """A backward graph in Graphviz's DOT, or why there is none."""
 
@@ -473,7 +473,7 @@ class Graph:
     problem: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Trace:
     """What one run of an example did."""
 
@@ -499,7 +499,7 @@ Runner = Callable[[Plan], Trace]
 # Judge and report
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Outcome:
     """The verdict on one statement."""
 
@@ -527,7 +527,7 @@ class Outcome:
         return self.line - self.shift
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Claims:
     """How many claims were compared, whether or not they held."""
 
@@ -560,7 +560,7 @@ class Claims:
         return cls(documented, by_value, by_structure, dict(unchecked.most_common()), unread)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class UnreadComment:
     path: str
     line: int
@@ -568,7 +568,7 @@ class UnreadComment:
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Result:
     id: str
     path: str
@@ -611,7 +611,7 @@ class Result:
         return not self.known and (self.status == "failed" or (strict and self.status == "flaky"))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Environment:
     docval: str = ""
     python: str = ""
@@ -621,7 +621,7 @@ class Environment:
     lacks: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Shard:
     """Part `index` of `count`, from 1. Shards of one run have the same `plan` digest."""
 
@@ -632,7 +632,7 @@ class Shard:
     size: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Blocks:
     """How many blocks of Python the docs hold, and how many of them ran."""
 
@@ -647,7 +647,7 @@ class Blocks:
         return cls(run + reasons.total(), run, dict(reasons.most_common()))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Report:
     examples: tuple[Result, ...]
     environment: Environment = field(default_factory=Environment)

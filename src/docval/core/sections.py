@@ -19,14 +19,14 @@ RESULT = "<result>"
 ARRAY = "array"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Section:
     kind: SectionKind
     #: Why it was not checked.
     unchecked: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rewording:
     """The one right text for some words of a docstring."""
 
@@ -36,7 +36,7 @@ class Rewording:
     new: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Fault:
     """Something false in a section."""
 
@@ -49,7 +49,7 @@ class Fault:
     rewording: Rewording | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CallClaim:
     """What an item says of one argument or result. It may leave the shape or the type open."""
 
@@ -77,7 +77,7 @@ class CallClaim:
     written: tuple[int, str] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Choices:
     """The strings that the docs offer for a parameter."""
 
@@ -86,7 +86,7 @@ class Choices:
     options: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Reference:
     sections: tuple[Section, ...] = ()
     #: Those that can be found without a call.
@@ -97,7 +97,7 @@ class Reference:
     target: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Value:
     """What is kept of an argument or a result."""
 
@@ -111,7 +111,7 @@ class Value:
     option: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Call:
     """A call of the documented object that returned: its arguments by name, and `RESULT`."""
 
@@ -120,7 +120,7 @@ class Call:
     origin: str = field(default="", compare=False)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rejection:
     """A documented option that made a repeated call raise, as a made-up one does."""
 
@@ -129,7 +129,7 @@ class Rejection:
     error: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Usage:
     """What an example, or the tests, did with the documented object."""
 
@@ -145,7 +145,7 @@ class Usage:
     rejections: tuple[Rejection, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PublicObject:
     """A public class or function that has a docstring."""
 

@@ -8,7 +8,7 @@ from docval.core.gaps import Gap
 from docval.core.sections import Sizes
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Sighting:
     """What that code did, on one of the times that it ran."""
 

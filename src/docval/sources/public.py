@@ -44,17 +44,16 @@ def objects_named(names: Collection[str], settings: Settings) -> list[PublicObje
 
 
 def _objects(modules: Iterable[ModuleSource], settings: Settings) -> Iterator[PublicObject]:
-    read = functools.cache(_text)
+    exports_of = functools.cache(_exports)
     for module in modules:
         file = Path(module.file)
         if file.suffix != ".py" or is_test(file, settings.root):
             continue
-        text, path = "\n" + read(file), settings.relative(file)
+        text, path = "\n" + _text(file), settings.relative(file)
         listed = _ALL.search(text) if "__all__" in text else None
         is_open = not any(part[:1] == "_" for part in module.name.split("."))
-        above = (read(folder / "__init__.py") for folder in file.parents[: module.name.count(".")])
-        exports = "".join(above)
-        is_open = is_open or bool(re.search(rf"\b{re.escape(file.stem)} import \*", exports))
+        above = [exports_of(folder) for folder in file.parents[: module.name.count(".")]]
+        is_open = is_open or any(f"{file.stem} import *" in exports for exports in above)
         starts = list(_DEFINITION.finditer(text))
         line, position = 0, 0
         # Of two definitions of one name, the later one counts.
@@ -69,11 +68,17 @@ def _objects(modules: Iterable[ModuleSource], settings: Settings) -> Iterator[Pu
             if name[0] == "_" or not (header and header[1]):
                 continue
             is_offered = is_open and (not listed or name in listed[1])
-            if is_offered or re.search(rf"\b{name}\b", exports):
+            if is_offered or any(name in exports for exports in above):
                 last = line + text.count("\n", position, end)
                 found[name] = PublicObject(module.name, name, path, line, last)
         kept = found.values()
         yield from (it for it in kept if not is_named(f"{it.module}.{it.name}", settings.exclude))
+
+
+def _exports(package: Path) -> set[str]:
+    """The words of its `__init__.py`, and each star import from its last name on."""
+    text = _text(package / "__init__.py")
+    return {*re.findall(r"\w+", text), *re.findall(r"\b\w++ import \*", text)}
 
 
 def _text(file: Path) -> str:
