@@ -33,7 +33,7 @@ def _split(source: bytes) -> tuple[str, dict[str, list[str]]]:
     """A module without the bodies of its functions, and the bodies by name."""
     tree = ast.parse(source)
     bodies: dict[str, list[str]] = defaultdict(list)
-    for name, function in _functions(tree, ""):
+    for name, function in functions_in(tree, ""):
         bodies[name] += map(ast.dump, function.body)
         bodies[name].append("")  # A property's getter and setter share a name.
         # These two can be seen without running the body.
@@ -42,14 +42,14 @@ def _split(source: bytes) -> tuple[str, dict[str, list[str]]]:
     return ast.dump(tree), bodies
 
 
-def _functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, _Function]]:
+def functions_in(node: ast.AST, prefix: str) -> Iterator[tuple[str, _Function]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, _Function):
             yield prefix + child.name, child
         elif isinstance(child, ast.ClassDef):
-            yield from _functions(child, f"{prefix}{child.name}.")
+            yield from functions_in(child, f"{prefix}{child.name}.")
         elif not isinstance(child, ast.expr):
-            yield from _functions(child, prefix)
+            yield from functions_in(child, prefix)
 
 
 def _yields(node: ast.AST) -> bool:

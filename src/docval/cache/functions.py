@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
+import operator
+import os
 import warnings
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from docval.cache.edits import _functions as functions_in
+from docval.cache.edits import functions_in
 from docval.protocol.messages import Function
 
 _MOST = 200
@@ -17,14 +20,13 @@ _MOST = 200
 
 def checksums(calls: Iterable[Function], root: Path) -> dict[str, int]:
     """As `Result.functions`."""
-    found = {}
-    for file, name in sorted(calls)[:_MOST]:
+    found: dict[str, int] = {}
+    for file, group in itertools.groupby(sorted(calls)[:_MOST], operator.itemgetter(0)):
         try:
-            path, codes = _read(file, Path(file).stat().st_mtime_ns, root)
+            path, codes = _read(file, os.stat(file).st_mtime_ns, root)
         except (OSError, SyntaxError, ValueError, RecursionError):
             continue
-        if name in codes:
-            found[f"{path}:{name}"] = codes[name]
+        found |= {f"{path}:{name}": codes[name] for _, name in group if name in codes}
     return found
 
 

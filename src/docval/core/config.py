@@ -240,10 +240,11 @@ class Settings:
     def relative(self, path: Path | str) -> str:
         """Spell a path as reports do: relative to the root where it lies inside it."""
         absolute = self.root / path
-        for candidate in (absolute, absolute.resolve()):
-            if ".." not in candidate.parts and candidate.is_relative_to(self.root):
-                return candidate.relative_to(self.root).as_posix()
-        return absolute.resolve().as_posix()
+        if ".." in absolute.parts or not absolute.is_relative_to(self.root):
+            absolute = absolute.resolve()
+        depth = len(self.root.parts)
+        is_inside = absolute.parts[:depth] == self.root.parts
+        return "/".join(absolute.parts[depth:]) or "." if is_inside else absolute.as_posix()
 
 
 #: Every setting that users can give, by its name in `Settings`, with its parser.

@@ -126,8 +126,10 @@ class Package:
         return None
 
     def _mentions(self, module: str, *words: str) -> Iterator[tuple[str, Import]]:
+        # Parsing is slow, and a short name is a part of nearly every import.
+        whole = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})(?!\w)")
         for lead, code in self._imports.get(module, ()):
-            if any(word in code for word in words):
+            if any(word in code for word in words) and whole.search(code):
                 yield from ((lead, item) for item in parse_import(code))
 
     def _absolute(self, origin: str, module: str) -> str:

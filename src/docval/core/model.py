@@ -347,6 +347,15 @@ class Binding:
 
 
 @dataclass(frozen=True)
+class Forks:
+    """Where a run stops, a fork of its worker goes on under each of these seeds."""
+
+    seeds: tuple[int, ...]
+    #: As `Plan.stop`.
+    stop: int | None
+
+
+@dataclass(frozen=True)
 class Plan:
     """How to run an example once."""
 
@@ -366,6 +375,9 @@ class Plan:
     sealed: bool = False
     #: Run no statement, and repeat these calls with the options that the docstring offers.
     repeats: tuple[tuple[bytes, ...], ...] = ()
+    #: The first statement that is left out, with all that follows it.
+    stop: int | None = None
+    forks: Forks | None = None
 
     #: What `poison` fills numbers with.
     POISON: ClassVar[int] = 77
@@ -439,6 +451,7 @@ class Observation:
     sightings: tuple[Sighting, ...] = ()
     #: None where it did not run to its end, and in an experiment.
     computed: Computed | None = None
+    seconds: float = field(default=0.0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -491,6 +504,10 @@ class Trace:
     withheld: int | None = None
     #: Of the object whose docstring it is.
     usage: Usage = field(default_factory=Usage)
+    #: Those of the plan's forks that came to their end.
+    forks: tuple[Trace, ...] = ()
+    #: How many more seconds a run from the first statement to the last would have taken.
+    spared: float = 0.0
 
 
 Runner = Callable[[Plan], Trace]

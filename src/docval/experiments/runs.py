@@ -21,6 +21,7 @@ from docval.core.model import (
 )
 from docval.core.values import Computed
 from docval.experiments.sealing import completed
+from docval.experiments.shortcuts import Shortcuts
 from docval.gaps import wording
 from docval.judge.comments import judge
 from docval.judge.constants import shortened
@@ -122,6 +123,7 @@ class Experiments:
         self._runner, self._unskip = runner, unskip
         self.dialect = settings.dialect_rules
         self.seed = first_seed(settings)
+        self._most_seeds = _MOST_GALLERY_SEEDS if example.policy.long_running else _MOST_SEEDS
         self.seconds = 0.0
         #: What the statements gave under the first seed, which every commit shares.
         self.computed: dict[int, Computed | None] = {}
@@ -133,11 +135,14 @@ class Experiments:
         self._runs = 0
         #: Only the first run may have effects outside the example.
         self._first: Run | None = None
+        self._shortcuts: Shortcuts
+        #: The last statement that failed in a run with checks. Experiments need go no further.
+        self._last_failure: int | None = None
         #: The statements that reruns could not do without such an effect.
         self.unrepeatable: set[int] = set()
         self._seeds_tried = 0
-        #: By seed, the state of the generators after the last draw.
-        self._last_states: dict[int, int] = {}
+        #: By seed, the state of the generators after each statement that drew.
+        self._states: dict[int, dict[int, int]] = {}
         module = example.module.name if example.module else None
         self.rules = [
             rules_of(self.dialect)(self.dialect, statement.flags, settings.peer, module)
@@ -165,6 +170,8 @@ class Experiments:
         return self._once(plan)
 
     def _once(self, plan: Plan) -> Run:
+        if self._last_failure is not None:
+            plan = replace(plan, stop=self._shortcuts.stop_after(self._last_failure))
         key = repr(plan)  # A NaN in a binding would not equal itself.
         if key not in self._reruns:
             self._reruns[key] = self._run(plan)
@@ -178,17 +185,22 @@ class Experiments:
         if plan.checks and plan.seed == self.seed:
             self.computed = dict(enumerate(seen.computed for seen in trace.observations))
         if not plan.perturbation:
-            self._quickest = min(self._quickest, trace.seconds)
+            self._quickest = min(self._quickest, trace.seconds + trace.spared)
             for index, seen in enumerate(trace.observations):
                 if seen.effects.generators:
-                    self._last_states[plan.seed] = seen.effects.generators
+                    self._states.setdefault(plan.seed, {})[index] = seen.effects.generators
                 if (dtype := seen.effects.default_dtype) != self.rules[index].default_dtype:
                     self.rules[index] = replace(self.rules[index], default_dtype=dtype)
         findings = levelled(trace.findings, self.example, self.settings)
         statements, verdicts = self.example.statements, list(self._verdicts(trace))
         judged = shortened(statements, trace.observations, verdicts, self.rules)
         run = Run(trace, tuple(judged), findings)
-        self._first = self._first or run
+        if not self._first:
+            later_seeds = range(SEED + 1, SEED + 1 + self._most_seeds)
+            self._first = run
+            self._shortcuts = Shortcuts(self._runner, trace, self.seed, later_seeds)
+        if plan.checks and run.failures:
+            self._last_failure = max(self._last_failure or 0, run.failures[-1])
         return run
 
     def _trace(self, plan: Plan) -> Trace:
@@ -197,7 +209,7 @@ class Experiments:
         in_vain = first.failures and self.unrepeatable.issuperset(first.failures)
         if in_vain and plan.perturbation != "probe":  # That still hears the other statements.
             return replace(first.trace, fresh=first.trace.fresh or plan.fresh)
-        sealed = self._runner(replace(plan, sealed=True))
+        sealed = self._shortcuts.run(replace(plan, sealed=True))
         trace, taken = completed(sealed, first.trace, first.failures)
         self.unrepeatable |= taken
         return trace
@@ -232,7 +244,10 @@ class Experiments:
 
     @property
     def _seeds_itself(self) -> bool:
-        return len(self._last_states) > 1 and len(set(self._last_states.values())) == 1
+        """Whether every seed has led to one state, at the last draw that all of them made."""
+        runs = self._states.values()
+        last = min(map(max, runs), default=0)
+        return len(runs) > 1 and len({states.get(last) for states in runs}) == 1
 
     def affordable_seeds(self, most: int, fewest: int) -> int:
         """How many seeds may be tried in all for a close look; none for a slow example."""
@@ -246,7 +261,7 @@ class Experiments:
         if self.settings.seed is not None:
             return
         long_running = self.example.policy.long_running
-        for count in range(1, (_MOST_GALLERY_SEEDS if long_running else _MOST_SEEDS) + 1):
+        for count in range(1, self._most_seeds + 1):
             if self._seeds_itself:
                 allowed = not long_running and self.affordable(count) == count
             else:

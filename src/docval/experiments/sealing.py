@@ -29,4 +29,4 @@ def completed(sealed: Trace, first: Trace, failures: Collection[int]) -> tuple[T
         observations.append(own.get(index) or replace(seen, effects=effects))
     whole = replace(first, observations=tuple(observations), withheld=sealed.withheld)
     taken = set(range(len(observations))) - own.keys()
-    return replace(whole, fresh=sealed.fresh, seconds=sealed.seconds), taken
+    return replace(whole, fresh=sealed.fresh, seconds=sealed.seconds, spared=sealed.spared), taken

@@ -162,7 +162,7 @@ class Pool:
             self._idle.append(worker)
         else:
             self._retire(worker, with_descendants=bool(event.inputs.untraceable) and alone)
-        return trace, inputs
+        return trace, inputs | tracer.inputs_of_forks if trace.forks else inputs
 
     def collect(
         self,

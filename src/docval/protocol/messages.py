@@ -130,6 +130,18 @@ class Withheld:
 
 
 @dataclass(frozen=True)
+class Forked:
+    """A fork begins. Its events follow."""
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The fork has come to its end."""
+
+    inputs: Inputs
+
+
+@dataclass(frozen=True)
 class Importing:
     #: None once the import has ended.
     module: ModuleSource | None

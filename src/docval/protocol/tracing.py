@@ -22,7 +22,7 @@ from docval.core.model import (
 from docval.core.overrides import settings_of
 from docval.core.sections import Usage
 from docval.protocol import ranks
-from docval.protocol.messages import Drawn, Facts, Ready, Withheld
+from docval.protocol.messages import Drawn, Facts, Forked, Inputs, Joined, Ready, Withheld
 
 #: Imports and our own checks get at least this long, however short the examples' limit is.
 _LEAST_SECONDS = 10.0
@@ -44,6 +44,10 @@ class Tracer:
         self._usage = Usage()
         self._phase = "preparing"
         self._withheld: int | None = None
+        #: Where the latest fork began: the number of observations, and what had been withheld.
+        self._fork: tuple[int, int | None] = 0, None
+        self._forks: list[Trace] = []
+        self.inputs_of_forks = Inputs()
         self._distributed = not settings.dialect_rules.is_peer and ranks.is_distributed(example)
         self._start = self._last_event = time.monotonic()
         # Time under a `TIMEOUT(...)` is not charged to the statements outside it.
@@ -62,6 +66,13 @@ class Tracer:
                 self._phase = "running"
             case Withheld() if self._withheld is None:
                 self._withheld = len(self._observations)
+            case Forked():
+                self._fork = len(self._observations), self._withheld
+            case Joined(inputs):
+                self._forks.append(replace(self.trace(), forks=()))
+                self.inputs_of_forks |= inputs
+                count, self._withheld = self._fork
+                del self._observations[count:]
             case Drawn(graph):
                 self._graphs.append(graph)
             case Facts(findings, gradients):
@@ -132,4 +143,5 @@ class Tracer:
             time.monotonic() - self._start,
             self._withheld,
             usage=self._usage,
+            forks=tuple(self._forks),
         )

@@ -7,7 +7,7 @@ import ctypes
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TextIO, TypeVar
@@ -29,12 +29,27 @@ class Limit(BaseException):
         self.code = code
 
 
-class Capture:
-    """Collects what is written to the two files in `folder`."""
+@contextlib.contextmanager
+def streams_in(folder: Path) -> Iterator[Sequence[int]]:
+    """The files for a `Capture`. Runs share them, since a confined worker opens files slowly."""
+    files = [
+        os.open(folder / name, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600) for name in STREAMS
+    ]
+    try:
+        yield files
+    finally:
+        for file in files:
+            os.close(file)
 
-    def __init__(self, folder: Path, limit: int) -> None:
-        flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-        self._files = [os.open(folder / name, flags, 0o600) for name in STREAMS]
+
+class Capture:
+    """Collects what is written to two files, which it empties first."""
+
+    def __init__(self, files: Sequence[int], limit: int) -> None:
+        for file in files:
+            if os.fstat(file).st_size:
+                os.ftruncate(file, 0)
+        self._files = files
         self._offsets = [0, 0]
         self._room = limit
         self._buffered = [sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__]
@@ -57,12 +72,12 @@ class Capture:
         finally:
             self._flush()
             sys.stdin, sys.stdout, sys.stderr = streams
-            if only_sys_stdout:  # A library may have kept it, and its descriptor is about to go.
+            if only_sys_stdout:  # A library may have kept it, and would write into a later run.
                 with contextlib.suppress(ValueError):
                     self.stdout.close()
             os.dup2(saved[0], 1)
             os.dup2(saved[1], 2)
-            for descriptor in (*saved, *self._files):
+            for descriptor in saved:
                 os.close(descriptor)
 
     def take(self) -> tuple[str, str]:

@@ -6,6 +6,7 @@ import __future__
 import ast
 import contextlib
 import contextvars
+import functools
 import importlib
 import inspect
 import os
@@ -13,22 +14,24 @@ import sys
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from pathlib import Path
+from time import perf_counter
 from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from docval.core.config import Settings
 from docval.core.constants import assigned_after, substituted
 from docval.core.gaps import AFTER_FAILURE, NOT_REACHED, Gap, Need
-from docval.core.model import Example, Finding, Graph, Observation, Plan, Statement
+from docval.core.model import Example, Finding, Forks, Graph, Observation, Plan, Statement
 from docval.core.overrides import settings_of
 from docval.gaps import wording
-from docval.protocol.messages import Drawn, Driver, Facts, Loaded, Ready
+from docval.protocol.messages import Drawn, Driver, Facts, Forked, Joined, Loaded, Ready
 from docval.worker import randomness, requirements, surroundings
 from docval.worker.calls import Calls, Occasion, tried_choices
 from docval.worker.capture import Abridger, Capture, Limit
-from docval.worker.confinement.guard import Refusals
+from docval.worker.confinement.guard import Refusals, guard
 from docval.worker.console import Console, assigned_value, printed_value
 from docval.worker.facts import leaving
+from docval.worker.forks import in_fork
 from docval.worker.gaps import Gaps
 from docval.worker.implicit_names import implicit_imports
 from docval.worker.importing import load, when_imported
@@ -46,6 +49,9 @@ if TYPE_CHECKING:
     from docval.pytorch.observers import Observers
     from docval.worker.kernel import Kernel
 
+#: Shorter times are not recorded, which would cost a good part of them.
+_NOTABLE_SECONDS = 0.001
+
 
 class Execution:
     """One run of one example. `emit` receives the events of `docval.protocol.messages`."""
@@ -56,6 +62,7 @@ class Execution:
         plan: Plan,
         settings: Settings,
         folder: Path,
+        streams: Sequence[int],
         emit: Callable[[object], None],
         on_error: Callable[[int, BaseException], None] | None = None,
     ) -> None:
@@ -66,6 +73,7 @@ class Execution:
         self._plan = plan
         self._settings = settings
         self._folder = folder
+        self._capture = Capture(streams, settings.max_output)
         abridge = Abridger(settings.max_output)
         self._emit: Callable[[object], None] = lambda event: emit(abridge(event))
         self._on_error = on_error
@@ -101,7 +109,6 @@ class Execution:
         keep: dict[str, object] | None = None,
     ) -> None:
         with contextlib.ExitStack() as stack:
-            self._capture = Capture(self._folder, self._settings.max_output)
             stack.enter_context(self._capture.active(only_sys_stdout=not self._is_ours))
             stack.enter_context(surroundings.entered(self.example, self._settings, self._folder))
             stack.enter_context(self._refusals.watched())
@@ -119,20 +126,45 @@ class Execution:
                 module, _, name = driver.function.partition(":")
                 getattr(importlib.import_module(module), name)(self, driver.payload)
             else:
-                for index in range(len(self.example.statements)):
-                    self.run(index)
+                self._run_until(self._plan.stop)
+            if self._plan.forks:
+                self._fork(self._plan.forks)
             self._skip_to(len(self.example.statements))
             self.last_value = None
             if keep is not None:
                 keep.update(self.namespace)
-            self._run_setting("cleanup", self._settings.cleanup)
+            if self._plan.stop is None:  # It may need what the last statements make.
+                self._run_setting("cleanup", self._settings.cleanup)
             self._check()
+
+    def _run_until(self, stop: int | None) -> None:
+        for index in range(len(self.example.statements))[len(self._observations) : stop]:
+            self.run(index)
+
+    def _fork(self, forks: Forks) -> None:
+        def go_on(seed: int) -> None:
+            self._pid = os.getpid()
+            self._emit(Forked())
+            with randomness.seeded(seed):
+                self._draws()  # Seeding is no draw.
+                self._run_until(forks.stop)
+            self._skip_to(len(self.example.statements))
+            self._emit(Joined(watch.inputs()))
+
+        # A fork that takes longer than the statements before it saves little, and may hang.
+        seconds = 1 + sum(seen.seconds for seen in self._observations)
+        for seed in forks.seeds:
+            if not in_fork(functools.partial(go_on, seed), seconds):
+                return
+            # What it printed and was refused is in files that all forks share.
+            self._capture.take()
+            guard.take()
 
     def run(self, index: int) -> Observation:
         """Run the statement of this index. Earlier ones that have not run never will."""
         self._skip_to(index)
         self.last_value = None
-        statement = self.example.statements[index]
+        statement, start = self.example.statements[index], perf_counter()
         if statement.role == "aside" and not self._aside:
             self._aside = contextlib.ExitStack()
             self._aside.callback(self.namespace.update, dict(self.namespace))
@@ -157,6 +189,8 @@ class Execution:
         if self._plan.checks:
             for expression in statement.graphs:
                 self._emit(Drawn(self._draw(index, expression, observation)))
+        if (seconds := perf_counter() - start) > _NOTABLE_SECONDS:
+            observation = replace(observation, seconds=seconds)
         self._record(observation)
         return observation
 

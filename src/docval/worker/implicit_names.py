@@ -7,6 +7,7 @@ the example uses are imported.
 from __future__ import annotations
 
 import ast
+import functools
 import re
 import sys
 import warnings
@@ -51,14 +52,17 @@ def _means_package(package: str, sources: list[str]) -> bool:
     return uses == len(attributes) or any(name in own for name in attributes)
 
 
-def _typing_imports(file: str) -> Iterator[tuple[str, str]]:
+@functools.cache
+def _typing_imports(file: str) -> list[tuple[str, str]]:
+    """Each import that a module makes under `TYPE_CHECKING`, after the name that it binds."""
+    found = []
     try:
         with watch.paused():  # The cache knows the module as code.
             data = Path(file).read_bytes() if file.endswith(".py") else b""
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(data if b"TYPE_CHECKING" in data else b"")
     except (OSError, SyntaxError, ValueError):
-        return
+        return []
     for guard in tree.body:
         if isinstance(guard, ast.If) and ast.unparse(guard.test).endswith("TYPE_CHECKING"):
             for node in (
@@ -66,4 +70,5 @@ def _typing_imports(file: str) -> Iterator[tuple[str, str]]:
             ):
                 for alias in list(node.names):
                     node.names = [alias]
-                    yield alias.asname or alias.name.partition(".")[0], ast.unparse(node)
+                    found.append((alias.asname or alias.name.partition(".")[0], ast.unparse(node)))
+    return found

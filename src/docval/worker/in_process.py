@@ -21,10 +21,11 @@ from docval.core.model import Example, Plan, Trace
 from docval.core.rights import Confinement, has_plain_code, start_folder
 from docval.protocol.journal import TEMPORARY, Journal
 from docval.protocol.tracing import Tracer
-from docval.worker.capture import Limit
+from docval.worker.capture import Limit, streams_in
 from docval.worker.confinement.enclosure import Enclosure
 from docval.worker.confinement.supervisor import supervise
 from docval.worker.execution import Execution
+from docval.worker.forks import become_single_threaded
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ def run_here(
     Without `seed`, the generators stay as they are. `keep` receives the example's names.
     Plain code and reruns are confined, and may write to the `own` folders too.
     """
-    if plan.repeats:  # Only a confined worker may make calls that the example does not.
+    if plan.repeats or plan.forks:  # Only a confined worker may do what the example does not.
         return Trace()
     tracer = Tracer(example, settings, fresh=False)
     with contextlib.ExitStack() as stack:
@@ -64,7 +65,8 @@ def run_here(
             (temporary := folder / TEMPORARY).mkdir()
             stack.enter_context(mock.patch.object(tempfile, "tempdir", str(temporary)))
             os.environ.update({"TMPDIR": str(temporary)} if fork else {})
-        execution = Execution(example, plan, settings, folder, tracer.receive, on_error)
+        streams = stack.enter_context(streams_in(folder))
+        execution = Execution(example, plan, settings, folder, streams, tracer.receive, on_error)
         try:
             with enclosure.revealing(example), _alarm(tracer):
                 execution.perform(extra_globals=extra_globals, seed=seed, keep=keep)
@@ -80,15 +82,6 @@ class Fork:
     channel: int
 
 
-def can_fork() -> bool:
-    if "torch" in sys.modules:
-        from docval.pytorch import runtime
-
-        if runtime.holds_resources():
-            return False
-    return sys.platform == "linux"
-
-
 def forked(work: Callable[[Fork], T]) -> T | None:
     """Call a function in a fork, which the kernel can confine for good. None where it died."""
     ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
@@ -98,8 +91,7 @@ def forked(work: Callable[[Fork], T]) -> T | None:
             if not (pid := os.fork()):
                 try:
                     os.setsid()
-                    if runtime := sys.modules.get("docval.pytorch.runtime"):
-                        runtime.use_threads(1)  # Its other threads stayed in the parent.
+                    become_single_threaded()
                     journal.append(work(Fork(folder, theirs.fileno())))
                 finally:
                     os._exit(0)

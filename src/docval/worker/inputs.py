@@ -16,11 +16,13 @@ from typing import Any
 import docval
 from docval.core.paths import is_installed, lies_in
 from docval.protocol.messages import ALL_VARIABLES, LASTING_INPUTS, Function, Inputs
+from docval.worker import audit
 from docval.worker.coverage import FunctionCoverage
 
 _OURS = os.path.dirname(docval.__file__) + os.sep
 #: matplotlib writes this as it is first imported, and differently on every machine.
 _FONT_CACHE = os.path.join("matplotlib", "fontlist-")
+_HOOKS = (__name__, audit.__name__)
 _WRAPS_ENVIRON = ("os", "posixpath", "collections.abc", "_collections_abc")
 #: Our functions that stand between a caller and `os.stat`, here and in `lookups`.
 _OUR_WRAPPERS = ("_Noted.__call__", "_Lookups._stat_noted.<locals>.noting")
@@ -64,7 +66,6 @@ class _Watch:
     """One per process, since an audit hook cannot be removed."""
 
     def __init__(self) -> None:
-        self._hooked = False
         self._recording = False
         self._ignored: tuple[str, ...] = ()
         #: Files with this ending are not noted for now.
@@ -119,21 +120,9 @@ class _Watch:
             ),
         }
 
-    def hook(self) -> None:
-        if self._hooked:
-            return
-        self._hooked = True
-        handlers = self._handlers
-
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
-                handlers[event](*arguments)
-
-        sys.addaudithook(audit)
-
     def record(self, root: str, ignored: Sequence[str]) -> None:
         """Start to note inputs, but for files in the `ignored` folders."""
-        self.hook()
+        audit.subscribe(self._handlers)
         self._recording = True
         self._calls = FunctionCoverage(enabled=True)
         self._root = root
@@ -323,7 +312,7 @@ class _Watch:
     def _scanned(self, path: object) -> None:
         """Each entry of `os.scandir` can tell its file's date, unseen."""
         self._listed(path)
-        caller = _caller(sys._getframe(1), (__name__,))
+        caller = _caller(sys._getframe(1), _HOOKS)
         if _is_users(caller) and (folder := self._outside("." if path is None else path)):
             with contextlib.suppress(OSError):
                 self._dated.update(os.path.join(folder, name) for name in os.listdir(folder))
@@ -361,7 +350,7 @@ class _Watch:
             self._untraceable = "it removes a file that it read"
 
     def _started(self, *_: object) -> None:
-        if not _inside_installed_import():
+        if self._paused != "" and not _inside_installed_import():
             self._untraceable = "it starts a process"
 
     def _bound(self, *_: object) -> None:
@@ -389,14 +378,14 @@ def _is_users(frame: FrameType | None) -> bool:
 
 
 def _called_by_importlib() -> bool:
-    frame = _caller(sys._getframe(1), (__name__,))
+    frame = _caller(sys._getframe(1), _HOOKS)
     name = _package(frame).removeprefix("_frozen_") if frame else ""
     return name.startswith("importlib")
 
 
 def _inside_installed_import() -> bool:
     """Whether an installed package is probing the machine as it is imported."""
-    frame = _caller(sys._getframe(1), (__name__,))
+    frame = _caller(sys._getframe(1), _HOOKS)
     while frame and (is_installed(file := frame.f_code.co_filename) or file.startswith("<frozen")):
         if frame.f_code.co_name == "<module>":
             return True

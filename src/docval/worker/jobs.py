@@ -32,7 +32,7 @@ from docval.protocol.messages import (
     Welcome,
 )
 from docval.worker import surroundings
-from docval.worker.capture import Abridger, Limit
+from docval.worker.capture import Abridger, Limit, streams_in
 from docval.worker.checkout import source_first
 from docval.worker.confinement.enclosure import Enclosure
 from docval.worker.confinement.guard import guard
@@ -107,9 +107,11 @@ class _Worker:
         self._settings = welcome.settings
         self._folder = Path(welcome.folder)
         self._journal = Journal(self._folder)
+        self._streams = _FOR_GOOD.enter_context(streams_in(self._folder))
         os.environ["TMPDIR"] = tempfile.tempdir = str(self._folder / TEMPORARY)
         self._enclosure: Enclosure | None = None
-        self._harmless: set[str] = set()
+        #: The examples that left nothing behind, each with the place where it stopped.
+        self._harmless: set[tuple[str, int | None]] = set()
         #: Those that earlier jobs imported.
         self._submodules: set[str] = set()
         self._inherited = watch.count()
@@ -171,7 +173,9 @@ class _Worker:
                 if not job.last:
                     leaks.watch_named(next(sources, "") if isinstance(event, Observation) else "")
 
-            execution = Execution(job.example, job.plan, self._settings, self._folder, emit)
+            execution = Execution(
+                job.example, job.plan, self._settings, self._folder, self._streams, emit
+            )
             try:
                 execution.perform(job.driver)
             except Limit as limit:
@@ -186,22 +190,22 @@ class _Worker:
         return Done(
             inputs,
             borrowed=borrowed,
-            leak=None if job.last else self._leak(job.example),
+            leak=None if job.last else self._leak(job),
             submodules=submodules,
             slow_imports=tuple(filter(_can_preload, arrived)) if slow else (),
             device=runtime.device_in_use() if runtime else None,
         )
 
-    def _leak(self, example: Example) -> str | None:
+    def _leak(self, job: RunJob) -> str | None:
         if self._enclosure and self._enclosure.has_changed():
             return "its view of the project"
         if watch.count() > self._inherited + _MOST_INPUTS:
             return "too many inputs"
         if watch.follows_calls != self._followed_calls:
             return "code that cannot be traced"
-        repeated = example.id in self._harmless
-        self._harmless.add(example.id)
-        return leaks.leak(example, repeated)
+        repeated = (run := (job.example.id, job.plan.stop)) in self._harmless
+        self._harmless.add(run)
+        return leaks.leak(job.example, repeated)
 
 
 def _can_preload(name: str) -> bool:

@@ -14,6 +14,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from docval.core.gaps import Need
+from docval.worker import audit
 
 _MOST_SEARCHES, _MOST_FRAMES = 100, 12
 #: A library often asks through a helper, or through a module of its own that it imports.
@@ -66,7 +67,8 @@ class _Lookups:
         self._notes_paths = files
         if files and not self._is_hooked:
             self._is_hooked = True
-            sys.addaudithook(self._audit)
+            opened, listed = (functools.partial(self._tried, it) for it in (False, True))
+            audit.subscribe({"open": opened, "os.scandir": listed, "os.listdir": listed})
         try:
             with self._stat_noted() if files else contextlib.nullcontext():
                 yield self._searches
@@ -97,16 +99,14 @@ class _Lookups:
             )
             self._searches.append(Search(Need.PACKAGE, name, _lines(frames), next(called, None)))
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _tried(self, is_listing: bool, path: object, *_: object) -> None:
         """Code may also try a path without testing it first."""
-        if not self._notes_paths or event not in ("open", "os.scandir", "os.listdir"):
-            return
-        path, searches = arguments[0], self._searches
-        if searches is None or not issubclass(type(path), str | PurePath):
+        searches = self._searches
+        if not self._notes_paths or searches is None or not issubclass(type(path), str | PurePath):
             return
         with contextlib.suppress(ValueError):  # A null byte.
             if "__pycache__" not in (path := str(path)) and not _access(path, os.F_OK):
-                lines, is_listing = _lines(list(_callers())), event != "open"
+                lines = _lines([it for it in _callers() if module_of(it) != audit.__name__])
                 searches.append(Search(Need.FILE, os.path.normpath(path), lines, None, is_listing))
 
     @contextlib.contextmanager

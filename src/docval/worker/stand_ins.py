@@ -77,8 +77,10 @@ def _set(owner: Any, name: str, value: object) -> None:
 
 def _rebind(pairs: Iterable[tuple[object, object]]) -> None:
     """In each module but the libraries', put the second of a pair where the first is."""
-    new = {id(first): second for first, second in pairs}
+    listed = list(pairs)
+    new, kinds = {id(first): second for first, second in listed}, {type(it) for it, _ in listed}
     for name, module in list(sys.modules.items()) if new else ():
         if name.partition(".")[0] not in _LIBRARIES and issubclass(type(module), ModuleType):
             names = object.__getattribute__(module, "__dict__")  # A lazy module stays unloaded.
-            names.update({k: new[id(v)] for k, v in list(names.items()) if id(v) in new})
+            alike = [item for item in list(names.items()) if type(item[1]) in kinds]
+            names.update({k: new[id(v)] for k, v in alike if id(v) in new})

@@ -5,6 +5,7 @@ So types are asked with `type`, and containers are read with the methods of the 
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import operator
@@ -42,6 +43,7 @@ def is_array(value: object) -> bool:
     return is_a(value, "torch", "Tensor") or (numpy is not None and type(value) is numpy.ndarray)
 
 
+@functools.cache
 def tensors() -> Any:
     from docval.pytorch import values
 

@@ -20,7 +20,8 @@ from docval.core.model import Example, Finding, Interruption, Plan, Trace
 from docval.core.rights import has_plain_code
 from docval.frontends.pytest import leaks, private
 from docval.worker import randomness
-from docval.worker.in_process import Fork, can_fork, forked, run_here
+from docval.worker.forks import can_fork
+from docval.worker.in_process import Fork, forked, run_here
 
 _LEAVE_PYTEST = (pytest.exit.Exception, pytest.xfail.Exception)
 _DEFAULT_TIMEOUT = 600

@@ -160,7 +160,7 @@ def _homes_of(value: object) -> list[str]:
             name for name, it in loaded if (file_of(it) or "").endswith(tuple(EXTENSION_SUFFIXES))
         ]
     namespaces = ((name, attribute(sys.modules.get(name), "__dict__") or {}) for name in names)
-    return [name for name, kept in namespaces if id(value) in map(id, list(kept.values()))]
+    return [name for name, kept in namespaces if any(it is value for it in list(kept.values()))]
 
 
 class _Sighting(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import fcntl
+import functools
 import os
 import re
 import socket
@@ -22,6 +23,7 @@ from docval.core.paths import lies_in
 from docval.core.rights import is_plain, network_of
 from docval.protocol.journal import Journal
 from docval.protocol.messages import Withheld
+from docval.worker import audit
 from docval.worker.confinement.rules import (
     ATTEMPTS,
     MODE,
@@ -33,8 +35,9 @@ from docval.worker.confinement.rules import (
     is_local,
 )
 
-#: By audit event, for each path: its argument, that of its folder's descriptor, and the change.
-_WRITES: dict[str, tuple[tuple[int, int | None, Change], ...]] = {
+#: For each path of an audit event: its argument, that of its folder's descriptor, and the change.
+_Paths = tuple[tuple[int, int | None, Change], ...]
+_WRITES: dict[str, _Paths] = {
     "os.truncate": ((0, None, Change.EDIT),),
     "os.chmod": ((0, 2, Change.EDIT),),
     "os.chown": ((0, 3, Change.EDIT),),
@@ -138,7 +141,8 @@ class _Guard:
     def hook(self) -> None:
         if self._handlers:
             return
-        handlers = self._handlers = {
+        self._handlers = {
+            **{event: functools.partial(self._changed, paths) for event, paths in _WRITES.items()},
             "open": self._opened,
             "sqlite3.connect": self._opened_database,
             "shutil.rmtree": self._removing_tree,
@@ -146,15 +150,11 @@ class _Guard:
             **dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg"), self._connected),
             **dict.fromkeys(_PROGRAMS, self._started),
         }
+        audit.subscribe(self._handlers)
 
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
-                handlers[event](*arguments)
-            elif event in _WRITES and not self._supervised:
-                for path, folder, change in _WRITES[event]:
-                    self.write(arguments[path], change, folder and arguments[folder])
-
-        sys.addaudithook(audit)
+    def _changed(self, paths: _Paths, *arguments: Any) -> None:
+        for path, folder, change in () if self._supervised else paths:
+            self.write(arguments[path], change, folder and arguments[folder])
 
     def _opened(self, path: object, mode: object, flags: int) -> None:
         if flags & WRITING:
