@@ -1,8 +1,11 @@
 """Reruns leave out the slow parts that can tell nothing new, and give the same verdicts."""
 
+import random
+
 import pytest
 from support import check_here
 
+from docval.experiments.runs import SEED
 from docval.pool.pool import Pool
 
 SLOW = ">>> import random, time\n>>> time.sleep(0.6)\n"
@@ -46,12 +49,11 @@ def test_a_random_output_holds_by_structure_and_is_cached(project, runs):
 
 
 def test_a_file_that_only_a_fork_reads_is_an_input(project):
-    project.write("rare.txt", "a")
-    rare = f"open({str(project.root / 'rare.txt')!r}).read()"
-    # The first seed draws less than a half.
-    text = SLOW + f">>> x = random.random()\n>>> _ = x > 0.9 and {rare}\n>>> x\n0.5\n"
+    (file := project.root.parent / "outside").write_text("a")
+    text = SLOW + f">>> x = random.random()\n>>> if x != {random.Random(SEED).random()}:\n"
+    text += f"...     _ = open({str(file)!r}).read()\n>>> x\n0.5\n"
     assert check(project, text).status == "passed"
-    project.write("rare.txt", "b")
+    file.write_text("b")
     assert not check(project, text).cached
 
 
@@ -63,7 +65,8 @@ def test_a_seed_that_setup_sets_still_makes_every_digit_a_claim(project):
 
 def test_what_one_fork_leaves_to_the_next_is_not_taken_for_chance(project):
     text = SLOW + (
-        ">>> with open('log', 'a') as file:\n...     _ = file.write('x' + '' * random.randrange(9))\n"
+        ">>> with open('log', 'a') as file:\n"
+        "...     _ = file.write(random.choice('xy'))\n"
         ">>> len(open('log').read())\n7\n"
     )
     assert [error.message for error in check(project, text).errors] == ["documented 7, got 1"]
@@ -85,19 +88,27 @@ def test_reruns_stop_at_the_last_mismatch(project, runs):
 
 
 def test_what_a_stopped_rerun_leaves_changed_reaches_no_other_example(project):
-    project.write("lib/__init__.py", "MODE = ['usual']")
     project.write(
-        "a.rst",
+        "lib.py",
         """
-        >>> import lib, random, time
-        >>> lib.MODE.append("odd")
-        >>> random.random()
-        0.5
-        >>> time.sleep(0.6)
-        >>> _ = lib.MODE.pop()
+        MODE = ["usual"]
+
+        def a():
+            '''
+            >>> import random, time
+            >>> MODE.append("odd")
+            >>> random.random()
+            0.5
+            >>> time.sleep(0.6)
+            >>> _ = MODE.pop()
+            '''
+
+        def b():
+            '''
+            >>> MODE[-1]
+            'odd'
+            '''
         """,
     )
-    project.write("0.rst", ">>> import lib\n")
-    project.write("b.rst", ">>> import lib\n>>> lib.MODE[-1]\n'odd'\n")
     results = check_here(project, jobs=1)
-    assert (results["a.rst"].status, results["b.rst"].status) == ("passed", "failed")
+    assert (results["lib.a"].status, results["lib.b"].status) == ("passed", "failed")

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from docval.cache.docstrings import split_docstrings
 
 #: The last word of a string, with no folder or placeholder before it.
-_END_OF_STRING = re.compile(rb"""[\w.+-]+(?=['"])""")
+_END_OF_STRING = re.compile(rb"""(?<![\w.+-])[\w.+-]++(?=['"])""")
 _READS_LINES = re.compile(rb"lineno\b|getsourcelines|\btraceback\.[a-z]+_(?:stack|exc|tb)\b")
 #: As in `File "a.py", line 3` and `a.py:3`.
 _SHOWS_LINE = re.compile(r'", line \d|\.(?:py|md|rst)>?:\d')
@@ -21,7 +21,7 @@ def names_file(source: bytes, file: str) -> bool:
     It may then hand the file to C code, which opens it unseen.
     """
     name = os.fsencode(os.path.basename(file))
-    last = name[-2:]
+    last = name[max(name.rfind(b"."), 0) :]
     if last + b'"' not in source and last + b"'" not in source:
         return False  # Far quicker than the pattern.
     ends = set(_END_OF_STRING.findall(source))
