@@ -44,5 +44,5 @@ def lies_in(path: str, place: str) -> bool:
 def search_path(settings: Settings) -> tuple[list[str], list[str]]:
     """The folders that examples find before the installed packages, and those after them."""
     first = [os.path.normpath(settings.root / folder) for folder in settings.python_path]
-    last = [str(folder) for folder in (settings.root / "src", settings.root) if folder.is_dir()]
-    return first, last
+    source = os.path.join(root := str(settings.root), "src")
+    return first, [source, root] if os.path.isdir(source) else [root]

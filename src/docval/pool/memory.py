@@ -20,7 +20,7 @@ _NEARLY_FULL = 0.8
 #: With less than this free, the machine is out of memory, whatever the budget says.
 _RESERVE = 256 * 2**20
 #: An answer that there is room holds for this long. Measuring costs more than a small example.
-_ROOM_SECONDS = 0.02
+_ROOM_SECONDS = 0.05
 #: How long a measurement of a process's shared pages is reused. Taking one is slow.
 _SHARING_SECONDS = 1.0
 

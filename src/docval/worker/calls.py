@@ -200,7 +200,8 @@ _signature = functools.cache(signatures.signature)
 
 def _is_stand_in(value: object) -> bool:
     """A mock, or what `torch.fx` and `torch.export` trace with."""
-    return not {"NonCallableMock", "Proxy", "FakeTensor"}.isdisjoint(_types(type(value)))
+    names = (base.__name__ for base in type(value).__mro__)
+    return not {"NonCallableMock", "Proxy", "FakeTensor"}.isdisjoint(names)
 
 
 def _is_tuple(value: object) -> bool:

@@ -23,12 +23,13 @@ from docval.core.gaps import Gap, Lacking, Need
 from docval.core.model import ModuleSource
 from docval.core.optional import import_names
 from docval.core.overrides import settings_at
+from docval.core.source_code import source_of
 from docval.gaps import rules
 from docval.gaps.facts import Failure, Lookup
 from docval.worker import devices
 from docval.worker.importing import load
 from docval.worker.lookups import Search, lookups, module_of
-from docval.worker.project import Project, is_conditional, source_of
+from docval.worker.project import Project, is_conditional
 from docval.worker.script import Script, is_machinery
 from docval.worker.sites import Site, literals, words
 

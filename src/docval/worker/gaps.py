@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -140,10 +141,18 @@ class Gaps:
         names = names_of(source)
         unchanged = spared(names, namespace)
         held = linked((names.changed | names.called | names.passed) - unchanged, namespace)
-        is_last = self._index + 1 == len(self._statements)
+        switched_off = gap.need is Need.DIRECTIVE and gap.origin is None
+        is_last = self._index >= (self._last_switch if switched_off else len(self._statements) - 1)
         written = frozenset() if is_last else library_state.written(source, namespace)
         self._libraries_lack_state |= bool(written)
         return Shortfall(gap, True, unchanged, written.union(held, map(_file, self._texts())))
+
+    @functools.cached_property
+    def _last_switch(self) -> int:
+        """From this index on, whatever switches off one statement switches off the rest."""
+        # A `skipif` is evaluated anew each time.
+        switches = [(it.skip, it.requires, it.skipif and it.line) for it in self._statements]
+        return max((i + 1 for i, it in enumerate(switches) if it != switches[-1]), default=0)
 
     def _next_line(self) -> str:
         line = self._statement.line + self._statement.source.count("\n") + 1

@@ -40,6 +40,8 @@ def _means_package(package: str, sources: list[str]) -> bool:
     """Whether the examples mean the package by its name, and not a variable of the reader's."""
     if not any(re.search(rf"\b{package}\.", source) for source in sources):
         return False
+    if not any(package in names_of(source).mentioned for source in sources):
+        return True  # Only imports and strings spell it.
     nodes = [node for tree in map(parse, sources) if tree for node in ast.walk(tree)]
     uses = sum(isinstance(node, ast.Name) and node.id == package for node in nodes)
     attributes = [

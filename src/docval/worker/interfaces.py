@@ -17,10 +17,11 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from docval.core import signatures
+from docval.core.source_code import source_of
 from docval.gaps.guesses import is_slip, names_any_member
 from docval.sources.code.lexer import parse
 from docval.worker.free_names import library
-from docval.worker.project import is_conditional, source_of
+from docval.worker.project import is_conditional
 from docval.worker.sites import UNKNOWN, is_code
 
 #: `f(a, ..., b=1)` parses, but `f(a=1, ...)` and `def f(a, ...)` do not.

@@ -112,8 +112,8 @@ class _Worker:
         self._enclosure: Enclosure | None = None
         #: The examples that left nothing behind, each with the place where it stopped.
         self._harmless: set[tuple[str, int | None]] = set()
-        #: Those that earlier jobs imported.
-        self._submodules: set[str] = set()
+        #: Those that earlier jobs imported, as `uses_unimported` takes them.
+        self._submodules: dict[str, set[str]] = {}
         self._inherited = watch.count()
         self._followed_calls = watch.follows_calls
 
@@ -186,7 +186,9 @@ class _Worker:
         slow = time.monotonic() - start > _SLOW_SECONDS
         runtime = sys.modules.get("docval.pytorch.runtime")
         borrowed = bool(self._submodules) and uses_unimported(watch.ran, self._submodules)
-        self._submodules.update(submodules := tuple(name for name in arrived if "." in name))
+        submodules = tuple(name for name in arrived if "." in name)
+        for *_, parent, last in (name.split(".") for name in submodules):
+            self._submodules.setdefault(last, set()).add(parent)
         return Done(
             inputs,
             borrowed=borrowed,

@@ -8,7 +8,7 @@ import dis
 import functools
 import gc
 import re
-from collections.abc import Container, Iterable, Set
+from collections.abc import Container, Iterable, Mapping
 from types import CodeType, FunctionType
 
 from docval.core.model import Example
@@ -25,17 +25,16 @@ def outlives(example: Example, packages: Container[str]) -> bool:
     survivors = gc.get_objects()
     modules = ("__main__", example.module.name if example.module else None)
     try:
-        for value in survivors:
-            kind = type(value)
-            if kind is FunctionType:
-                if value.__code__.co_filename.rstrip(">").endswith(example.path):
-                    return True
-            elif issubclass(kind, type):
-                if vars(value).get("__module__") in modules:
-                    return True
-            elif str(vars(kind).get("__module__")).partition(".")[0] in packages:
-                return True
-        return False
+        kinds = set(map(type, survivors))
+        of_code = {kind for kind in kinds if kind is FunctionType or issubclass(kind, type)}
+        homes = (str(vars(kind).get("__module__")) for kind in kinds - of_code)
+        return any(home.partition(".")[0] in packages for home in homes) or any(
+            value.__code__.co_filename.rstrip(">").endswith(example.path)
+            if type(value) is FunctionType
+            else vars(value).get("__module__") in modules
+            for value in (survivors if of_code else ())
+            if type(value) in of_code
+        )
     finally:
         gc.freeze()
 
@@ -68,15 +67,14 @@ def _root(node: ast.expr) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def uses_unimported(ran: Iterable[tuple[CodeType, CodeType]], submodules: Set[str]) -> bool:
-    """Whether code reaches one of these through its package, without importing it.
+def uses_unimported(
+    ran: Iterable[tuple[CodeType, CodeType]], parents: Mapping[str, set[str]]
+) -> bool:
+    """Whether code reaches one of some submodules through its package, without importing it.
 
-    `ran` has each function or module that ran, with the code of its module.
+    `ran` has each function or module that ran, with the code of its module. `parents` has, by the
+    last part of a submodule's name, the part before that.
     """
-    parents: dict[str, set[str]] = {}
-    for name in submodules:
-        parent, last = name.split(".")[-2:]
-        parents.setdefault(last, set()).add(parent)
     for code, module in ran:
         for last in parents.keys() & code.co_names:
             imported = _parts(code, "IMPORT_") | _parts(module, "IMPORT_")

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-import linecache
 import sys
 import textwrap
-import tokenize
 from collections.abc import (
     Collection,
     Iterable,
@@ -25,6 +23,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from docval.core.flow import Names, names_of
+from docval.core.source_code import source_of
 from docval.worker.inputs import watch
 
 #: They keep their state in compiled code, or have none that docs rely on.
@@ -130,11 +129,7 @@ def _is_followed(code: object) -> bool:
 @functools.lru_cache(1024)
 def _names_in(code: CodeType) -> Names:
     with watch.paused():  # The cache already counts a function whose code is looked at.
-        lines = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
-    try:  # `inspect.getsource` would first search all modules for this one.
-        source = "".join(inspect.getblock(lines))
-    except (SyntaxError, tokenize.TokenError):
-        source = ""
+        source = source_of(code)
     names = names_of(textwrap.dedent(source))
     return Names(
         names.used,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import os
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from docval.core.import_lines import package_in, project_packages
 from docval.core.model import ModuleSource
 from docval.core.optional import import_names
 from docval.core.paths import is_installed, lies_in, search_path
+from docval.core.source_code import source_of
 
 
 class Project:
@@ -57,10 +57,3 @@ def is_conditional(module: ModuleType, name: str) -> bool:
     folders = getattr(top, "__path__", ()) if ANY_NAME in bound else ()
     homes = (home for folder in folders for home in package_in(Path(folder)).homes(name))
     return name in bound or any(home not in sys.modules for home in homes)
-
-
-def source_of(code: object) -> str:
-    try:
-        return inspect.getsource(code)  # type: ignore[arg-type]
-    except (OSError, TypeError, SyntaxError):
-        return ""

@@ -13,6 +13,7 @@ import random
 import re
 import sys
 import zlib
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from types import GetSetDescriptorType
 from typing import Any
@@ -20,6 +21,8 @@ from typing import Any
 from docval.core.transient import IN_BUILD_OUTPUT, without_transients
 from docval.core.values import FIGURE, PRINTED, STRIDE, Value
 
+#: Those of most attributes. A `Module` has dozens.
+_PLAIN = (type(None), bool, int, float, str, dict, OrderedDict, set)
 _FEW = 4
 _MOST_NUMBERS, _MOST_ITEMS, _MOST_PARTS, _MOST_WORDS = 1024, 32, 8, 200
 #: Anything larger counts as not finite, so that sums of squares stay finite.
@@ -75,7 +78,8 @@ def summarise(name: str, value: Any, depth: int = 2) -> Iterator[Value]:
             yield from _module(name, value)
         else:
             yield _Sample([value]).value(name, kind)
-        arrays = ((key, item) for key, item in attributes(value).items() if is_array(item))
+        items = [it for it in attributes(value).items() if type(it[1]) not in _PLAIN]
+        arrays = ((key, item) for key, item in items if is_array(item))
         for key, item in itertools.islice(arrays, _MOST_PARTS if depth else 0):
             yield from summarise(f"{name}.{key}", item, 0)
 

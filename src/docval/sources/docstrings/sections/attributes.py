@@ -14,7 +14,7 @@ from docval.core.signatures import annotations_of
 from docval.sources.docstrings.objects import attribute, file_of, layers_of
 from docval.sources.docstrings.sections.parameters import REMARK
 from docval.sources.docstrings.sections.reading import Item
-from docval.sources.docstrings.sections.signatures import source_of
+from docval.sources.docstrings.sections.signatures import own_source
 
 #: Code that makes attributes whose names it does not spell, or lets other code do so.
 _COMPUTES_NAMES = re.compile(
@@ -33,7 +33,7 @@ def attribute_faults(items: Sequence[Item], cls: type) -> list[Fault] | None:
     absent = [item for item in absent if not _is_assigned_in_package(item.name, cls)]
     if absent:
         functions = (function for base in bases for function in _functions(base))
-        bodies = (re.sub(r"def \w+", "", source_of(function)) for function in functions)
+        bodies = (re.sub(r"def \w+", "", own_source(function)) for function in functions)
         is_lazy = any("__getattr__" in vars(base) for base in bases)
         if is_lazy or any(map(_COMPUTES_NAMES.search, bodies)):
             return None

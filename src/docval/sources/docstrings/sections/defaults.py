@@ -21,7 +21,7 @@ from docval.sources.docstrings.sections.signatures import (
     STARRED,
     Signatures,
     definition_of,
-    source_of,
+    own_source,
 )
 
 _ANNOUNCED = re.compile(
@@ -123,7 +123,7 @@ def _is_in_words(word: str, item: Item, function: object) -> bool:
 
     It is a value if the docs or the code put it in quotes.
     """
-    return not re.search(rf"""[`'"]{re.escape(word)}[`'"]""", item.text + source_of(function))
+    return not re.search(rf"""[`'"]{re.escape(word)}[`'"]""", item.text + own_source(function))
 
 
 def _in_style_of(documented: str, actual: object) -> str:

@@ -16,10 +16,11 @@ from typing import Any
 
 from docval.core.model import Statement
 from docval.core.sections import Fault
+from docval.core.source_code import source_of
 from docval.sources.code.lexer import parse
 from docval.sources.docstrings.objects import attribute, layers_of
 from docval.sources.docstrings.sections.reading import Item
-from docval.sources.docstrings.sections.signatures import source_of
+from docval.sources.docstrings.sections.signatures import own_source
 
 _FILLERS = {
     "if",
@@ -47,13 +48,9 @@ def raises_faults(
     """None where nothing shows an error that the object raises itself. `offset` is the line."""
     claims = "\n".join(statement.claim.text for statement in statements if statement.claim)
     shows_error = re.search(r"Traceback|Error|Exception", claims)
-    if not items or not (shows_error or "assert " in source_of(layers_of(value)[-1])):
+    if not items or not (shows_error or "assert " in own_source(layers_of(value)[-1])):
         return None
-    try:
-        tree = parse(textwrap.dedent(inspect.getsource(value)))
-    except (OSError, TypeError, SyntaxError):
-        return None
-    if tree is None:
+    if not (tree := parse(textwrap.dedent(source_of(value)))):
         return None
     documented = [(item, kind) for item in items if (kind := _error_type(item.name, scope))]
     raised = [(kind, guard) for name, guard in _raised(tree) if (kind := _error_type(name, scope))]

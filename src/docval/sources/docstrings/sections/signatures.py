@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import inspect
 import re
-import tokenize
 import typing
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from types import CodeType
+from types import BuiltinFunctionType, CodeType, WrapperDescriptorType
 from typing import Any
 
 from docval.core import signatures
+from docval.core.source_code import source_of
 from docval.sources.code.lexer import parse
 from docval.sources.docstrings.objects import attribute, layers_of
 
 STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_COMPILED = (BuiltinFunctionType, WrapperDescriptorType)
 _OWN = re.compile(r"_|self$|cls$")
 #: A class's docstring often describes the call of an instance too.
 _CALLS = ("forward", "__call__")
@@ -79,7 +81,9 @@ def signatures_of(objects: Sequence[object]) -> Signatures | None:
         if inspect.isclass(value):
             others += (attribute(value, name) for name in _CALLS)
         for function in filter(callable, (first, *others)):
-            related += filter(None, map(_literal_signature, _variants(function)))
+            # Most classes share a few compiled methods, whose signatures are slow to parse.
+            read = _compiled_signature if type(function) in _COMPILED else _literal_signature
+            related += filter(None, map(read, _variants(function)))
     calls = (called_function(value) for value in objects if inspect.isclass(value))
     return Signatures(tuple(own), tuple(related), tuple(functions), tuple(filter(None, calls)))
 
@@ -92,17 +96,14 @@ def called_function(value: object) -> Any:
     return next(filter(inspect.isfunction, methods), None)
 
 
-def source_of(function: Any) -> str:
-    """Empty for code that was generated."""
-    try:
-        return inspect.getsource(function.__code__)
-    except (OSError, AttributeError, SyntaxError, tokenize.TokenError):
-        return ""
+def own_source(function: Any) -> str:
+    """Its own, and not that of a function which it wraps."""
+    return source_of(getattr(function, "__code__", None))
 
 
 def definition_of(function: Any) -> ast.FunctionDef | None:
     # A method cannot be dedented if one of its strings has a line at the margin.
-    source = source_of(function)
+    source = own_source(function)
     nodes = ast.walk(parse("if 1:\n" * source[:1].isspace() + source) or ast.Pass())
     return next((node for node in nodes if isinstance(node, ast.FunctionDef)), None)
 
@@ -123,6 +124,9 @@ def _literal_signature(function: Any) -> inspect.Signature | None:
         return signatures.signature(function, follow_wrapped=False)
     except (TypeError, ValueError):
         return None
+
+
+_compiled_signature = functools.cache(_literal_signature)
 
 
 def _unbound(value: object) -> object:
