@@ -94,6 +94,11 @@ class Session:
         self._pool.want(map(Preload, modules))
         self._pool.warm()
 
+    def warm_for(self, modules: Sequence[ModuleSource]) -> None:
+        """The same, for the packages of modules whose docstrings will be read."""
+        self._pool.want(scheduling.preloads_for_modules(modules))
+        self._pool.warm()
+
     def start_early(self) -> None:
         """Promise to check all that `collect` will give, so that it may run while being read."""
         is_split = self.settings.shard or self.settings.scheduler
@@ -123,8 +128,7 @@ class Session:
         if not modules:
             return []
         if self.cache.is_empty:  # The server can import while the cache computes its keys.
-            self._pool.want(scheduling.preloads_for_modules(modules))
-            self._pool.warm()
+            self.warm_for(modules)
         return self.cache.collection(modules, self._read_docstrings)
 
     def _read_docstrings(self, modules: Sequence[ModuleSource]) -> tuple[list[Example], Inputs]:

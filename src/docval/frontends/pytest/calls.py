@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import pickle
 from collections import defaultdict
 from collections.abc import Callable, Generator, Mapping, Sequence
@@ -13,6 +14,7 @@ from docval.core.model import BY_TESTS, Example, GradientCheck, Result, Statemen
 from docval.core.overrides import settings_of
 from docval.core.sections import Usage
 from docval.frontends.pytest.nodes import ExampleItem
+from docval.frontends.pytest.sources import Sources
 from docval.frontends.pytest.watcher import Heard, Watcher
 from docval.gaps import wording
 from docval.judge.sections import judge_tests
@@ -23,11 +25,21 @@ from docval.worker.repeats import Step
 class Hearing:
     """Each process that runs tests watches them. The one that reports judges what they heard."""
 
-    def __init__(self, engine: Session, docstrings: Callable[[], list[Example]]) -> None:
+    def __init__(self, engine: Session, sources: Callable[[], Sources]) -> None:
         self._engine = engine
-        self._docstrings = docstrings
+        self._sources = sources
         self._watcher: Watcher | None = None
         self._heard: list[Heard] = []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        is_controller = session.config.pluginmanager.has_plugin("dsession")
+        if not (is_controller or session.config.option.collectonly):
+            # The server then imports the project while pytest does.
+            # An error shows at the first test.
+            with contextlib.suppress(UsageError):
+                self._engine.warm_for(self._sources().project_modules)
+        return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -35,7 +47,7 @@ class Hearing:
             return (yield)
         if not self._watcher:
             try:
-                examples = self._docstrings()
+                examples = self._sources().of_project()
             except UsageError as error:
                 pytest.exit(f"docval: {error}", pytest.ExitCode.USAGE_ERROR)
             self._watcher = Watcher(examples, self._engine.objects, self._engine.settings)

@@ -32,7 +32,7 @@ def register(config: pytest.Config) -> None:
     if found.hears_tests:
         from docval.frontends.pytest.calls import Hearing
 
-        hearing = Hearing(plugin.engine, lambda: plugin.sources.of_project())
+        hearing = Hearing(plugin.engine, lambda: plugin.sources)
         config.pluginmanager.register(hearing, "docval-calls")
     if not hasattr(config, "workerinput"):  # Only xdist's workers have it.
         config.pluginmanager.register(summary.Summary(plugin.engine, notices), "docval-summary")

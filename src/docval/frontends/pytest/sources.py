@@ -128,14 +128,18 @@ class Sources:
 
     def of_project(self) -> list[Example]:
         """All of the project's docstrings. The command line may name only its tests."""
+        others = [it for it in self.project_modules if Path(it.file) not in self._docstrings]
+        collected = [example for examples in self._docstrings.values() for example in examples]
+        return [*self.engine.docstrings(others), *collected]
+
+    @functools.cached_property
+    def project_modules(self) -> list[ModuleSource]:
         settings = self._settings
         paths = [settings.root / path for path in settings.paths or [""] * (not settings.modules)]
         found = discover.discover([path for path in paths if path.exists()], settings)
         walked = [source for name in settings.modules for source in discover.walk(name, settings)]
         self.engine.objects += public.objects_in(found, walked, settings)
-        others = [it for it in (*found.modules, *walked) if Path(it.file) not in self._docstrings]
-        collected = [example for examples in self._docstrings.values() for example in examples]
-        return [*self.engine.docstrings(others), *collected]
+        return [*found.modules, *walked]
 
     def module_with_fixtures(self, node: pytest.File) -> ModuleType | None:
         """A module that defines fixtures gives them to its own examples, as under doctest."""
