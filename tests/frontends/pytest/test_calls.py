@@ -192,3 +192,25 @@ def test_functions_get_the_gradient_check_and_compilers_see_nothing(tmp_path):
     run = heard(project)
     assert run.errors == [("gradient", "ops.py", 3), ("section", "ops.py", 20)], run.output
     assert "applied by tests/test_ops.py::test_square" in run.output
+
+
+def test_the_type_of_starred_parameters_is_that_of_each_argument(tmp_path):
+    project = Project(tmp_path / "project")
+    project.write(
+        "lib/__init__.py",
+        """
+        def total(*sizes, **options):
+            '''Add up.
+
+            Args:
+                sizes (int): what to add.
+                options (str): not used.
+
+            Returns:
+                str: their sum.
+            '''
+            return sum(sizes)
+        """,
+    )
+    project.write("tests/test_lib.py", "import lib\ndef test_it():\n    lib.total(1, 2, a='b')\n")
+    assert heard(project).errors == [("section", "lib/__init__.py", 9)]

@@ -20,6 +20,7 @@ from docval.sources.docstrings.sections.reading import Sections, read_sections
 from docval.sources.docstrings.sections.results import argument_claims, result_claims
 from docval.sources.docstrings.sections.shapes import shape_claims
 from docval.sources.docstrings.sections.signatures import (
+    STARRED,
     called_function,
     signature_of,
     signatures_of,
@@ -87,7 +88,10 @@ def _call_claims(found: Sections, value: object, scope: Any) -> list[CallClaim] 
     if not (signature := signature_of(function)):
         return None
     names = [name for name in signature.parameters if name not in ("self", "cls")]
-    claims = [*shape_claims(found.shape, names), *argument_claims(found.parameters, names, scope)]
+    # The item of `*sizes` describes each of them, and not their tuple.
+    starred = [name for name in names if signature.parameters[name].kind in STARRED]
+    items = [item for item in found.parameters if item.name not in starred]
+    claims = [*shape_claims(found.shape, names), *argument_claims(items, names, scope)]
     # Their docs often say "returns" of what they yield.
     if found.returns and not inspect.isgeneratorfunction(layers_of(function)[-1]):
         of_result = list(result_claims(*found.returns, names, scope))
