@@ -42,6 +42,9 @@ LIBRARIES = dict(
                 "not compile and not onnx and not backward_model and not docval",
             ),
             "--deselect=norse/torch/module/test/test_spikes_to_times_decoder.py::test_jit",
+            # It reads uninitialised memory, and an earlier test has made any NaN an error.
+            "--deselect=norse/torch/module/test/test_receptive_field.py"
+            "::test_spatial_receptive_field_update_flag",
             "--ignore=norse/torch/models",
             "--continue-on-collection-errors",  # Three files need onnx or tensorboard.
             packages="nir==1.0.8 nirtorch==2.6 h5py==3.16.0",

@@ -95,6 +95,14 @@ RANDOM_PAGE = """
 ...     loss.backward()
 >>> model(torch.randn(3, 8)).flatten().detach(){}
 """
+#: The same, but its slow part comes before its first draw.
+LATE_RANDOM_PAGE = """
+>>> import torch
+>>> table = torch.eye(500)
+>>> for _ in range(800):
+...     table = table @ table
+>>> torch.randn(3){}
+"""
 #: The first release, which had fewer checks to make for each example.
 FIRST_RELEASE = "8bb6fc8"
 WATCH_ROUNDS = 200
@@ -404,14 +412,15 @@ def failing(bench, folder):
     """The time of the example's runs alone, without that of importing torch."""
     (folder / "pyproject.toml").touch()
 
-    def seconds(claim, status):
-        (folder / "page.rst").write_text(RANDOM_PAGE.format(claim))
+    def seconds(text, status):
+        (folder / "page.rst").write_text(text)
         cold(folder, "page.rst", statuses=[status])
         return report_in(folder)["examples"][0]["seconds"]
 
-    ours = bench.median(lambda: seconds("\ntensor([0.1000, 0.2000])", 1))
-    once = bench.median(lambda: seconds("", 0))
-    bench.row("A failing page that draws random numbers, against one run of it", ours, once, "s", 4)
+    for when, text in (("throughout", RANDOM_PAGE), ("after its slow part", LATE_RANDOM_PAGE)):
+        ours = bench.median(partial(seconds, text.format("\ntensor([0.1000, 0.2000])"), 1))
+        once = bench.median(partial(seconds, text.format(""), 0))
+        bench.row(f"A failing page that draws {when}, against one run of it", ours, once, "s", 4)
 
 
 def scale(bench, folder):

@@ -51,9 +51,7 @@ def _holds(condition: str, device: str | None, settings: Settings) -> bool:
     if kind == "module":
         return _findable(argument)
     if kind == "package":
-        from pytest_doctestplus.utils import ModuleChecker
-
-        return bool(ModuleChecker().check(argument))
+        return _findable(argument) or _version_fits(argument)
     if kind == "env" and (match := VARIABLE.fullmatch(argument)):
         value = os.environ.get(match[1])
         return (value == match[3]) == (match[2] == "==") if match[2] else bool(value)
@@ -84,8 +82,8 @@ def _device_memory(device: str) -> int | None:
 
 
 def _version_fits(text: str) -> bool:
-    requirement = parse_requirement(text)
-    assert requirement is not None
+    if not (requirement := parse_requirement(text)):
+        return False
     try:
         name = requirement.name
         version = (

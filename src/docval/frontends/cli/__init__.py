@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -50,6 +48,3 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="docval")
 def main() -> None:
     """Run and check the examples in a project's documentation."""
-    # Results pile up and hold no cycles, so frequent collections would only look at them again.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)

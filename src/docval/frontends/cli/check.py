@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 
@@ -31,6 +33,9 @@ def command(
     **flags: object,
 ) -> None:
     """Run the examples in files, folders and packages, and check what they claim."""
+    # Results pile up until the end, so collections would only look at them again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     settings = settings_from(flags)
     if settings.audit_skips:
         warn("auditing skips runs code that its authors switched off.")
