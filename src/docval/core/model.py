@@ -2,6 +2,9 @@
 
 Paths are POSIX strings, relative to the project's root where they lie inside it. Lines count
 from 1. Messages, reasons and ids hold no line numbers, so they survive edits elsewhere in a file.
+
+Slots slow pickling, so only the parts of a report have them. Without, msgspec would not write a
+field again that it has read as its default.
 """
 
 from __future__ import annotations
@@ -57,7 +60,7 @@ def internal_fault(error: BaseException) -> str:
     return f"docval itself failed with {said:.300}. Set DOCVAL_DEBUG=1 for the traceback."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Finding:
     code: str
     severity: Severity
@@ -236,7 +239,7 @@ class Statement:
         return any(it and it.error for it in claims) or bool(self.cell and self.cell.may_raise)
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, slots=True, order=True)
 class UnrunBlock:
     """A block of Python that was found and did not run."""
 
@@ -465,7 +468,7 @@ class Interruption:
     detail: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class GradientCheck:
     """The verdict on one `autograd.Function` or custom op."""
 
@@ -544,7 +547,7 @@ class Outcome:
         return self.line - self.shift
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Claims:
     """How many claims were compared, whether or not they held."""
 
@@ -577,7 +580,7 @@ class Claims:
         return cls(documented, by_value, by_structure, dict(unchecked.most_common()), unread)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class UnreadComment:
     path: str
     line: int
@@ -585,7 +588,7 @@ class UnreadComment:
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Result:
     id: str
     path: str
@@ -628,7 +631,7 @@ class Result:
         return not self.known and (self.status == "failed" or (strict and self.status == "flaky"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Environment:
     docval: str = ""
     python: str = ""
@@ -638,7 +641,7 @@ class Environment:
     lacks: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Shard:
     """Part `index` of `count`, from 1. Shards of one run have the same `plan` digest."""
 
@@ -649,7 +652,7 @@ class Shard:
     size: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Blocks:
     """How many blocks of Python the docs hold, and how many of them ran."""
 
@@ -664,7 +667,7 @@ class Blocks:
         return cls(run + reasons.total(), run, dict(reasons.most_common()))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Report:
     examples: tuple[Result, ...]
     environment: Environment = field(default_factory=Environment)

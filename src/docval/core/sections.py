@@ -145,7 +145,7 @@ class Usage:
     rejections: tuple[Rejection, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class PublicObject:
     """A public class or function that has a docstring."""
 
