@@ -275,8 +275,7 @@ class _Builder:
         if self.dialect.is_peer:
             return TOLERATES["peer"]
         if piece.may_be_fragment:
-            has_imports = any(it.source.startswith(("import ", "from ")) for it in block.pieces)
-            return TOLERATES["plain" if has_imports else "excerpt"]
+            return TOLERATES["plain" if block.has_imports else "excerpt"]
         needs = TOLERATES["notebook" if self.kind == "notebook" else "written to run"]
         is_open = self.settings.allow_undefined_names and block.kind == "prompts"
         return needs | LEFT_OPEN if is_open else needs

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -87,7 +88,7 @@ BlockKind = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Block:
     kind: BlockKind
     path: str
@@ -109,6 +110,10 @@ class Block:
     hidden: bool = False
     #: What the docs show as the output of the whole block.
     output: Claim | None = None
+
+    @functools.cached_property  # Each of its statements asks.
+    def has_imports(self) -> bool:
+        return any(piece.source.startswith(("import ", "from ")) for piece in self.pieces)
 
 
 def message(path: str, problem: Problem) -> Block:
