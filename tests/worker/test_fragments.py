@@ -193,6 +193,12 @@ PAGES = {
         "class Proxy:\n    def __getattribute__(self, name):\n        raise KeyError(name)\n"
         "    def __call__(self):\n        pass\nproxy = Proxy()\nuse(proxy)\nprint(1)  # 1",
     ),
+    "probed": (
+        None,
+        "def f():\n    assert getattr(lib, 'newer', None)\n    lib.newer()",
+        "def g():\n    if not hasattr(lib, 'newer'):\n        return\n    lib.newer()\n"
+        "    lib.older()  <error>",
+    ),
     "right_unrun": (
         "a fragment: nothing defines `extend`",
         "loader = lib.WindowLoader(1)\nextend(loader)\nloader.added()\nloader.history",

@@ -74,6 +74,7 @@ def misuses(
             case ast.Assign([ast.Name(name)], value) if own[name] == 1:
                 visible[name] = instance_from(value, visible) or UNKNOWN
     called = {it.func for it in ast.walk(tree) if isinstance(it, ast.Call)}
+    stored = {*stored, *_probed(tree)}
     for node in _unguarded(tree):
         if (
             isinstance(node, ast.Attribute)
@@ -91,6 +92,16 @@ def misuses(
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) not in stored:
             is_whole = "#" not in (ast.get_source_segment(source, node) or "")
             yield from _misfits(node, visible, is_whole)
+
+
+def _probed(tree: ast.AST) -> Iterator[str]:
+    """The attributes that the code asks for in a way that allows for their absence."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("hasattr"), [_, ast.Constant(str(name))]):
+                yield name
+            case ast.Call(ast.Name("getattr"), [_, ast.Constant(str(name)), _]):
+                yield name
 
 
 def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, object, str]]:
