@@ -198,6 +198,8 @@ PAGES = {
         "def f():\n    assert getattr(lib, 'newer', None)\n    lib.newer()",
         "def g():\n    if not hasattr(lib, 'newer'):\n        return\n    lib.newer()\n"
         "    lib.older()  <error>",
+        "def h():\n    if not hasattr(lib, 'clip'):\n        return\n"
+        "    lib.clip(1, mots=2)  <error>",
     ),
     "right_unrun": (
         "a fragment: nothing defines `extend`",

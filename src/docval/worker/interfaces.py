@@ -74,12 +74,12 @@ def misuses(
             case ast.Assign([ast.Name(name)], value) if own[name] == 1:
                 visible[name] = instance_from(value, visible) or UNKNOWN
     called = {it.func for it in ast.walk(tree) if isinstance(it, ast.Call)}
-    stored = {*stored, *_probed(tree)}
+    may_be_absent = {*stored, *_probed(tree)}
     for node in _unguarded(tree):
         if (
             isinstance(node, ast.Attribute)
             and isinstance(node.ctx, ast.Load)
-            and node.attr not in stored
+            and node.attr not in may_be_absent
         ):
             owner = _resolve(node.value, visible)
             if _is_closed(owner) and _lacks(owner, node.attr):
