@@ -242,9 +242,9 @@ class Settings:
         absolute = self.root / path
         if ".." in absolute.parts or not absolute.is_relative_to(self.root):
             absolute = absolute.resolve()
-        depth = len(self.root.parts)
-        is_inside = absolute.parts[:depth] == self.root.parts
-        return "/".join(absolute.parts[depth:]) or "." if is_inside else absolute.as_posix()
+            if not absolute.is_relative_to(self.root):
+                return absolute.as_posix()
+        return absolute.relative_to(self.root).as_posix()
 
 
 #: Every setting that users can give, by its name in `Settings`, with its parser.

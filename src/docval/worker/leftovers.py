@@ -23,20 +23,24 @@ def outlives(example: Example, packages: Container[str]) -> bool:
     """
     gc.collect()  # Quick, since all that is older than the example is frozen.
     survivors = gc.get_objects()
-    modules = ("__main__", example.module.name if example.module else None)
     try:
         kinds = set(map(type, survivors))
         of_code = {kind for kind in kinds if kind is FunctionType or issubclass(kind, type)}
         homes = (str(vars(kind).get("__module__")) for kind in kinds - of_code)
-        return any(home.partition(".")[0] in packages for home in homes) or any(
-            value.__code__.co_filename.rstrip(">").endswith(example.path)
-            if type(value) is FunctionType
-            else vars(value).get("__module__") in modules
-            for value in (survivors if of_code else ())
-            if type(value) in of_code
+        if any(home.partition(".")[0] in packages for home in homes):
+            return True
+        return bool(of_code) and any(
+            _is_made_by(example, value) for value in survivors if type(value) in of_code
         )
     finally:
         gc.freeze()
+
+
+def _is_made_by(example: Example, function_or_class: object) -> bool:
+    if type(function_or_class) is FunctionType:
+        return function_or_class.__code__.co_filename.rstrip(">").endswith(example.path)
+    modules = ("__main__", example.module.name if example.module else None)
+    return vars(function_or_class).get("__module__") in modules
 
 
 def assigns_to_shared_object(example: Example) -> bool:

@@ -82,5 +82,6 @@ def _rebind(pairs: Iterable[tuple[object, object]]) -> None:
     for name, module in list(sys.modules.items()) if new else ():
         if name.partition(".")[0] not in _LIBRARIES and issubclass(type(module), ModuleType):
             names = object.__getattribute__(module, "__dict__")  # A lazy module stays unloaded.
+            # Each call of `id` raises an audit event, so most values are ruled out by type.
             alike = [item for item in list(names.items()) if type(item[1]) in kinds]
             names.update({k: new[id(v)] for k, v in alike if id(v) in new})

@@ -67,7 +67,7 @@ class _Guard:
         self._mode_file: int | None = None
         self._hidden: tuple[str, ...] = ()
         self._supervised = False
-        self._handlers: dict[str, Callable[..., None]] = {}
+        self._is_hooked = False
 
     @contextlib.contextmanager
     def enforcing(
@@ -139,9 +139,10 @@ class _Guard:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
     def hook(self) -> None:
-        if self._handlers:
+        if self._is_hooked:
             return
-        self._handlers = {
+        self._is_hooked = True
+        handlers: dict[str, Callable[..., None]] = {
             **{event: functools.partial(self._changed, paths) for event, paths in _WRITES.items()},
             "open": self._opened,
             "sqlite3.connect": self._opened_database,
@@ -150,7 +151,7 @@ class _Guard:
             **dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg"), self._connected),
             **dict.fromkeys(_PROGRAMS, self._started),
         }
-        audit.subscribe(self._handlers)
+        audit.subscribe(handlers)
 
     def _changed(self, paths: _Paths, *arguments: Any) -> None:
         for path, folder, change in () if self._supervised else paths:
